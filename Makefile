@@ -2,10 +2,10 @@
 PYTHON ?= $(shell for name in python3 python python3.14 python3.13 python3.12 python3.11; do \
 	$$name -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$name && break; done)
 VENV ?= .venv
-RUNS ?= 1000 10000 100000
+RUNS ?= 1000 10000
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --editable
-EVERY_EXTRA := autogen,langchain,lint,llm,mcp,postgres,semantic,test
+EVERY_EXTRA := autogen,langchain,lint,mcp,otel,postgres,semantic,test
 
 .PHONY: demo test lint bench everything docs
 
@@ -22,8 +22,11 @@ lint: everything
 	$(BIN)/lint-imports
 
 bench: $(VENV)/has-core
+	$(BIN)/python benchmarks/real_logs.py
+	$(BIN)/python benchmarks/long_runs.py
 	$(BIN)/python benchmarks/baselines.py
 	$(BIN)/python benchmarks/validate.py
+	$(BIN)/python benchmarks/hooks.py
 	$(BIN)/python benchmarks/rounds.py
 	$(BIN)/python benchmarks/scale.py --runs $(RUNS)
 

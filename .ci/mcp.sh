@@ -1,5 +1,5 @@
 # Sourced by .ci/run: what tests/mcp needs, installed once under $TOOLS.
-# A part that cannot be installed is left out, and its tests skip with the reason.
+# A part that cannot be installed is left out, and its tests fail with the reason.
 
 # The reference servers get their own environment, since they may pin another MCP SDK.
 mcp_servers="$TOOLS/mcp-servers"

@@ -4,7 +4,7 @@ from aiobr_graph.ledger import Ledger
 from aiobr_graph.ledger.run import Run
 from aiobr_graph.ledger.validation import validate
 from aiobr_graph.model.advice import Assessment, Measurement, Pitfall, Suggestion
-from aiobr_graph.model.changes import Erasure, Evolution, ImportReport
+from aiobr_graph.model.changes import Erasure, Evolution, ImportReport, Redaction
 from aiobr_graph.model.errors import (
     AiobrError,
     ConflictError,
@@ -18,12 +18,17 @@ from aiobr_graph.model.errors import (
 )
 from aiobr_graph.model.explanations import Event, Explanation
 from aiobr_graph.model.findings import Finding
+from aiobr_graph.model.guards import Fix, Guard, Objection
+from aiobr_graph.model.imports import LabelSources, PassedOver
 from aiobr_graph.model.ledgers import Verification, World
 from aiobr_graph.model.memories import Observation
 from aiobr_graph.model.mirrors import Mirrored
 from aiobr_graph.model.projections import (
+    AlignedStep,
     Branch,
+    Comparison,
     Decision,
+    Diagnosis,
     Forecast,
     LessonSummary,
     Projection,
@@ -31,9 +36,9 @@ from aiobr_graph.model.projections import (
     WorldModel,
 )
 from aiobr_graph.model.queries import NamedQuery, QueryAnswer
-from aiobr_graph.model.recollections import Recollection, as_prompt
-from aiobr_graph.model.reports import ValidationReport
-from aiobr_graph.model.runs import RunRecord, RunSummary, Step, Trajectory, Transition
+from aiobr_graph.model.recollections import Recollection
+from aiobr_graph.model.reports import Claim, Report, Section, Totals
+from aiobr_graph.model.runs import Message, RunRecord, RunSummary, Step, Trajectory, Transition
 from aiobr_graph.model.settings import Settings
 from aiobr_graph.model.skills import (
     Argument,
@@ -45,32 +50,44 @@ from aiobr_graph.model.skills import (
     StepError,
     Variant,
 )
+from aiobr_graph.model.validation import ValidationReport
+from aiobr_graph.text.prompts import as_prompt
 
 __all__ = [
     "AiobrError",
+    "AlignedStep",
     "Argument",
     "Assessment",
     "Branch",
+    "Claim",
+    "Comparison",
     "ConflictError",
     "Decision",
     "Deviation",
+    "Diagnosis",
     "Erasure",
     "Event",
     "Evolution",
     "Explanation",
     "Fact",
     "Finding",
+    "Fix",
     "Forecast",
+    "Guard",
     "ImportReport",
     "InvalidDataError",
+    "LabelSources",
     "Ledger",
     "LedgerError",
     "LessonSummary",
     "Measurement",
+    "Message",
     "Mirrored",
     "NamedQuery",
     "NotFoundError",
+    "Objection",
     "Observation",
+    "PassedOver",
     "Pitfall",
     "Procedure",
     "ProcedureStep",
@@ -79,15 +96,19 @@ __all__ = [
     "QueryError",
     "QueryLimitError",
     "Recollection",
+    "Redaction",
+    "Report",
     "Run",
     "RunRecord",
     "RunScore",
     "RunSummary",
+    "Section",
     "Settings",
     "Skill",
     "Step",
     "StepError",
     "Suggestion",
+    "Totals",
     "Trajectory",
     "Transition",
     "UnreadableError",

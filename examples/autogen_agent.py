@@ -1,6 +1,6 @@
 """Record an AutoGen agent. Its model is scripted, so it runs offline.
 
-pip install 'aiobr-graph[autogen]'
+pip install '.[autogen]'    # in a clone
 python examples/autogen_agent.py
 """
 

@@ -1,6 +1,6 @@
 """Record a CrewAI crew. Its model is scripted, so it runs offline.
 
-pip install 'aiobr-graph[crewai]'
+pip install '.[crewai]'    # in a clone
 python examples/crewai_agent.py
 """
 

@@ -1,6 +1,6 @@
 """Record a LangChain agent. Its model is scripted, so it runs offline.
 
-pip install 'aiobr-graph[langchain]'
+pip install '.[langchain]'    # in a clone
 python examples/langchain_agent.py
 """
 

@@ -4,13 +4,13 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
-from aiobr_graph.model.names import AKU_NAMESPACE, PREFIXES
-from aiobr_graph.rdf.reading.context_sources import CONTEXT_URL
-from aiobr_graph.rdf.shacl import shape_nodes
-from aiobr_graph.rdf.spelling import local_name
+from aiobr_graph.rdf.parsing.context_loader import CONTEXT_URL
 from aiobr_graph.rdf.terms import RDF, RDFS, XSD, Description, Term, first
-from aiobr_graph.rdf.violations import SH, short_name
+from aiobr_graph.rdf.validation.shacl import shape_nodes
+from aiobr_graph.rdf.validation.spelling import local_name
+from aiobr_graph.rdf.validation.violations import SH, short_name
 from aiobr_graph.rdf.vocabulary import vocabulary
+from aiobr_graph.text.names import AKU_NAMESPACE, PREFIXES
 
 ROOT = Path(__file__).parents[1]
 FIRST = ("State", "Transition", "Trajectory", "Observation", "Skill", "Situation", "Projection")
@@ -67,6 +67,8 @@ def reference() -> str:
         (SH.targetSubjectsOf, "A node with"),
     ):
         for shape in (shape for shape in shapes.values() if target in shape):
+            if SH.targetClass in shape:
+                continue
             names = " or ".join(f"`{short_name(term)}`" for term in shape[target])
             lines += [f"### {whose} {names}\n", *_table([shape], shapes)]
     return "\n".join(lines)

@@ -1,9 +1,9 @@
-import inspect
-import re
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from tests.skips import NO_SHARED
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -14,33 +14,35 @@ SHARED = Path(__file__).parents[2] / "shared"
 CONTRACT = (
     "cli/test_commands.py",
     "importers/test_labels.py",
-    "importers/test_linked_data.py",
+    "importers/test_storing.py",
+    "importers/otel/test_ingest.py",
+    "importers/linked/test_linked_data.py",
     "ledger/test_exporting.py",
     "ledger/test_memory.py",
     "ledger/test_querying.py",
     "ledger/test_recording.py",
+    "ledger/test_scopes.py",
     "ledger/test_skills.py",
+    "ledger/test_until.py",
     "rules/test_evolve.py",
-    "store/test_contract.py",
-    "store/test_copying.py",
+    "store/backends/test_contract.py",
+    "store/journal/test_copying.py",
     "store/test_erasure.py",
+    "store/test_redaction.py",
 )
-_LOOKS_AT_FILES = re.compile(r'/ "ledger"|files_holding|tamper')
 
 
-def pytest_addoption(parser):
-    parser.addoption(
-        "--both-journals", action="store_true", help="Run every module on PostgreSQL too."
-    )
+def pytest_configure(config):
+    config.addinivalue_line("markers", "sqlite_only: looks at the files of a ledger's folder")
 
 
 def pytest_generate_tests(metafunc):
     module = metafunc.definition.path.relative_to(Path(__file__).parent).as_posix()
-    quick = module in CONTRACT and "shared" not in metafunc.fixturenames
     if (
-        "location" in metafunc.fixturenames
-        and (quick or metafunc.config.getoption("--both-journals"))
-        and not _LOOKS_AT_FILES.search(inspect.getsource(metafunc.function))
+        module in CONTRACT
+        and "location" in metafunc.fixturenames
+        and "shared" not in metafunc.fixturenames
+        and not metafunc.definition.get_closest_marker("sqlite_only")
     ):
         metafunc.parametrize("location", ["sqlite", "postgres"], indirect=True)
 
@@ -49,7 +51,7 @@ def pytest_generate_tests(metafunc):
 def shared():
     """The folder of public runs and known answers that lies beside the checkout."""
     if not SHARED.is_dir():
-        pytest.skip("../shared, with the public runs and known answers, is absent")
+        pytest.skip(NO_SHARED)
     return SHARED
 
 

@@ -1,9 +1,13 @@
 """What many tests do with a ledger."""
 
 import json
+import re
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
+
+from aiobr_graph.files.compression import zstd
+from aiobr_graph.store.journal import packing
 
 AKU = "https://aiobn.com/schema/v1/"
 
@@ -26,8 +30,21 @@ def tamper(folder, statement, *parameters):
 
 
 def files_holding(folder, text):
-    files = (file for file in Path(folder).rglob("*") if file.is_file())
-    return [file.name for file in files if text.encode() in file.read_bytes()]
+    """The files that hold the text, plain or in what is left of a compressed value."""
+    # RocksDB may merge a live view's files at any moment, and then the new ones are to be read.
+    while True:
+        with suppress(FileNotFoundError):
+            files = (file for file in Path(folder).rglob("*") if file.is_file())
+            return [file.name for file in files if text.encode() in _unpacked(file.read_bytes())]
+
+
+def _unpacked(data):
+    pieces = [data]
+    for frame in re.finditer(re.escape(packing.MARK + b"\x28\xb5\x2f\xfd"), data):
+        with suppress(zstd.ZstdError):
+            rest = memoryview(data)[frame.start() + len(packing.MARK) :][: 2**20]
+            pieces.append(zstd.ZstdDecompressor().decompress(rest))
+    return b"".join(pieces)
 
 
 def write_json(path, value):

@@ -126,6 +126,30 @@ class Postgres(_Server):
             return cursor.fetchall() if cursor.description else []
 
 
+class PgBouncer(_Server):
+    """In transaction mode, with so few server connections that its clients must share them."""
+
+    def __init__(self, postgres):
+        program = _program("pgbouncer", "PGBOUNCER_BIN", "/usr/sbin")
+        super().__init__()
+        (self.folder / "users.txt").write_text(f'"owner" "{postgres.PASSWORD}"')
+        (self.folder / "pgbouncer.ini").write_text(
+            f"[databases]\npostgres = host=127.0.0.1 port={postgres.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
+            "auth_type = scram-sha-256\nauth_file = users.txt\n"
+            "pool_mode = transaction\ndefault_pool_size = 3\n"
+        )
+        self.account = postgres.account
+        if self.account:
+            shutil.chown(self.folder, "postgres")
+        self.command = [program, "pgbouncer.ini"]
+        self._ports = (f":{postgres.port}/", f":{self.port}/")
+
+    def before(self, url):
+        """The URL of the same ledger, through this pooler."""
+        return url.replace(*self._ports)
+
+
 class Oxigraph(_Server):
     credentials = None
 

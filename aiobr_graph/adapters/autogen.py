@@ -7,18 +7,21 @@ from contextlib import aclosing, contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from aiobr_graph.adapters.block import Place, entered, off_the_loop, place_in
-from aiobr_graph.adapters.guards import harmless, needs_extra
-from aiobr_graph.adapters.live import Ending, ending_of
+from aiobr_graph.adapters.advised_call import AdvisedCall
+from aiobr_graph.adapters.error_isolation import harmless, needs_extra
+from aiobr_graph.adapters.live_run import Ending, ending_of
+from aiobr_graph.adapters.model_tools import is_advice
 from aiobr_graph.adapters.recording import Recording
+from aiobr_graph.adapters.run_context import Place, entered, off_the_loop, place_in
 from aiobr_graph.model.errors import UsageError
 
 with needs_extra("autogen"):
     from autogen_agentchat.base import TaskResult, TaskRunner
     from autogen_agentchat.messages import BaseChatMessage, HandoffMessage
-    from autogen_core.tools import FunctionTool
+    from autogen_core.tools import FunctionTool, StaticWorkbench, Workbench
 
     from aiobr_graph.adapters.autogen_messages import Conversation, Message
+    from aiobr_graph.adapters.autogen_workbench import AdvisedWorkbench
 
 __all__ = ["Recorder"]
 
@@ -45,6 +48,23 @@ class Recorder(Recording):
             for function in self._advice()
         ]
 
+    def workbench(self, tools: Workbench | Sequence[Any]) -> Workbench:
+        """These tools, with a broken Guard or a known fix added to a result.
+
+        An approved Guard refuses the call. Pass it as an agent's `workbench`, in place of `tools`.
+        """
+        if not isinstance(tools, Workbench):
+            tools = StaticWorkbench(
+                [FunctionTool(t, t.__doc__ or "") if callable(t) else t for t in tools]
+            )
+        return AdvisedWorkbench(tools, self._check)
+
+    async def _check(self, tool: str, arguments: Any) -> AdvisedCall | None:
+        if is_advice(self._ledger, tool):
+            return None
+        place = await self._caller_of(tool)
+        return await asyncio.to_thread(self._advise, place.run if place else None, tool, arguments)
+
     def _off_the_loop(self, function: Callable[..., str]) -> Callable[..., Awaitable[str]]:
         # AutoGen would run a plain function in a thread that does not know the run.
         @functools.wraps(function)
@@ -60,7 +80,7 @@ class Recorder(Recording):
     async def _caller_of(self, tool: str) -> Place | None:
         """A team runs ahead of its stream, so the call and the steps before it may be unread."""
         streams = [s for s in _streams.get() if s.recorder._ledger is self._ledger]
-        for _ in range(100 if streams and tool == "suggest" else 0):
+        for _ in range(100 if streams and tool != "recall" else 0):
             if run := streams[-1].conversation.asking_for(tool):
                 return Place(run, busy=True)
             await asyncio.sleep(0.01)

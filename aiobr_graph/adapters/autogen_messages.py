@@ -18,8 +18,8 @@ from autogen_agentchat.messages import (
 )
 from autogen_core import FunctionCall
 
-from aiobr_graph.adapters.advising import is_advice
-from aiobr_graph.adapters.live import Call, LiveRun, new_group
+from aiobr_graph.adapters.live_run import Call, LiveRun, new_group
+from aiobr_graph.adapters.model_tools import is_advice
 from aiobr_graph.ledger import Ledger
 
 Message = BaseAgentEvent | BaseChatMessage
@@ -33,6 +33,7 @@ class _Request:
     call: Call | None
     task: str | None
     delegate: "Conversation | None" = None
+    taken: bool = False
 
 
 class Conversation:
@@ -132,9 +133,13 @@ class Conversation:
         return request.delegate
 
     def asking_for(self, tool: str) -> LiveRun | None:
-        """The run, this one or one within it, that awaits this tool's result."""
+        """The run, this one or one within it, that awaits this tool's result.
+
+        Each request is given once: an earlier call's may be open still, where the stream lags.
+        """
         for request in self._open_requests():
-            if request.asked.name == tool:
+            if request.asked.name == tool and not request.taken:
+                request.taken = True
                 return self.run
             if request.delegate and (run := request.delegate.asking_for(tool)):
                 return run

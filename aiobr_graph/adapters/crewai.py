@@ -3,14 +3,14 @@
 import atexit
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, Self
 
-from aiobr_graph.adapters.backlog import PATIENCE
-from aiobr_graph.adapters.block import Place, off_the_loop
 from aiobr_graph.adapters.crewai_events import Executions
-from aiobr_graph.adapters.guards import harmless, needs_extra
-from aiobr_graph.adapters.live import LiveRun
+from aiobr_graph.adapters.error_isolation import harmless, needs_extra
+from aiobr_graph.adapters.live_run import LiveRun
 from aiobr_graph.adapters.recording import Invocation, Recording
+from aiobr_graph.adapters.run_context import Place, off_the_loop
+from aiobr_graph.ledger.backlog import PATIENCE
 
 with needs_extra("crewai"):
     from crewai.events import crewai_event_bus
@@ -18,6 +18,8 @@ with needs_extra("crewai"):
     from crewai.events.event_context import SCOPE_STARTING_EVENTS, get_current_parent_id
     from crewai.execution import get_execution_uuid
     from crewai.tools import BaseTool, tool
+
+    from aiobr_graph.adapters.crewai_advice import ToolHooks
 
 __all__ = ["Recorder"]
 
@@ -33,6 +35,7 @@ class Recorder(Recording):
     def _set_up(self) -> None:
         self._executions = Executions(self._ledger, self._invoke_from)
         self._judging = ThreadPoolExecutor(thread_name_prefix="aiobr-judge")
+        self._hooks: ToolHooks | None = None
         wanted = {*SCOPE_STARTING_EVENTS, *self._executions.readers}
         self._kinds = {
             k for k in _subclasses(BaseEvent) if k.model_fields["type"].default in wanted
@@ -67,8 +70,18 @@ class Recorder(Recording):
             made.cache_function = _never
         return tools
 
+    def advising(self) -> Self:
+        """Until `close`, add a broken Guard or a known fix to every tool's output.
+
+        An approved Guard refuses the call.
+        """
+        self._hooks = self._hooks or ToolHooks(self._current_run, self._advise)
+        return self
+
     def close(self) -> None:
         """Stop listening, and wait for what is still being judged or written."""
+        if self._hooks:
+            self._hooks.close()
         self._catch_up()
         self._judging.shutdown()
         self._catch_up()

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from aiobr_graph.adapters.advising import is_advice
-from aiobr_graph.adapters.guards import described, snapshot
-from aiobr_graph.adapters.live import Call, Ending, LiveRun, new_group
+from aiobr_graph.adapters.error_isolation import described, snapshot
+from aiobr_graph.adapters.live_run import Call, Ending, LiveRun, new_group
+from aiobr_graph.adapters.model_tools import is_advice
 from aiobr_graph.adapters.recording import Invocation
-from aiobr_graph.adapters.stored import joined
+from aiobr_graph.adapters.stored_run import joined
 from aiobr_graph.ledger import Ledger
 
 _THOUGHT = re.compile(r"(.*?)^Action\s*:", re.DOTALL | re.MULTILINE)

@@ -1,19 +1,22 @@
 """Recording LangChain and LangGraph agents, by a callback handler."""
 
+import asyncio
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 from uuid import UUID
 
-from aiobr_graph.adapters.advising import is_advice
-from aiobr_graph.adapters.block import Place
-from aiobr_graph.adapters.guards import harmless, needs_extra, snapshot
-from aiobr_graph.adapters.live import Call, Ending, LiveRun, ending_of, new_group
+from aiobr_graph.adapters.advised_call import AdvisedCall
+from aiobr_graph.adapters.error_isolation import harmless, needs_extra, snapshot
+from aiobr_graph.adapters.live_run import Call, Ending, LiveRun, ending_of, new_group
+from aiobr_graph.adapters.model_tools import is_advice
 from aiobr_graph.adapters.recording import Invocation, Recording
+from aiobr_graph.adapters.run_context import Place
 
 with needs_extra("langchain"):
-    from langchain_core.messages import BaseMessage, ToolCall
+    from langchain.agents.middleware import AgentMiddleware
+    from langchain_core.messages import BaseMessage, ToolCall, ToolMessage
     from langchain_core.outputs import LLMResult
     from langchain_core.runnables import ensure_config
     from langchain_core.tools import BaseTool, StructuredTool
@@ -67,14 +70,22 @@ class Recorder(Recording, GraphCallbackHandler):
         """`recall` and `suggest`, as LangChain tools."""
         return [StructuredTool.from_function(function) for function in self._advice()]
 
+    def middleware(self) -> AgentMiddleware:
+        """Adds a broken Guard or a known fix to a tool's message; an approved Guard refuses."""
+        return _Advice(self)
+
     def _place_in_framework(self) -> Place | None:
+        span = self._span_here()
+        return Place(span.agent.run, busy=True) if span else None
+
+    def _span_here(self) -> _Span | None:
         # The tools of one recorder may serve an agent that another one records.
         callbacks = ensure_config().get("callbacks")
         for handler in getattr(callbacks, "handlers", ()):
             if isinstance(handler, Recorder) and handler._ledger is self._ledger:
                 span = handler._spans.get(getattr(callbacks, "parent_run_id", None))
                 if span:
-                    return Place(span.agent.run, busy=True)
+                    return span
         return None
 
     def _agent_under(self, parent_id: UUID | None) -> tuple[_Agent, bool]:
@@ -269,6 +280,47 @@ class Recorder(Recording, GraphCallbackHandler):
             else:
                 span.agent.run.complete(span.call, error=error)
         self._close(span, error)
+
+
+class _Advice(AgentMiddleware):
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+
+    def wrap_tool_call(self, request: Any, handler: Any) -> Any:
+        asked = request.tool_call
+        advised, recorded = self._check(asked)
+        return _refusal(asked, advised) or _with_advice(handler(request), advised, recorded)
+
+    async def awrap_tool_call(self, request: Any, handler: Any) -> Any:
+        advised, recorded = await asyncio.to_thread(self._check, request.tool_call)
+        if refusal := _refusal(request.tool_call, advised):
+            return refusal
+        return await asyncio.to_thread(_with_advice, await handler(request), advised, recorded)
+
+    def _check(self, asked: ToolCall) -> tuple[AdvisedCall, Call | None]:
+        span, run = self._recorder._span_here(), self._recorder._current_run()
+        recorded = span.agent.expected.get(asked["id"] or "") if span else None
+        return self._recorder._advise(run, asked["name"], asked["args"]), recorded
+
+
+def _refusal(asked: ToolCall, advised: AdvisedCall) -> ToolMessage | None:
+    if not advised.refusal:
+        return None
+    return ToolMessage(
+        advised.refusal, tool_call_id=asked["id"], name=asked["name"], status="error"
+    )
+
+
+def _with_advice(reply: Any, advised: AdvisedCall, recorded: Call | None) -> Any:
+    if not isinstance(reply, ToolMessage):
+        return reply
+    # An exception is recorded as it was raised, and not as it is then worded for the model.
+    error = recorded and recorded.error
+    if not (text := advised.addition(error or read.result_and_error(reply, reply.tool_call_id)[1])):
+        return reply
+    old = reply.content
+    new = old + text if isinstance(old, str) else [*old, {"type": "text", "text": text}]
+    return reply.model_copy(update={"content": new})
 
 
 def _forget_expected(agent: _Agent) -> None:

@@ -15,7 +15,7 @@ from langchain_core.messages import (
 from langchain_core.outputs import LLMResult
 from langgraph.types import Command
 
-from aiobr_graph.adapters.stored import joined
+from aiobr_graph.adapters.stored_run import joined
 
 _REQUEST_KEYS = ("input", "question", "query", "goal", "task")
 

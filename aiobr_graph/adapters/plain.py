@@ -1,16 +1,18 @@
 """Recording an agent that is plain Python, by a decorator on its tools."""
 
+import asyncio
 import functools
 import inspect
 from collections.abc import AsyncGenerator, Callable, Generator
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeVar, cast, overload
 
-from aiobr_graph.adapters.advising import is_advice
-from aiobr_graph.adapters.block import Place, entered
-from aiobr_graph.adapters.guards import log, snapshot
-from aiobr_graph.adapters.live import LiveRun
+from aiobr_graph.adapters.advised_call import AdvisedCall
+from aiobr_graph.adapters.error_isolation import described, log, snapshot
+from aiobr_graph.adapters.live_run import LiveRun
+from aiobr_graph.adapters.model_tools import is_advice
 from aiobr_graph.adapters.recording import Recording
+from aiobr_graph.adapters.run_context import Place, entered
 from aiobr_graph.ledger import Ledger
 from aiobr_graph.model.errors import UsageError
 
@@ -23,17 +25,20 @@ class Recorder(Recording):
     """Decorate tools with `tool`, and call them inside `with recorder.run(goal)`."""
 
     @overload
-    def tool(self, function: F, /, *, name: str | None = None) -> F: ...
+    def tool(self, function: F, /, *, name: str | None = None, advise: bool = False) -> F: ...
     @overload
-    def tool(self, /, *, name: str | None = None) -> Callable[[F], F]: ...
-    def tool(self, function: F | None = None, /, *, name: str | None = None) -> Any:
+    def tool(self, /, *, name: str | None = None, advise: bool = False) -> Callable[[F], F]: ...
+    def tool(
+        self, function: F | None = None, /, *, name: str | None = None, advise: bool = False
+    ) -> Any:
         """Record each call as a step, whose trigger is `name` or else the function's own.
 
         It takes functions, methods, coroutines and generators. A generator's result is the list
-        of what it yielded.
+        of what it yielded. With `advise`, a broken Guard or a known fix is added to its text, its
+        dict or its exception, and an approved Guard raises PermissionError in place of the call.
         """
         if function is None:
-            return functools.partial(self.tool, name=name)
+            return functools.partial(self.tool, name=name, advise=advise)
         if not callable(function):
             raise UsageError(f"{function!r} is not a function; name a tool with tool(name=...)")
         named = function.func if isinstance(function, functools.partial) else function
@@ -50,7 +55,23 @@ class Recorder(Recording):
             run = place.run if place and not place.busy else None
             return _Use(self._ledger, run, trigger, _arguments(function, args, kwargs))
 
-        return cast(F, functools.wraps(function)(_wrapper_for(function)(function, begin)))
+        def check(args: tuple[Any, ...], kwargs: dict[str, Any]) -> AdvisedCall | None:
+            place, arguments = self._here(), _arguments(function, args, kwargs)
+            if place and place.busy:
+                return None
+            call = self._advise(place.run if place else None, trigger, arguments)
+            if call.refusal:
+                with begin(args, kwargs):
+                    raise PermissionError(call.refusal)
+            return call
+
+        wrapper = _wrapper_for(function)
+        recorded = wrapper(function, begin)
+        if advise and wrapper not in (_function, _coroutine):
+            raise UsageError(f"{trigger} is a generator, which has no one result to add advice to")
+        if advise:
+            recorded = (_advised if wrapper is _function else _advised_coroutine)(recorded, check)
+        return cast(F, functools.wraps(function)(recorded))
 
     def tools(self) -> list[Callable[..., str]]:
         """`recall` and `suggest`, as functions to offer the model."""
@@ -172,3 +193,47 @@ def _async_generator(function: Any, begin: _Begin) -> Callable[..., Any]:
                     advance, sent = items.athrow, error
 
     return recorded
+
+
+_Check = Callable[[tuple[Any, ...], dict[str, Any]], AdvisedCall | None]
+
+
+def _advised(function: Any, check: _Check) -> Callable[..., Any]:
+    def advised(*args: Any, **kwargs: Any) -> Any:
+        call = check(args, kwargs)
+        try:
+            return _with_warning(call, function(*args, **kwargs))
+        except Exception as error:
+            _add_fix(call, error)
+            raise
+
+    return advised
+
+
+def _advised_coroutine(function: Any, check: _Check) -> Callable[..., Any]:
+    async def advised(*args: Any, **kwargs: Any) -> Any:
+        call = await asyncio.to_thread(check, args, kwargs)
+        try:
+            return _with_warning(call, await function(*args, **kwargs))
+        except Exception as error:
+            await asyncio.to_thread(_add_fix, call, error)
+            raise
+
+    return advised
+
+
+def _with_warning(call: AdvisedCall | None, result: Any) -> Any:
+    if not (text := call.addition(None) if call else ""):
+        return result
+    if type(result) is dict:
+        return result | {"aiobr": text.strip()}
+    return result + text if type(result) is str else result
+
+
+def _add_fix(call: AdvisedCall | None, error: Exception) -> None:
+    """Most loops show the model `str(error)`, which leaves notes out."""
+    if text := call.addition(described(error)) if call else "":
+        if error.args == (str(error),):
+            error.args = (f"{error}{text}",)
+        else:
+            error.add_note(text.strip())

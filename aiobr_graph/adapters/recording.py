@@ -4,12 +4,15 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
-from aiobr_graph.adapters.advising import advice_functions
-from aiobr_graph.adapters.backlog import Backlog
-from aiobr_graph.adapters.block import Place, RunBlock, entered, place_in
-from aiobr_graph.adapters.live import Ending, Judge, LiveRun
-from aiobr_graph.adapters.stored import StoredRun
+from aiobr_graph.adapters.advised_call import AdvisedCall
+from aiobr_graph.adapters.error_isolation import log
+from aiobr_graph.adapters.live_run import Ending, Judge, LiveRun
+from aiobr_graph.adapters.model_tools import advice_functions
+from aiobr_graph.adapters.run_context import Place, RunBlock, entered, place_in
+from aiobr_graph.adapters.stored_run import StoredRun
 from aiobr_graph.ledger import Ledger
+from aiobr_graph.ledger.backlog import Backlog
+from aiobr_graph.ledger.coach import Coach
 from aiobr_graph.model.errors import UsageError
 from aiobr_graph.model.runs import Trajectory
 
@@ -54,7 +57,8 @@ class Recording:
         self._ledger, self._judge = ledger, judge
         self._agent, self._model = agent, model
         self._tags = (tags,) if isinstance(tags, str) else tuple(tags)
-        self._backlog = Backlog()
+        self._backlog = Backlog(log)
+        self._coach = Coach(lambda: ledger, log)
         self._set_up()
 
     def _set_up(self) -> None:
@@ -146,3 +150,6 @@ class Recording:
 
     def _advice(self) -> list[Callable[..., str]]:
         return advice_functions(self._ledger, self._current_run)
+
+    def _advise(self, run: LiveRun | None, trigger: str, arguments: Any) -> AdvisedCall:
+        return AdvisedCall(self._coach, run, trigger, arguments)

@@ -8,15 +8,21 @@ from typing import Any
 
 import click
 
+from aiobr_graph import __version__
+from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.model.errors import AiobrError, InvalidDataError
+
+with lazy_imports():
+    from aiobr_graph.cli import output
 
 # Each heading of the help, with its commands and the modules that hold them.
 _SECTIONS = {
-    "Start": {"demo": "demo", "import": "importing", "validate": "validate"},
+    "Start": {"demo": "demo", "report": "report", "import": "importing", "validate": "validate"},
     "Look": {
         "world": "world",
         "runs": "runs",
         "replay": "runs",
+        "compare": "compare",
         "query": "query",
         "serve": "serve",
     },
@@ -34,12 +40,22 @@ _SECTIONS = {
         "score": "score",
         "observe": "rules",
         "skills": "skills",
+        "guards": "guards",
+        "check": "guards",
         "suggest": "advice",
         "assess": "advice",
         "evaluate": "advice",
     },
+    "Connect": {"hooks": "hooks", "brief": "brief"},
     "Share": {"mcp": "mcp", "export": "export", "publish": "publish", "mirror": "replication"},
-    "Keep": {"verify": "upkeep", "copy": "replication", "config": "upkeep", "artifact": "upkeep"},
+    "Keep": {
+        "verify": "maintenance",
+        "copy": "replication",
+        "redact": "maintenance",
+        "upgrade": "maintenance",
+        "config": "maintenance",
+        "artifact": "maintenance",
+    },
 }
 _MODULES = {name: module for section in _SECTIONS.values() for name, module in section.items()}
 
@@ -64,9 +80,7 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except AiobrError as error:
-            from aiobr_graph.cli.output import complain
-
-            complain(error)
+            output.complain(error)
             ctx.exit(exit_status(error))
 
 
@@ -82,7 +96,7 @@ def exit_status(error: AiobrError) -> int:
     default=".aiobr",
     help="A folder or a postgresql:// URL. Default: $AIOBR_LEDGER, else ./.aiobr",
 )
-@click.version_option(package_name="aiobr-graph", prog_name="aiobr")
+@click.version_option(__version__, prog_name="aiobr")
 @click.pass_context
 def cli(context: click.Context, ledger: str) -> None:
     """An experience ledger for AI agents.

@@ -6,7 +6,6 @@ import click
 
 from aiobr_graph.cli.opening import open_ledger
 from aiobr_graph.cli.output import (
-    counted,
     format_option,
     notify,
     one_line,
@@ -17,6 +16,7 @@ from aiobr_graph.cli.output import (
 )
 from aiobr_graph.model.advice import Suggestion
 from aiobr_graph.model.runs import Step
+from aiobr_graph.text.phrasing import counted
 
 
 @click.command()
@@ -57,7 +57,7 @@ def suggest(
 
 
 def _print_suggestions(found: Sequence[Suggestion]) -> None:
-    rows = [[each.trigger or "(stop)", round(each.probability, 3), each.evidence] for each in found]
+    rows = [[each.action or "(stop)", round(each.probability, 3), each.evidence] for each in found]
     print_table(["trigger", "probability", "evidence"], rows)
     if pitfalls := dict.fromkeys(pitfall for each in found for pitfall in each.pitfalls):
         say("\nPitfalls:")

@@ -3,18 +3,20 @@
 import shlex
 import sys
 import tempfile
-import textwrap
 from pathlib import Path
+from shutil import which
 
 import click
 
-from aiobr_graph.cli.output import counted, print_table, say
+from aiobr_graph.cli.output import print_table, say
+from aiobr_graph.cli.report import print_report
 from aiobr_graph.cli.runs import print_replay
+from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.ledger import Ledger
-from aiobr_graph.model.names import short
-from aiobr_graph.model.skill_text import outline
 
-_WIDTH = 100
+with lazy_imports():
+    from aiobr_graph.demo import shop
+
 _HALF_LIFE = 150
 
 
@@ -34,26 +36,22 @@ def demo(keep: Path | None) -> None:
     # `make demo` runs this from an environment that is not on the PATH.
     command = "aiobr" if sys.argv[0].endswith("__main__.py") else _as_typed(Path(sys.argv[0]))
     _heading("Now with your own agent's logs (OpenAI, Anthropic, Claude Code, Codex, ATIF, OTel)")
-    say(f"{command} import LOGS && {command} evolve && {command} skills")
+    say(f"{command} report LOGS")
     if keep:
         say(f"{command} --ledger {shlex.quote(str(keep))} serve    # this demo, in a browser")
 
 
 def _as_typed(program: Path) -> str:
-    from shutil import which
-
     found = which("aiobr")
     on_path = found and program.exists() and Path(found).samefile(program)
     return "aiobr" if on_path or program.stem != "aiobr" else shlex.quote(str(program))
 
 
 def _show_loop(ledger: Ledger) -> None:
-    from aiobr_graph.demo import simulate
-
     say("Every run below is simulated: a seeded support agent in a made-up shop.")
     ledger.remember("The courier is two days behind", confidence=0.9, half_life=_HALF_LIFE)
     ledger.remember("Never refund more than was paid", kind="rule")
-    simulate(ledger)
+    shop.simulate(ledger)
     ledger.evolve()
     world = ledger.world()
     _heading(
@@ -71,18 +69,8 @@ def _show_loop(ledger: Ledger) -> None:
         ],
     )
 
-    skills = ledger.skills()
-    _heading(f"3. Repeated runs compress into {counted(len(skills), 'Skill')}")
-    print_table(
-        ["runs", "success", "steps"],
-        [[s.support, f"{s.success_rate or 0:.0%}", outline(s.observed)] for s in skills],
-        width=_WIDTH,
-    )
-
-    _heading("4. Errors, and the branches not taken, come back as lessons")
-    for lesson in ledger.lessons():
-        evidence = f"[{short(lesson.id)}]"
-        say(textwrap.fill(f"- {lesson.content} {evidence}", _WIDTH, subsequent_indent="  "))
+    _heading("3. What the runs teach, as `aiobr report` prints it")
+    print_report(ledger.report())
 
 
 def _heading(text: str) -> None:

@@ -1,26 +1,15 @@
 """`aiobr import`."""
 
-import sys
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import click
 
 from aiobr_graph.cli import exit_status
-from aiobr_graph.cli.opening import open_ledger
-from aiobr_graph.cli.output import complain, counted, notify, one_line, say
+from aiobr_graph.cli.contexts import base_option, context_option, fetch_contexts_option
+from aiobr_graph.cli.import_options import import_paths, label_options
+from aiobr_graph.cli.output import complain, notify, say
 from aiobr_graph.model.changes import ImportReport
-from aiobr_graph.model.errors import AiobrError
-
-_SECONDS_BETWEEN_LINES = 5
-
-
-def _contexts(context: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> Any:
-    if not all("=" in pair for pair in pairs):
-        raise click.BadParameter("give it as URL=FILE")
-    return dict(pair.rsplit("=", 1) for pair in pairs)
+from aiobr_graph.text.phrasing import counted
 
 
 @click.command("import")
@@ -28,26 +17,21 @@ def _contexts(context: click.Context, option: click.Parameter, pairs: tuple[str,
 @click.option("--from", "format", metavar="FORMAT", help="The format. Default: detected.")
 @click.option("--agent", help="The agent that made these runs.")
 @click.option("--tag", "tags", multiple=True, help="A tag for these runs; may be repeated.")
+@label_options
 @click.option("--restore", is_flag=True, help="Fill an empty ledger from an export.")
 @click.option("--advance-clock", is_flag=True, help="Let linked data move the clock far ahead.")
 @click.option(
-    "--context",
-    "contexts",
-    multiple=True,
-    metavar="URL=FILE",
-    callback=_contexts,
-    help="Read a JSON-LD context from a file.",
+    "--graph", metavar="NAME", help="For RDF of other vocabularies. Default: the file's name."
 )
-@click.option("--fetch-contexts", is_flag=True, help="Let JSON-LD contexts be fetched.")
+@base_option
+@context_option
+@fetch_contexts_option
 def import_files(files: tuple[str, ...], **options: Any) -> None:
     """Import agent logs or linked data: files, folders, or - for stdin.
 
     A file goes in whole or not at all, and importing it again adds nothing.
     """
-    errors: list[AiobrError] = []
-    ledger = open_ledger(create=True)
-    with _progress() as progress:
-        report = ledger.import_files(files, progress=progress, on_error=errors.append, **options)
+    report, errors = import_paths(files, **options)
     for notice in report.notices:
         notify(notice)
     for error in errors:
@@ -78,33 +62,3 @@ def _summary(report: ImportReport) -> str:
     if report.redacted:
         rest.append(f"{counted(report.redacted, 'secret')} redacted")
     return f"Imported {counted(report.files, 'file')}: {'; '.join([', '.join(new), *rest])}."
-
-
-@contextmanager
-def _progress() -> Iterator[Callable[[str, int, int | None], None]]:
-    """A bar on a terminal. In a log, a line for each stage and every few seconds."""
-    if not sys.stderr.isatty():
-        yield _progress_lines()
-        return
-    from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
-
-    columns = (TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn())
-    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("Reading", total=None)
-        yield lambda stage, done, total: bar.update(
-            task, description=one_line(stage), completed=done, total=total
-        )
-
-
-def _progress_lines() -> Callable[[str, int, int | None], None]:
-    last = -float("inf")
-
-    def show(stage: str, done: int, total: int | None) -> None:
-        nonlocal last
-        if done == total or time.monotonic() - last > _SECONDS_BETWEEN_LINES:
-            last = time.monotonic()
-            count = f": {done:,}" if done else ""
-            notify(f"{one_line(stage)}{count}" + (f" of {total:,}" if total else "…"))
-
-    return show

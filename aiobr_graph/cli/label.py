@@ -3,9 +3,10 @@
 import click
 
 from aiobr_graph.cli.opening import open_ledger
-from aiobr_graph.cli.output import counted, say
-from aiobr_graph.model.names import short
+from aiobr_graph.cli.output import say
 from aiobr_graph.model.runs import OUTCOMES
+from aiobr_graph.text.names import short
+from aiobr_graph.text.phrasing import counted
 
 
 @click.command()

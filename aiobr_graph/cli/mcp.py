@@ -1,18 +1,27 @@
 """`aiobr mcp record`, `serve` and `check`."""
 
+import logging
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from aiobr_graph.cli.opening import ledger_location, open_ledger
 from aiobr_graph.cli.output import format_option, notify, print_json, print_rows, say
+from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.model.errors import LedgerError, UsageError
+from aiobr_graph.text.extras import install_hint
+from aiobr_graph.text.names import scope_name
 
-if TYPE_CHECKING:
-    from aiobr_graph.mcp.proxy.relay import Upstream
+with lazy_imports():
+    from importlib import metadata
+
+    from aiobr_graph.mcp import servers_file
+    from aiobr_graph.mcp.proxy import child, relay, remote
+    from aiobr_graph.mcp.server import service, transports
+    from aiobr_graph.mcp.skills import check as checking
 
 _session = click.option(
     "--session",
@@ -29,22 +38,17 @@ def _seconds(name: str, default: float, help: str) -> Callable[[Any], Any]:
 
 
 def _require_sdk() -> None:
-    from importlib.metadata import PackageNotFoundError, version
-
     try:
-        found = version("mcp")
-    except PackageNotFoundError:
+        found = metadata.version("mcp")
+    except metadata.PackageNotFoundError:
         found = None
     if found is None or found.split(".")[0] in ("0", "1"):
         cause = f"this environment has mcp {found}" if found else "it is not installed"
-        raise UsageError(
-            f"this needs version 2 of the MCP SDK, and {cause}: pip install 'aiobr-graph[mcp]'"
-        )
+        raise UsageError(f"this needs version 2 of the MCP SDK, and {cause}: {install_hint('mcp')}")
 
 
 def _log_to_stderr() -> None:
     """Stdout may be the protocol's. What the SDK logs is also raised, and reported by us."""
-    import logging
 
     class Lines(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
@@ -80,38 +84,40 @@ def mcp() -> None:
     is_flag=True,
     help="Give the model an excerpt and a link in place of a result that becomes an artifact.",
 )
+@click.option(
+    "--advise",
+    is_flag=True,
+    help="Add a broken Guard or a known fix to a reply, and let approved Guards refuse calls.",
+)
 @click.argument("command", nargs=-1, type=click.UNPROCESSED, metavar="[-- COMMAND...]")
 def record(
     name: str, url: str | None, headers: tuple[str, ...], command: tuple[str, ...], **options: Any
 ) -> None:
     """Stand between a client and a server, and record each tool call."""
-    from aiobr_graph.mcp.proxy.relay import Relay
-
     if not name.strip() or "/" in name or not name.isprintable():
         raise UsageError(f"--name is {name!r}; it must be printable text without a slash")
     _log_to_stderr()
     upstream = _upstream(url, headers, command)
-    raise SystemExit(Relay(ledger_location(), name, upstream, **options).run())
+    raise SystemExit(relay.Relay(ledger_location(), name, upstream, **options).run())
 
 
-def _upstream(url: str | None, headers: tuple[str, ...], command: tuple[str, ...]) -> "Upstream":
+def _upstream(
+    url: str | None, headers: tuple[str, ...], command: tuple[str, ...]
+) -> "relay.Upstream":
     if bool(url) == bool(command):
         raise UsageError("give one server: either -- COMMAND... or --url URL")
     if not url:
-        from aiobr_graph.mcp.proxy.child import Child
-
         if headers:
             raise UsageError("--header needs --url")
-        return Child(command)
+        return child.Child(command)
     _require_sdk()
-    from aiobr_graph.mcp.proxy.remote import Remote
-    from aiobr_graph.mcp.servers_file import checked_url, expanded, parsed_headers
-
-    return Remote(checked_url(expanded(url)), parsed_headers(headers))
+    address = servers_file.checked_url(servers_file.expanded(url))
+    return remote.Remote(address, servers_file.parsed_headers(headers))
 
 
 @mcp.command()
 @_session
+@click.option("--scope", help="Keep clients to this scope's memories and the unscoped ones.")
 @click.option("--read-only", is_flag=True, help="Offer only the tools that change nothing.")
 @click.option(
     "--allow",
@@ -130,6 +136,7 @@ def _upstream(url: str | None, headers: tuple[str, ...], command: tuple[str, ...
 @click.option("--host", help="Default: 127.0.0.1. Any but loopback needs a token in $AIOBR_TOKEN.")
 def serve(servers: str | None, port: int | None, host: str | None, **options: Any) -> None:
     """Give an agent the ledger's memory and Skills as MCP tools."""
+    scope_name(options["scope"])
     if options["read_only"] and (options["execute"] or options["allowed"]):
         raise UsageError("--read-only cannot go with --execute or --allow")
     if options["execute"] and servers is None:
@@ -137,21 +144,19 @@ def serve(servers: str | None, port: int | None, host: str | None, **options: An
     if host is not None and port is None:
         raise UsageError("--host needs --port")
     _require_sdk()
-    from aiobr_graph.mcp.server import transports
-    from aiobr_graph.mcp.server.service import Options, Service
-    from aiobr_graph.mcp.servers_file import read_servers
-
     _log_to_stderr()
-    addresses = None if servers is None else read_servers(servers)
+    addresses = None if servers is None else servers_file.read_servers(servers)
     token = os.environ.get(transports.TOKEN_VARIABLE, "").strip()
     listener = None if port is None else transports.listen(host or "127.0.0.1", port, token)
     ledger = open_ledger(create=not options["read_only"])
-    service = Service(ledger, ledger_location(), Options(servers=addresses, **options))
+    served = service.Service(
+        ledger, ledger_location(), service.Options(servers=addresses, **options)
+    )
     if listener is None:
-        transports.serve_stdio(service, ledger.close)
+        transports.serve_stdio(served, ledger.close)
     else:
         notify(f"Serving MCP at {transports.url_of(listener)}")
-        transports.serve_http(service, listener, token)
+        transports.serve_http(served, listener, token)
 
 
 @mcp.command()
@@ -166,11 +171,8 @@ def check(servers: str, timeout: float, format: str) -> None:
     The exit status is 1 if a server is down, or an approved Skill does not fit.
     """
     _require_sdk()
-    from aiobr_graph.mcp.servers_file import read_servers
-    from aiobr_graph.mcp.skills.check import check
-
     _log_to_stderr()
-    addresses = read_servers(servers)
+    addresses = servers_file.read_servers(servers)
     try:
         wanted = [skill for skill in open_ledger().skills() if skill.approval != "rejected"]
     except LedgerError as error:
@@ -178,7 +180,7 @@ def check(servers: str, timeout: float, format: str) -> None:
             raise
         notify(f"No Skills are compared: {error}")
         wanted = []
-    found, skills = check(addresses, wanted, timeout)
+    found, skills = checking.check(addresses, wanted, timeout)
     _print_check(found, skills, format)
     if not all(one.ok for one in found) or any(one.approved and not one.ok for one in skills):
         raise SystemExit(1)

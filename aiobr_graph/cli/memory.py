@@ -1,15 +1,21 @@
 """`aiobr remember`, `retract` and `erase`."""
 
 import sys
+from datetime import UTC, datetime
 from typing import Any
 
 import click
 
 from aiobr_graph.cli.free_text import TextCommand
-from aiobr_graph.cli.opening import open_ledger
-from aiobr_graph.cli.output import counted, format_option, notify, print_record, say
+from aiobr_graph.cli.opening import note_retractions, open_ledger
+from aiobr_graph.cli.output import format_option, notify, print_record, say
+from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.model.memories import DECAY_FUNCTIONS, KINDS
-from aiobr_graph.model.names import short
+from aiobr_graph.text.names import scope_name, short
+from aiobr_graph.text.phrasing import counted
+
+with lazy_imports():
+    from aiobr_graph.text import secrets
 
 
 @click.command(cls=TextCommand)
@@ -25,21 +31,27 @@ from aiobr_graph.model.names import short
 @click.option("--half-life", type=float, metavar="VERSIONS", help="Default: the kind's setting.")
 @click.option("--decay", type=click.Choice(DECAY_FUNCTIONS), help="Default: exponential.")
 @click.option("--key", help="What it is about: it supersedes the memory that has this key.")
+@click.option("--scope", help="Whose it is, such as a user's id: it is recalled only there.")
+@click.option(
+    "--until",
+    metavar="TIME",
+    help="When it ends: 2031-01-31 (that day's end) or 2031-01-31T17:00Z. No zone is local time.",
+)
 @format_option
 def remember(text: str, format: str, **options: Any) -> None:
     """Record an Observation, and print its IRI."""
-    from aiobr_graph.model.secrets import REDACTED
-
     note = open_ledger(create=True).remember(text, **options)
     if format == "table":
         say(note.id)
     else:
         print_record(note, format)
     given, kept = f"{text} {options['key']}", f"{note.content} {note.key}"
-    if hidden := kept.count(REDACTED) - given.count(REDACTED):
+    if hidden := kept.count(secrets.REDACTED) - given.count(secrets.REDACTED):
         notify(f"Redacted {counted(hidden, 'secret')}.")
     if note.supersedes:
         notify(f"It supersedes {short(note.supersedes)}.")
+    if note.until and note.until <= datetime.now(UTC):
+        notify("warning: its time has already passed, so it will not be recalled")
 
 
 @click.command()
@@ -47,28 +59,36 @@ def remember(text: str, format: str, **options: Any) -> None:
 @click.option("--reason", help="Why it was wrong; kept for audit.")
 def retract(iri: str, reason: str | None) -> None:
     """Mark an Observation, a lesson or a run as wrong, and keep it for audit."""
-    open_ledger().retract(iri, reason=reason)
+    ledger = open_ledger()
+    ledger.retract(iri, reason=reason)
     say(f"Retracted {short(iri)}.")
+    note_retractions(ledger)
 
 
 @click.command()
-@click.argument("iri")
+@click.argument("iri", required=False)
+@click.option("--scope", help="Remove every memory of this scope, in place of IRI.")
 @click.option("--yes", is_flag=True, help="Do not ask first.")
-def erase(iri: str, yes: bool) -> None:
-    """Remove an Observation or a run for good."""
-    ledger = open_ledger()
+def erase(iri: str | None, scope: str | None, yes: bool) -> None:
+    """Remove an Observation, a run, an imported graph or a whole scope for good."""
+    if (iri is None) == (scope is None):
+        raise click.UsageError("give the IRI to erase, or --scope, but not both")
+    ledger, whole = open_ledger(), f"the scope {scope_name(scope)}"
     if not yes:
         if not sys.stdin.isatty():
             raise click.UsageError("erase cannot be undone; add --yes to do it from a script")
-        click.confirm(f"Erase {short(iri)} for good?", abort=True, err=True)
-    erasure = ledger.erase(iri)
+        click.confirm(f"Erase {short(iri) if iri else whole} for good?", abort=True, err=True)
+    erasure = ledger.erase(iri, scope=scope)
     gone = [counted(erasure.entries, "journal entry", "journal entries")]
     gone += [
         counted(n, noun)
         for n, noun in ((erasure.lessons, "lesson"), (erasure.artifacts, "artifact"))
         if n
     ]
-    name = short(erasure.id)
-    say(f"Erased {name}: {', '.join(gone)}." if erasure.entries else f"{name} was erased before.")
+    if scope:
+        gone.insert(0, counted(erasure.memories, "memory", "memories"))
+    name = whole if scope else short(erasure.id)
+    nothing = f"There is no memory in {name}." if scope else f"{name} was erased before."
+    say(f"Erased {name}: {', '.join(gone)}." if erasure.entries else nothing)
     for notice in erasure.notices:
         notify(f"warning: {notice}")

@@ -2,7 +2,9 @@
 
 import click
 
+from aiobr_graph.cli.output import notify
 from aiobr_graph.ledger import Ledger
+from aiobr_graph.ledger.reporting import retraction_notice
 
 
 def ledger_location() -> str:
@@ -12,3 +14,9 @@ def ledger_location() -> str:
 def open_ledger(*, create: bool = False) -> Ledger:
     """Open it until the command ends. Only a command that records something creates it."""
     return click.get_current_context().with_resource(Ledger.open(ledger_location(), create=create))
+
+
+def note_retractions(ledger: Ledger) -> Ledger:
+    if notice := retraction_notice(ledger):
+        notify(notice)
+    return ledger

@@ -2,17 +2,22 @@
 
 import dataclasses
 import json
-import re
 import shutil
 import sys
+import textwrap
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import click
 
-from aiobr_graph.model.names import short
-from aiobr_graph.model.spreadsheets import inert
+from aiobr_graph.lazy import lazy_imports
+from aiobr_graph.text.controls import CONTROL, safe
+from aiobr_graph.text.names import short
+from aiobr_graph.text.spreadsheets import inert
+
+with lazy_imports():
+    import csv
 
 format_option = click.option(
     "--format",
@@ -23,14 +28,8 @@ format_option = click.option(
     help="How to print the results.",
 )
 
-# Control characters, and those that turn the direction of text, could rewrite a terminal.
-_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _NARROWEST = 16
-
-
-def safe(text: str) -> str:
-    """Text that a terminal will show and not obey. Line ends and tabs stay."""
-    return _UNSAFE.sub(lambda match: ascii(match.group())[1:-1], text)
+_WIDEST = 110
 
 
 def one_line(text: str) -> str:
@@ -42,6 +41,15 @@ def say(text: str = "") -> None:
     click.echo(safe(text))
 
 
+def say_wrapped(text: str, *, indent: int = 0) -> None:
+    """A sentence: wrapped on a terminal, and on one line in a pipe."""
+    line, margin = one_line(text), " " * indent
+    if sys.stdout.isatty():
+        width = min(shutil.get_terminal_size().columns, _WIDEST)
+        line = f"\n{margin}".join(textwrap.wrap(line, width - indent, break_on_hyphens=False))
+    say(margin + line)
+
+
 def notify(text: str) -> None:
     """Progress, a warning or a hint, on stderr."""
     click.echo(safe(text), err=True)
@@ -49,10 +57,6 @@ def notify(text: str) -> None:
 
 def complain(error: BaseException) -> None:
     notify("\n".join([f"error: {error}", *getattr(error, "__notes__", ())]))
-
-
-def counted(count: int, noun: str, plural: str | None = None) -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
 def _jsonable(value: Any) -> Any:
@@ -66,7 +70,7 @@ def _jsonable(value: Any) -> Any:
 def to_json(value: Any, *, indent: int | None = None) -> str:
     """JSON for values and dataclasses, with whatever a terminal might obey escaped."""
     text = json.dumps(value, default=_jsonable, ensure_ascii=False, indent=indent)
-    return _UNSAFE.sub(lambda match: f"\\u{ord(match.group()):04x}", text)
+    return CONTROL.sub(lambda match: f"\\u{ord(match.group()):04x}", text)
 
 
 def print_json(value: Any) -> None:
@@ -111,8 +115,6 @@ def print_record(record: Any, format: str) -> None:
 
 
 def _print_csv(records: list[dict[str, Any]], fields: Sequence[str]) -> None:
-    import csv
-
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(map(_csv_cell, fields))
     writer.writerows([_csv_cell(record[field]) for field in fields] for record in records)

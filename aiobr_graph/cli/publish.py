@@ -5,7 +5,8 @@ from pathlib import Path
 import click
 
 from aiobr_graph.cli.opening import ledger_location, open_ledger
-from aiobr_graph.cli.output import counted, notify, say
+from aiobr_graph.cli.output import notify, say
+from aiobr_graph.text.phrasing import counted
 
 
 @click.command()

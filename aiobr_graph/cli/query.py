@@ -9,10 +9,15 @@ from typing import Any
 import click
 
 from aiobr_graph.cli.opening import open_ledger
-from aiobr_graph.cli.output import print_rows, safe, say
+from aiobr_graph.cli.output import print_rows, say
+from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.ledger import Ledger
 from aiobr_graph.model.errors import UnreadableError, UsageError
-from aiobr_graph.model.names import PREFIXES, expand
+from aiobr_graph.text.controls import safe
+from aiobr_graph.text.names import PREFIXES, expand
+
+with lazy_imports():
+    import pyoxigraph
 
 _RESULTS_JSON = "application/sparql-results+json"
 _RESULTS = {"xml": "application/sparql-results+xml", "tsv": "text/tab-separated-values"}
@@ -149,9 +154,7 @@ def _parameter(pair: str) -> tuple[str, Any]:
         if name.endswith(":"):
             return name[:-1], json.loads(value)
         if re.fullmatch(r"<[A-Za-z][\w+.-]*:[^\s<>]*>", value):
-            from pyoxigraph import NamedNode
-
-            return name, NamedNode(expand(value))
+            return name, pyoxigraph.NamedNode(expand(value))
     except ValueError as error:
         raise click.BadParameter(f"{pair!r}: {error}", param_hint="--param") from None
     return name, value

@@ -10,8 +10,9 @@ import click
 from aiobr_graph.cli.free_text import TextCommand
 from aiobr_graph.cli.opening import open_ledger
 from aiobr_graph.cli.output import notify, one_line, print_json, print_rows, say
-from aiobr_graph.model.names import short
-from aiobr_graph.model.recollections import RECALLED_KINDS, Recollection, as_prompt
+from aiobr_graph.model.recollections import RECALLED_KINDS, Recollection
+from aiobr_graph.text.names import short
+from aiobr_graph.text.prompts import as_prompt
 
 if TYPE_CHECKING:
     from aiobr_graph.model.explanations import Explanation
@@ -28,6 +29,7 @@ _LONGEST_SUMMARY = 100
 )
 @click.option("--as-of", type=int, metavar="VERSION", help="As things stood at this version.")
 @click.option("--all-rules", is_flag=True, help="Add every rule and commitment.")
+@click.option("--scope", help="Search this scope's memories beside the unscoped ones.")
 @click.option(
     "--format",
     type=click.Choice(["table", "json", "csv", "prompt"]),
@@ -42,7 +44,8 @@ def recall(text: tuple[str, ...], format: str, **options: Any) -> None:
     found = open_ledger().recall(" ".join(text), **options)
     nothing = f"No memory matches{'' if options['budget'] is None else ' and fits the budget'}."
     if format != "prompt":
-        columns = ("id", "kind", "current_confidence", "age", "source", "content")
+        extra = [name for name in ("scope", "until") if any(getattr(m, name) for m in found)]
+        columns = ("id", "kind", "current_confidence", "age", "source", *extra, "content")
         fields = list(Recollection.__annotations__)
         print_rows(found, format, columns=columns, fields=fields, empty=nothing)
     elif found:

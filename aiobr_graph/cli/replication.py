@@ -3,7 +3,8 @@
 import click
 
 from aiobr_graph.cli.opening import open_ledger
-from aiobr_graph.cli.output import counted, format_option, notify, print_record, say
+from aiobr_graph.cli.output import format_option, notify, print_record, say
+from aiobr_graph.text.phrasing import counted
 
 
 @click.command()

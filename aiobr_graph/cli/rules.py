@@ -3,8 +3,9 @@
 import click
 
 from aiobr_graph.cli.opening import open_ledger
-from aiobr_graph.cli.output import counted, format_option, notify, print_record, print_rows, say
+from aiobr_graph.cli.output import format_option, notify, print_record, print_rows, say
 from aiobr_graph.model.changes import Evolution
+from aiobr_graph.text.phrasing import counted
 
 _min_support = click.option(
     "--min-support",
@@ -29,9 +30,9 @@ def print_evolution(evolution: Evolution, format: str, *totals: str) -> None:
 @_min_support
 @format_option
 def evolve(min_support: int | None, format: str) -> None:
-    """Run every rule: compress, score, your own, then observe."""
+    """Run every rule: link, compress, score, guard, your own, then observe."""
     evolution = open_ledger().evolve(min_support=min_support)
-    print_evolution(evolution, format, "Skill", "Projection", "lesson")
+    print_evolution(evolution, format, "Skill", "Projection", "lesson", "Guard")
     for problem in evolution.problems:
         notify(f"error: {problem}")
     if evolution.problems:

@@ -1,6 +1,9 @@
 """`aiobr runs` and `aiobr replay`."""
 
 import dataclasses
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import click
@@ -9,16 +12,19 @@ from aiobr_graph.cli.opening import open_ledger
 from aiobr_graph.cli.output import (
     cell_text,
     format_option,
+    notify,
     one_line,
     print_json,
     print_rows,
     say,
     to_json,
 )
-from aiobr_graph.model.runs import OUTCOMES, RunSummary, Trajectory, Transition
+from aiobr_graph.model.runs import OUTCOMES, Message, RunSummary, Trajectory, Transition
+from aiobr_graph.text.json_values import apply_delta
 
 _VALUE_LENGTH = 48
 _LINE_LENGTH = 200
+_STATE_KEYS = 250
 
 
 @click.command()
@@ -27,14 +33,20 @@ _LINE_LENGTH = 200
 @click.option("--agent", help="Only runs of this agent.")
 @click.option("--model", help="Only runs of this model.")
 @click.option("--tag", help="Only runs with this tag.")
+@click.option("--log", metavar="PATH", help="Only runs from this log, or from this folder of logs.")
+@click.option("--project", metavar="FOLDER", help="Only runs in or below this folder; . is here.")
 @click.option("--search", metavar="TEXT", help="Only runs whose goal holds this text.")
 @click.option("--limit", type=click.IntRange(min=0), metavar="N", help="At most N runs.")
 @format_option
-def runs(format: str, **filters: Any) -> None:
+def runs(format: str, project: str | None, **filters: Any) -> None:
     """List the runs, newest first."""
-    found = open_ledger().runs(**filters)
+    if project and project.partition("/")[0] in (".", "..") and Path(project).is_dir():
+        project = str(Path(project).resolve())
+    found = open_ledger().runs(project=project, **filters)
     optional = [
-        name for name in ("task", "agent", "retracted") if any(vars(r)[name] for r in found)
+        name
+        for name in ("task", "agent", "project", "log", "retracted")
+        if any(vars(r)[name] for r in found)
     ]
     columns = ["id", "outcome", "steps", "errors", *optional, "goal"]
     print_rows(found, format, columns=columns, fields=_fields(RunSummary), empty="No runs.")
@@ -42,19 +54,37 @@ def runs(format: str, **filters: Any) -> None:
 
 @click.command()
 @click.argument("iri")
+@click.option("--all-states", is_flag=True, help="Give each step's state, however large.")
 @format_option
-def replay(iri: str, format: str) -> None:
+def replay(iri: str, all_states: bool, format: str) -> None:
     """Show a run step by step, with each delta and the new state.
 
-    The table cuts long values; JSON and CSV have them whole.
+    The table cuts long values; JSON and CSV have them whole. They give a state of over 250 keys
+    only for the last step, since the deltas imply the others.
     """
     run = open_ledger().replay(iri)
-    if format == "json":
-        print_json(run)
-    elif format == "csv":
-        print_rows(run.steps, format, columns=(), fields=_fields(Transition))
-    else:
+    if format == "table":
         print_replay(run)
+        return
+    steps = [
+        vars(step) | {"state": step.state if all_states or len(state) <= _STATE_KEYS else None}
+        for step, state in _with_states(run)
+    ]
+    if any(step["state"] is None for step in steps[:-1]):
+        notify(f"States of over {_STATE_KEYS} keys are left out; --all-states gives them.")
+    steps[-1:] = [vars(step) | {"state": step.state} for step in run.steps[-1:]]
+    if format == "json":
+        print_json(vars(run) | {"steps": steps})
+    else:
+        print_rows(steps, format, columns=(), fields=_fields(Transition))
+
+
+def _with_states(run: Trajectory) -> Iterator[tuple[Transition, dict[str, Any]]]:
+    """One state, moved past each step in turn: `step.state` would make it anew each time."""
+    state = dict(run.values) if isinstance(run.values, dict) else {}
+    for step in run.steps:
+        apply_delta(state, step.delta)
+        yield step, state
 
 
 def _fields(row_type: Any) -> list[str]:
@@ -63,10 +93,15 @@ def _fields(row_type: Any) -> list[str]:
 
 def print_replay(run: Trajectory) -> None:
     say(f"{cell_text(run.id)}  {_cut(one_line(run.goal or ''), _LINE_LENGTH)}".rstrip())
+    if run.log or run.project:
+        places = (("from", run.log), ("in", run.project))
+        say(" ".join(f"{word} {one_line(place)}" for word, place in places if place))
     start = "" if run.first_version is None else f" at worldVersion {run.first_version}"
     say(f"starts{start}" + (f" with {_pairs(run.values)}" if run.values else ""))
-    for step in run.steps:
-        _print_step(step)
+    for step, state in _with_states(run):
+        _print_messages([m for m in step.messages if step.position > 1 or m.text != run.goal])
+        _print_step(step, state)
+    _print_messages([m for m in run.closing_messages if run.steps or m.text != run.goal])
     last = run.steps[-1] if run.steps else None
     end = f" at worldVersion {last.world_version}" if last and last.world_version else ""
     retracted = f" (retracted at {run.retracted_at})" if run.retracted_at is not None else ""
@@ -75,7 +110,12 @@ def print_replay(run: Trajectory) -> None:
         say(f"final state: {_pairs(last.state)}")
 
 
-def _print_step(step: Transition) -> None:
+def _print_messages(messages: list[Message]) -> None:
+    for message in messages:
+        say(f"     {message.role}: {_cut(one_line(message.text), _LINE_LENGTH)}")
+
+
+def _print_step(step: Transition, state: dict[str, Any]) -> None:
     facts = [
         f"v{step.world_version}" if step.world_version is not None else None,
         one_line(step.trigger),
@@ -93,7 +133,7 @@ def _print_step(step: Transition) -> None:
         "result": "" if step.delta or step.result is None else to_json(step.result),
         "artifact": step.artifact or "",
         "delta": ", ".join(changes),
-        "state": _pairs(step.state) if step.delta else "",
+        "state": _pairs(dict(islice(state.items(), _LINE_LENGTH // 4))) if step.delta else "",
     }
     for name, text in details.items():
         if text:

@@ -14,11 +14,12 @@ from aiobr_graph.cli.output import (
     print_rows,
     print_table,
     say,
+    say_wrapped,
 )
 from aiobr_graph.cli.rules import print_evolution
 from aiobr_graph.ledger import Ledger
-from aiobr_graph.model.names import short
 from aiobr_graph.model.projections import STOP, Projection, RunScore
+from aiobr_graph.text.names import short
 
 _LESSONS_SHOWN = 20
 _PATH_SHOWN = 4
@@ -107,14 +108,16 @@ def _print_decisions(scored: RunScore) -> None:
     say()
     if scored.world_model == "empirical":
         say("Rates mix tasks with like goals, so a gap between two need not be an effect.")
-    say(one_line(scored.verdict))
+    say_wrapped(scored.verdict)
+    if scored.diagnosis and scored.diagnosis.compared:
+        notify(f"Side by side: aiobr compare {short(scored.run)}")
 
 
 def _cells(branch: Projection) -> list[Any]:
-    expected, then = branch.expected_success, branch.path[1:]
+    expected, then = branch.expected_success, (branch.actions or branch.path)[1:]
     path = " > ".join([*then[:_PATH_SHOWN], *["…"] * (len(then) > _PATH_SHOWN)])
     return [
-        STOP if branch.alternative is None else branch.alternative,
+        STOP if branch.alternative is None else branch.action,
         "?" if expected is None else f"{expected:.0%}",
         None
         if branch.low is None or branch.high is None

@@ -1,11 +1,18 @@
 """`aiobr serve`."""
 
 import signal
+from importlib.util import find_spec
 
 import click
 
 from aiobr_graph.cli.opening import open_ledger
 from aiobr_graph.cli.output import notify, say
+from aiobr_graph.lazy import lazy_imports
+from aiobr_graph.text.extras import install_hint
+from aiobr_graph.web.options import Limits
+
+with lazy_imports():
+    from aiobr_graph.web import server
 
 _POSITIVE = click.IntRange(min=1)
 
@@ -33,6 +40,7 @@ _POSITIVE = click.IntRange(min=1)
     metavar="ORIGIN",
     help="Let pages of this origin read the ledger; * lets every site. May be repeated.",
 )
+@click.option("--ingest", is_flag=True, help="Take OpenTelemetry traces as OTLP at /v1/traces.")
 @click.option(
     "--timeout",
     type=click.FloatRange(min=0, min_open=True, max=10**6),
@@ -58,6 +66,7 @@ def serve(
     host: str,
     token: str | None,
     cors: tuple[str, ...],
+    ingest: bool,
     timeout: float,
     max_rows: int,
     max_size: int,
@@ -65,12 +74,9 @@ def serve(
 ) -> None:
     """Browse the ledger, and serve SPARQL at /sparql.
 
-    The server only reads, and shows what other processes write as they write it. Its address is
-    printed on stdout.
+    Without --ingest the server only reads. It shows what other processes write as they write it.
+    Its address is printed on stdout.
     """
-    from aiobr_graph.web import server
-    from aiobr_graph.web.options import Limits
-
     access = server.checked_access(host, token, cors)
     limits = Limits(
         timeout=timeout,
@@ -84,5 +90,10 @@ def serve(
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         say(f"Serving on {url}")
         notify(f"The SPARQL endpoint is {url}/sparql\nA query may take {limits}. Ctrl+C stops.")
+        if ingest:
+            notify(f"To send traces here, set OTEL_EXPORTER_OTLP_TRACES_ENDPOINT={url}/v1/traces")
+            if not (find_spec("opentelemetry") and find_spec("opentelemetry.proto")):
+                notify(f"Only JSON is taken. Protobuf needs: {install_hint('otel')}")
 
-    server.serve(open_ledger(), host, port, limits=limits, access=access, announce=announce)
+    ledger = open_ledger(create=ingest)
+    server.serve(ledger, host, port, limits=limits, access=access, announce=announce, ingest=ingest)

@@ -6,9 +6,8 @@ from typing import Any
 
 import click
 
-from aiobr_graph.cli.opening import open_ledger
+from aiobr_graph.cli.opening import note_retractions, open_ledger
 from aiobr_graph.cli.output import (
-    counted,
     format_option,
     notify,
     one_line,
@@ -16,10 +15,11 @@ from aiobr_graph.cli.output import (
     print_rows,
     say,
 )
-from aiobr_graph.model import skill_text
-from aiobr_graph.model.names import short
-from aiobr_graph.model.skill_markdown import GENERATOR
+from aiobr_graph.ledger.standalone import is_exported_skill
 from aiobr_graph.model.skills import Procedure, Skill
+from aiobr_graph.text import skill_text
+from aiobr_graph.text.names import short
+from aiobr_graph.text.phrasing import counted
 
 _FIELDS = [
     *("id", "name", "triggers", "support", "success_rate", "low", "high", "base_rate"),
@@ -37,7 +37,7 @@ def skills(context: click.Context, approved: bool | None, format: str) -> None:
     """List, show, approve, reject or export Skills."""
     if context.invoked_subcommand:
         return
-    found = open_ledger().skills(approved=approved)
+    found = note_retractions(open_ledger()).skills(approved=approved)
     empty = _NONE if approved is None else "No such Skills."
     if format != "table":
         print_rows(found, format, columns=_FIELDS, fields=_FIELDS, empty=empty)
@@ -60,7 +60,7 @@ def skills(context: click.Context, approved: bool | None, format: str) -> None:
 @format_option
 def show(iri: str, shared: bool, format: str) -> None:
     """Show when a Skill applies, its steps, its exceptions and its evidence."""
-    skill = open_ledger().skill(iri)
+    skill = note_retractions(open_ledger()).skill(iri)
     if format == "json":
         print_json(skill.procedure if shared else skill)
     elif format == "csv":
@@ -102,7 +102,7 @@ def export(directory: Path) -> None:
         notify("No Skill is approved, so none was exported. See `aiobr skills approve`.")
     for file in sorted(directory.expanduser().glob("*/SKILL.md")):
         with suppress(OSError):
-            if file.parent not in folders and GENERATOR.encode() in file.read_bytes():
+            if file.parent not in folders and is_exported_skill(file):
                 notify(f"warning: {file.parent} is an earlier export that is not approved here")
 
 
@@ -142,7 +142,8 @@ def _print_procedure(skill: Skill, procedure: Procedure) -> None:
         for line in skill_text.step_details(step):
             say(f"       {one_line(line)}")
     variants = [
-        f"{' > '.join(v.triggers)}: {counted(v.support, 'run')}" for v in procedure.variants
+        f"{' > '.join(v.actions or v.triggers)}: {counted(v.support, 'run')}"
+        for v in procedure.variants
     ]
     _print_section("Sequences seen", variants)
     _print_section("What ended badly", list(map(skill_text.deviation_line, procedure.deviations)))

@@ -2,31 +2,18 @@
 
 import click
 
+from aiobr_graph.cli.contexts import base_option, context_option, fetch_contexts_option
 from aiobr_graph.cli.output import notify, print_json, say
 from aiobr_graph.ledger.validation import validate_readable
-
-
-def parse_contexts(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
-    """The values of `--context`. A URL may hold `=` too, so the last one divides."""
-    parts = [pair.rpartition("=") for pair in pairs]
-    if not all(url and file for url, _, file in parts):
-        raise click.BadParameter("write it as URL=FILE")
-    return {url: file for url, _, file in parts}
 
 
 @click.command()
 @click.argument("files", metavar="FILE...", nargs=-1, required=True)
 @click.option("--shapes", metavar="FILE", multiple=True, help="Also apply these SHACL shapes.")
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
-@click.option(
-    "--context",
-    "contexts",
-    metavar="URL=FILE",
-    multiple=True,
-    callback=parse_contexts,
-    help="Read the JSON-LD context at URL from FILE.",
-)
-@click.option("--fetch-contexts", is_flag=True, help="Let JSON-LD contexts come from the network.")
+@base_option
+@context_option
+@fetch_contexts_option
 @click.option(
     "--format",
     type=click.Choice(["text", "json", "turtle", "jsonld"]),
@@ -38,6 +25,7 @@ def validate(
     files: tuple[str, ...],
     shapes: tuple[str, ...],
     strict: bool,
+    base: str | None,
     contexts: dict[str, str],
     fetch_contexts: bool,
     format: str,
@@ -47,7 +35,12 @@ def validate(
     Needs no ledger. Exits with 0 if all conforms, 1 if not, and 2 if something cannot be read.
     """
     report, unreadable = validate_readable(
-        files, shapes=shapes, strict=strict, contexts=contexts, fetch_contexts=fetch_contexts
+        files,
+        shapes=shapes,
+        strict=strict,
+        contexts=contexts,
+        fetch_contexts=fetch_contexts,
+        base=base,
     )
     for name in report.skipped:
         notify(f"{name}  skipped: not RDF data")

@@ -3,7 +3,7 @@
 import click
 
 from aiobr_graph.cli.opening import open_ledger
-from aiobr_graph.cli.output import format_option, print_record
+from aiobr_graph.cli.output import format_option, notify, print_record
 
 
 @click.command()
@@ -17,4 +17,9 @@ from aiobr_graph.cli.output import format_option, print_record
 @format_option
 def world(bump: int, format: str) -> None:
     """Show the world clock and the counts."""
-    print_record(open_ledger(create=bump > 0).world(bump=bump), format)
+    counts = open_ledger(create=bump > 0).world(bump=bump)
+    print_record(counts, format)
+    if counts.retracted:
+        notify(
+            "The counts of runs and steps include retracted runs; `aiobr report` leaves them out."
+        )

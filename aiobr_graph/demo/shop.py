@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from aiobr_graph.ledger import Ledger
 from aiobr_graph.ledger.run import Run
 
+_ATTEMPTS = 3
 _ITEMS = ("kettle", "lamp", "backpack", "blender", "tent", "keyboard", "jacket", "teapot")
 _STREETS = ("Elm Road", "Mill Lane", "Harbour Way", "Quarry Street", "Orchard Close")
 
@@ -20,9 +21,14 @@ class _Order:
 def simulate(ledger: Ledger, *, runs: int = 90, seed: int = 7) -> None:
     """Record refunds, exchanges and changes of address, with the mistakes that agents make."""
     chance = random.Random(seed)
+    count = max(1, runs // _ATTEMPTS)
+    orders = [
+        _Order(f"A{1001 + n}", chance.choice(_ITEMS), chance.randrange(15, 120))
+        for n in range(count)
+    ]
     for number in range(runs):
-        order = _Order(f"A{1001 + number}", chance.choice(_ITEMS), chance.randrange(15, 120))
-        goal, handle = _ERRANDS[number % len(_ERRANDS)]
+        order = orders[number % count]
+        goal, handle = _ERRANDS[number % count % len(_ERRANDS)]
         goal = goal.format(order=order.id, item=order.item)
         with ledger.run(goal, task=order.id, agent="simulated", tags=["demo"]) as run:
             status = "packing" if handle is _redirect else "delivered"
@@ -57,12 +63,14 @@ def _exchange(run: Run, order: _Order, chance: random.Random) -> bool:
 
 
 def _redirect(run: Run, order: _Order, chance: random.Random) -> bool:
-    address = f"{chance.randrange(1, 90)} {chance.choice(_STREETS)}"
-    cue = f"The new address is {address}"
+    """Now and then the agent mishears the number of the house."""
+    street = _STREETS[order.total % len(_STREETS)]
+    heard = order.total + (chance.random() < 0.2)
+    address, cue = f"{heard} {street}", f"The new address is {order.total} {street}"
     run.step("verify_address", arguments={"address": address}, result={"valid": True}, cue=cue)
     arguments = {"order_id": order.id, "address": address}
     run.step("update_shipping", arguments=arguments, result={"status": "redirected"})
-    return chance.random() < 0.9
+    return heard == order.total
 
 
 def _notify(run: Run, order: _Order) -> None:

@@ -5,17 +5,20 @@ import math
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
 from typing import Any, TextIO
+from weakref import WeakKeyDictionary
 
 from aiobr_graph.files import limits
 from aiobr_graph.files.sources import Source
 from aiobr_graph.model.errors import UnreadableError
 
+TORN = "Lines that were cut short, as by a crash"
+HALF_WRITTEN = "Last lines that are half-written, and left for next time"
 _CHUNK = 64 * 1024
 _MAX_DIGITS = 300
 _NOT_BLANK = re.compile(r"[^\s\ufeff\x00]")
-_CUT_WORD = re.compile(r"|t|tru?|fa?|fals?|nu?|nul|\\?u[0-9a-fA-F]{0,4}|[-.]")
+_CUT_WORD = re.compile(r"|t|tru?|fa?|fals?|nu?|nul|\\?u[0-9a-fA-F]{0,4}|\\|[-.]|[eE][-+]?")
 _KINDS = {dict: "an object", list: "a list", str: "text", bool: "a boolean", type(None): "null"}
 
 
@@ -31,6 +34,10 @@ class Record:
     file: str
     line: int
     path: str = ""
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}:{self.line}"
 
     def get(self, key: str) -> Any:
         """The value of a field, or None if there is none or this is no object."""
@@ -62,7 +69,11 @@ class Record:
     def error(self, cause: str) -> UnreadableError:
         """An error at this place. `cause` goes on from the value as its subject."""
         subject = f"${self.path}" if self.path else "the record"
-        return UnreadableError(f"{self.file}:{self.line}  {subject} {cause}")
+        return UnreadableError(f"{self.place}  {subject} {cause}")
+
+
+# Telling a file's format and reading it take several passes, which parse a document only once.
+_last_document: WeakKeyDictionary[Source, list[Record]] = WeakKeyDictionary()
 
 
 def _integer(digits: str) -> int | str:
@@ -88,36 +99,82 @@ def embedded_json(value: Any) -> Any:
         return value
 
 
-def read_records(source: Source, notify: Callable[[str], None]) -> Iterator[Record]:
-    """Each top-level value. JSON Lines is streamed, and may end in a half-written line."""
-    with source.open() as stream:
+def read_records(source: Source, notify: Callable[[str, str], None]) -> Iterator[Record]:
+    """Each top-level value. JSON Lines is streamed, and `notify` is told of each torn line."""
+    if known := _last_document.get(source):
+        yield from known
+        return
+    with source.open(strict=False) as stream:
         lines = _lines(stream, source.name)
         for count, (number, text) in enumerate(lines):
             try:
-                yield from list(_values(text, source.name, number))
+                records = list(_values(text, source.name, number))
+                stream.require_text(text, number)
+                if count == 0 and len(text) > _CHUNK and _has_one_line(source):
+                    _keep(source, records)
             except json.JSONDecodeError as error:
-                if count == 0:
-                    yield from _documents(source, number, error, lines)
-                elif not text.endswith("\n") and text.lstrip().startswith(("{", "[")):
-                    notify(f"{source.name}:{number}  is half-written, and is left for next time")
-                else:
+                if count == 0 and not _is_first_of_lines(text, source):
+                    yield from _document(source, number, error)
+                    return
+                ended, glued = text.endswith("\n"), _glued_on(error)
+                torn = glued or not ended or _breaks_off(error)
+                if not (torn and text.lstrip(" \t\0").startswith(("{", "["))):
+                    stream.require_text(text, number)
                     raise _malformed(source.name, number, error) from None
-                return
+                notify(TORN if ended or glued else HALF_WRITTEN, f"{source.name}:{number}")
+                stream.require_text(glued, number)
+                records = list(_values(glued, source.name, number))
+            yield from records
 
 
-def _documents(
-    source: Source, number: int, fault: json.JSONDecodeError, rest: Iterator[tuple[int, str]]
-) -> Iterator[Record]:
+def _is_first_of_lines(line: str, source: Source) -> bool:
+    """Whether a first line that is no whole value is a fault in JSON Lines, not a document's."""
+    if line.strip() in ("[", "{") or line.lstrip().startswith("["):
+        return False
+    with source.open(strict=False) as stream:
+        following = [text for _, text in islice(_lines(stream, source.name), 1, 3)]
+    whole = (text[0] == "{" and isinstance(embedded_json(text), dict) for text in following)
+    return bool(following) and next(whole) and (next(whole, True) or following[1][0] == "{")
+
+
+def _glued_on(error: json.JSONDecodeError) -> str:
+    """The whole record that a writer went on with after it had been stopped within a line."""
+    line = error.doc
+    # In a line that merely breaks off, a whole object at the end is a value within it.
+    near = (
+        ()
+        if _breaks_off(error)
+        else (line.rfind('{"', 0, error.pos + 1), line.find('{"', error.pos))
+    )
+    for start in near:
+        if start > 0 and isinstance(embedded_json(line[start:]), dict):
+            try:
+                _DECODER.decode(line[:start].rstrip("\0"))
+            except json.JSONDecodeError as cut:
+                return line[start:] if _breaks_off(cut) else ""
+    return ""
+
+
+def _document(source: Source, number: int, fault: json.JSONDecodeError) -> Iterator[Record]:
     """The values of a file whose first line, `number`, is not a whole one."""
+    if not fault.doc.endswith("\n") and _breaks_off(fault):
+        raise UnfinishedLineError(str(_malformed(source.name, number, fault)))
     try:
-        yield from _values(source.read(), source.name, 1)
+        records = list(_values(source.read(), source.name, 1))
     except json.JSONDecodeError as error:
-        if not fault.doc.endswith("\n") and _breaks_off(fault):
-            raise UnfinishedLineError(str(_malformed(source.name, number, fault))) from None
-        _, second = next(rest, (0, ""))
-        if second.startswith("{") and fault.doc.strip() != "[":
-            raise _malformed(source.name, number, fault) from None
         raise _malformed(source.name, error.lineno, error) from None
+    _keep(source, records)
+    yield from records
+
+
+def _has_one_line(source: Source) -> bool:
+    with source.open(strict=False) as stream:
+        return len(list(islice(_lines(stream, source.name), 2))) == 1
+
+
+def _keep(source: Source, records: list[Record]) -> None:
+    _last_document.clear()
+    _last_document[source] = records
 
 
 def _values(text: str, name: str, line: int) -> Iterator[Record]:
@@ -130,7 +187,7 @@ def _values(text: str, name: str, line: int) -> Iterator[Record]:
 
 
 def _breaks_off(error: json.JSONDecodeError) -> bool:
-    rest = error.doc[error.pos :].strip()
+    rest = error.doc[error.pos :].strip().strip("\0")
     return error.msg.startswith("Unterminated") or _CUT_WORD.fullmatch(rest) is not None
 
 

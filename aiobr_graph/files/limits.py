@@ -8,7 +8,7 @@ from aiobr_graph.model.errors import UnreadableError
 MAX_CHARACTERS = 256 * 2**20
 """Of one document, or one line of JSON Lines, after decompression."""
 MAX_EXPANSION = 200
-"""Of gzip, once it has unpacked to more than `MAX_CHARACTERS`."""
+"""Of a packed file, once it has unpacked to more than `MAX_CHARACTERS`."""
 MAX_NESTING = 200
 """Of JSON arrays and objects. Python's stack must hold a few frames for each level."""
 

@@ -8,13 +8,15 @@ import sys
 import tempfile
 import weakref
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO, TextIO
+from typing import Any, BinaryIO
 
 from aiobr_graph.files import limits
-from aiobr_graph.files.decoding import open_text
+from aiobr_graph.files.compression import unpacked
+from aiobr_graph.files.decoding import Text
 from aiobr_graph.model.errors import UnreadableError
 
 _CHUNK = 2**20
@@ -31,12 +33,19 @@ class Source:
     open_bytes: Callable[[], BinaryIO] = field(repr=False)
     in_folder: bool = False
 
-    def open(self) -> TextIO:
-        """A stream of its text, unpacked and decoded, with `\\n` for every line end."""
+    def content(self) -> io.BufferedReader:
+        """A stream of its bytes, unpacked."""
         try:
-            return open_text(self.open_bytes(), self.name)
+            return unpacked(self.open_bytes(), self.name)
         except OSError as error:
             raise _unreadable(self.name, error) from None
+
+    def open(self, *, strict: bool = True) -> Text:
+        """A stream of its text, unpacked and decoded, with `\\n` for every line end."""
+        with ExitStack() as opened:
+            text = Text(opened.enter_context(self.content()), self.name, strict=strict)
+            opened.pop_all()
+            return text
 
     def read(self) -> str:
         """Its whole text, which may not pass the limit for one document."""
@@ -85,19 +94,6 @@ def one_source(path: str | os.PathLike[str]) -> Source:
     if path != "-" and os.path.isdir(path):  # noqa: PTH112
         raise UnreadableError(f"{os.fspath(path)}  is a folder, not a file")
     return next(find_sources([path]))
-
-
-def source_beside(source: Source, relative: str) -> Source | None:
-    """The file that `source` names, if the walk that found `source` takes that one in too.
-
-    A log is not trusted to send the reader anywhere else on the disk.
-    """
-    path = Path(relative)
-    if not source.in_folder or path.anchor or any(part[0] == "." for part in path.parts):
-        return None
-    path = Path(source.name).parent / path
-    # Unlike Path.is_file, this raises nothing for a name that is too long.
-    return _file(path, str(path), in_folder=True) if os.path.isfile(path) else None  # noqa: PTH113
 
 
 def _standard_input() -> BinaryIO:

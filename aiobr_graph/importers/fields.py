@@ -1,19 +1,20 @@
 """Values of a wanted type from a log's fields, which may hold anything."""
 
-import json
 import re
 from datetime import UTC, datetime
 from typing import Any
 
+from aiobr_graph.text.json_values import as_text
+
 _MAX_COUNT = 2**48
 _MEDIA = ("image", "audio", "video", "file", "document", "blob", "uri", "screenshot")
-_NUMBER = re.compile(r"-?[0-9]{1,30}(\.[0-9]{1,30})?")
+_NUMBER = re.compile(r"-?[0-9]{1,30}(\.[0-9]{1,30})?([eE][-+]?[0-9]{1,2})?")
 _TOKEN_KEYS = (
-    ("input_tokens", "prompt_tokens"),
-    ("output_tokens", "completion_tokens"),
-    # Anthropic counts cached input apart; OpenAI's counts include it.
-    ("cache_creation_input_tokens",),
-    ("cache_read_input_tokens",),
+    ("input_tokens", "prompt_tokens", "inputTokens"),
+    ("output_tokens", "completion_tokens", "outputTokens"),
+    # Anthropic and Bedrock count cached input apart; OpenAI's counts include it.
+    ("cache_creation_input_tokens", "cacheWriteInputTokens"),
+    ("cache_read_input_tokens", "cacheReadInputTokens"),
 )
 
 
@@ -56,6 +57,12 @@ def count_of(value: Any) -> int | None:
     return int(number) if number is not None and 0 <= number < _MAX_COUNT else None
 
 
+def exit_code_of(value: Any) -> int | None:
+    """An exit code, which a table of logs may have made a float or text."""
+    number = None if isinstance(value, bool) else number_of(value)
+    return int(number) if number is not None and abs(number) < _MAX_COUNT else None
+
+
 def cost_of(value: Any) -> float | None:
     """An amount of money."""
     number = number_of(value)
@@ -63,11 +70,14 @@ def cost_of(value: Any) -> float | None:
 
 
 def tokens_of(usage: Any) -> int | None:
-    """All the tokens, read and written, in a `usage` object of OpenAI's or Anthropic's."""
-    if (total := count_of(dig(usage, "total_tokens"))) is not None:
+    """All the tokens, read and written, in a `usage` object."""
+    if (total := count_of(first(usage, "total_tokens", "totalTokens"))) is not None:
         return total
     counts = [count_of(first(usage, *keys)) for keys in _TOKEN_KEYS]
-    return sum(filter(None, counts)) if any(count is not None for count in counts) else None
+    own = sum(filter(None, counts)) if any(count is not None for count in counts) else None
+    # Compaction and an advisor are model calls that only `iterations` counts.
+    calls = sum(tokens_of(each) or 0 for each in objects(dig(usage, "iterations")))
+    return max(own or 0, calls) if calls else own
 
 
 def time_of(value: Any) -> datetime | None:
@@ -100,11 +110,6 @@ def output_of(content: Any) -> Any:
     if parts and all(_is_content_part(part) for part in parts):
         return text_of(parts)
     return content
-
-
-def as_text(value: Any) -> str:
-    """Text as it is, and any other value as JSON."""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def _is_content_part(part: Any) -> bool:

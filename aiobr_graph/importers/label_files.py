@@ -8,9 +8,10 @@ from typing import Any, NoReturn
 from aiobr_graph.files.json_records import Record, read_records
 from aiobr_graph.files.sources import Source
 from aiobr_graph.files.tables import Row, read_rows
-from aiobr_graph.importers.fields import as_text, name_of
-from aiobr_graph.importers.run_facts import outcome_of
+from aiobr_graph.importers.fields import name_of
+from aiobr_graph.importers.metadata import outcome_of
 from aiobr_graph.model.errors import UnreadableError
+from aiobr_graph.text.json_values import as_text
 
 # Each field with the names that its column may have, the most telling first.
 _COLUMNS = {
@@ -19,6 +20,11 @@ _COLUMNS = {
     "outcome": ("outcome", "label", "success", "passed", "resolved", "result", "reward", "status"),
     "agent": ("agent",),
     "model": ("model",),
+}
+# An evaluation's own table may have these besides.
+_MORE_COLUMNS = {
+    "log": ("log", "logfile", "logpath", "file", "filename", "path", "sessionid"),
+    "outcome": ("tasksuccess", "issuccess", "correct", "iscorrect", "solved", "score"),
 }
 _JSON = re.compile(r"\s*(\{|\[\s*[\[{\]])")
 
@@ -41,21 +47,59 @@ class Label:
 def read_labels(source: Source) -> list[Label]:
     """The rows that give an outcome. One whose outcome is blank is not labelled yet."""
     text = source.read()
-    if _JSON.match(text):
-        labels = [label for each in read_records(source, _refuse) for label in _from_json(each)]
+    if is_json(text):
+        labels = [
+            label for each in read_records(source, refuse_torn_line) for label in _from_json(each)
+        ]
     else:
         labels = list(_from_csv(text, source.name))
     return [label for label in labels if label.outcome]
 
 
-def _refuse(notice: str) -> NoReturn:
-    raise UnreadableError(f"{notice.partition('  is half')[0]}  ends in the middle of a value")
+def is_json(text: str) -> bool:
+    return _JSON.match(text) is not None
+
+
+def refuse_torn_line(what: str, place: str) -> NoReturn:
+    raise UnreadableError(f"{place}  ends in the middle of a value")
+
+
+def column_named(columns: list[str], *names: str) -> int | None:
+    """Where the first of these names stands, whatever its letter case, spaces and underscores."""
+    plain = [_plain(column) for column in columns]
+    return next((plain.index(_plain(name)) for name in names if _plain(name) in plain), None)
+
+
+def known_column(columns: list[str], field: str) -> int | None:
+    """Where a column stands that has one of the usual names for a field."""
+    names = [*_COLUMNS.get(field, ()), *_MORE_COLUMNS.get(field, ())]
+    return column_named(columns, *sorted(names, key=("result", "status").__contains__))
+
+
+def value_column(columns: list[str], fact: str, field: str | None) -> int | None:
+    """Where the column stands that the user named, or else one with a usual name for the fact."""
+    return column_named(columns, field) if field else known_column(columns, fact)
+
+
+def rows_below(header: Row, rows: list[Row], name: str) -> Iterator[Row]:
+    """The rows of data, without any that repeats the header."""
+    for row in rows[rows.index(header) + 1 :]:
+        if any(row.cells[len(header.cells) :]):
+            raise UnreadableError(
+                f"{name}:{row.line}  has more cells than the header on line {header.line};"
+                " put quotation marks around a cell that holds the delimiter"
+            )
+        if row.cells != header.cells:
+            yield row
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.lower())
 
 
 def _positions(names: list[str]) -> dict[str, int]:
-    plain = [re.sub(r"[\W_]", "", name.lower()) for name in names]
-    found = {field: [n for n in known if n in plain] for field, known in _COLUMNS.items()}
-    return {field: plain.index(known[0]) for field, known in found.items() if known}
+    found = {field: column_named(names, *known) for field, known in _COLUMNS.items()}
+    return {field: at for field, at in found.items() if at is not None}
 
 
 def _is_header(cells: list[str]) -> bool:
@@ -85,14 +129,7 @@ def _from_csv(text: str, name: str) -> Iterator[Label]:
         yield from _from_pairs(read_rows(text, name, _is_pair), name)
         return
     positions = _positions(header.cells)
-    for row in rows[rows.index(header) + 1 :]:
-        if any(row.cells[len(header.cells) :]):
-            raise UnreadableError(
-                f"{name}:{row.line}  has more cells than the header on line {header.line};"
-                " put quotation marks around a cell that holds the delimiter"
-            )
-        if row.cells != header.cells:
-            yield _label(row.line, positions, row.cells)
+    yield from (_label(row.line, positions, row.cells) for row in rows_below(header, rows, name))
 
 
 def _from_pairs(rows: list[Row], name: str) -> Iterator[Label]:

@@ -4,14 +4,14 @@ from contextlib import suppress
 
 from aiobr_graph.files.sources import Source
 from aiobr_graph.importers.label_files import Label, read_labels
-from aiobr_graph.importers.run_facts import outcome_of
+from aiobr_graph.importers.metadata import outcome_of
 from aiobr_graph.model.errors import InvalidDataError, NotFoundError
 from aiobr_graph.model.findings import Finding
-from aiobr_graph.model.names import short
 from aiobr_graph.model.runs import RunSummary
 from aiobr_graph.store.catalogue import resolve
-from aiobr_graph.store.journal import Journal
+from aiobr_graph.store.journal.transactions import Journal
 from aiobr_graph.store.trajectories import list_runs
+from aiobr_graph.text.names import short
 
 
 def labels_in(source: Source, journal: Journal) -> list[tuple[str, str]]:

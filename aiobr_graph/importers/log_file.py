@@ -1,32 +1,56 @@
-"""A log as the importers see it: records that can be read more than once, and grouped."""
+"""A log as the readers see it: records that can be read more than once, and grouped."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from aiobr_graph.files.json_records import Record
+from aiobr_graph.importers.metadata import unread_verdicts
+from aiobr_graph.importers.record_index import RecordIndex
 from aiobr_graph.importers.transcript import Transcript
 
 Key = TypeVar("Key", bound=Hashable)
 Part = TypeVar("Part")
 
 
+class Notify(Protocol):
+    def __call__(self, what: str, where: str, count: int = 1, /) -> None:
+        """Tell the user of something passed over. `what` is a plural, alike for all its kind."""
+
+
 @dataclass(frozen=True)
 class LogFile:
-    """`records` starts a new pass over the file each time that it is called.
+    """One file, or the `files` that belong together. `records` starts a new pass over them."""
 
-    `beside` gives the records of a file that the log names, if that is being imported with it.
-    """
-
-    name: str
+    files: Sequence[str]
     records: Callable[[], Iterator[Record]]
-    notify: Callable[[str], None]
-    beside: Callable[[str], list[Record]]
+    notify: Notify
+    index: RecordIndex
 
-    def report_left_out(self, transcript: Transcript, line: int) -> None:
-        """Tell the user what a run could not keep."""
+    def report_left_out(self, transcript: Transcript, start: Record) -> None:
+        """Tell the user what the run that begins at `start` could not keep."""
         for what, count in transcript.left_out.items():
-            self.notify(f"{self.name}:{line}  left out {count} {what}")
+            self.notify(what, start.place, count)
+
+    def report_verdicts(self, row: object, start: Record) -> None:
+        """Tell the user of a reward or an outcome that a row has, but that cannot be read."""
+        for what, value in unread_verdicts(row):
+            self.notify(what, f"{value!r:.40} in {start.place}")
+
+    def report_unread(self, format: str, kind: object) -> None:
+        """Tell the user of a kind of record that adds nothing to a run."""
+        self.notify(f"Records of {format} that are no message, call or result", str(kind)[:40])
+
+
+def sections(log: LogFile, opens: Callable[[Record], object]) -> Iterator[list[Record]]:
+    """The records, parted before each that `opens` a session."""
+    section: list[Record] = []
+    for record in log.records():
+        if section and opens(record):
+            yield section
+            section = []
+        section.append(record)
+    yield from [section] if section else []
 
 
 def grouped(parts: Callable[[], Iterable[tuple[Key, Part]]]) -> Iterator[tuple[Key, list[Part]]]:

@@ -1,9 +1,10 @@
 """Joining a log's record of a run with what the ledger already holds of it."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from aiobr_graph.model.runs import Trajectory, Transition
+from aiobr_graph.model.runs import Message, Trajectory, Transition
 from aiobr_graph.rdf.trajectories import step_iri
 
 _LATE = ("cue", "said", "result", "parallel_group")
@@ -13,15 +14,15 @@ class DisagreementError(Exception):
     """The record and the stored run differ in a way that growth does not explain."""
 
 
-def merge(
-    stored: Trajectory, record: Trajectory, *, agent: str | None, same_id: bool = False
-) -> Trajectory:
+def merge(stored: Trajectory, record: Trajectory, *, same_id: bool = False) -> Trajectory:
     """The stored run with the record's late steps, results and outcome.
 
-    A record that is an earlier state of the stored run changes nothing. `agent` is the user's
-    own word, and beats the log's. Where `same_id` vouches that both are one run, either may fill
-    the other's gaps: a trace exports the span with the user's words after those of its tools.
+    A record that is an earlier state of the stored run changes nothing. Where `same_id` vouches
+    that both are one run, either may fill the other's gaps: a trace exports the span with the
+    user's words after those of its tools.
     """
+    if same_id:
+        stored, record = _with_latest_goal(stored, record)
     for name in ("goal", "task", "values"):
         _agreed(name, getattr(stored, name), getattr(record, name))
     steps = _merged_steps(stored, record, same_id)
@@ -32,10 +33,12 @@ def merge(
         stored,
         steps=steps,
         outcome=stored.outcome if labelled else _agreed("outcome", *outcomes) or "unknown",
-        agent=agent or stored.agent or record.agent,
+        agent=stored.agent or record.agent,
         # A session may change its model on the way, and is known by the first.
         model=stored.model or record.model,
         tags=tuple(sorted({*stored.tags, *record.tags})),
+        log=stored.log or record.log,
+        project=stored.project or record.project,
         parent_run=stored.parent_run or record.parent_run,
         started_at=min(filter(None, (stored.started_at, record.started_at)), default=None),
         **{
@@ -47,6 +50,38 @@ def merge(
         ended_at=_greater(stored.ended_at, record.ended_at),
         **ending,
     )
+
+
+def correct(stored: Trajectory, record: Trajectory) -> Trajectory:
+    """The record in the stored run's place, with what the user had added to that."""
+    judged = stored.labelled_at is not None or record.outcome == "unknown"
+    return replace(
+        record,
+        id=stored.id,
+        steps=tuple(replace(s, id=step_iri(stored.id, s.position)) for s in record.steps),
+        outcome=stored.outcome if judged else record.outcome,
+        reward=stored.reward if record.reward is None else record.reward,
+        task=record.task or stored.task,
+        agent=stored.agent or record.agent,
+        tags=tuple(sorted({*stored.tags, *record.tags})),
+        parent_run=record.parent_run or stored.parent_run,
+        labelled_at=stored.labelled_at,
+        retracted_at=stored.retracted_at,
+    )
+
+
+def _with_latest_goal(stored: Trajectory, record: Trajectory) -> tuple[Trajectory, Trajectory]:
+    """Before the first step the user may take the request back, and type another."""
+
+    def opening(run: Trajectory) -> str:
+        return (run.steps[0].cue if run.steps else run.closing_cue) or ""
+
+    earlier, later = sorted((stored, record), key=lambda run: len(opening(run)))
+    if earlier.steps or not later.goal or not opening(later).startswith(opening(earlier)):
+        return stored, record
+    if later.goal not in opening(later)[len(opening(earlier)) :]:
+        return stored, record
+    return replace(stored, goal=later.goal), replace(record, goal=later.goal)
 
 
 def _greater(stored: Any, new: Any) -> Any:
@@ -68,7 +103,8 @@ def _brief(value: Any) -> str:
 
 def _ending(stored: Trajectory, record: Trajectory) -> dict[str, Any]:
     """What was said after the last step: it grows, or moves into the next step when one comes."""
-    ending = {}
+    fuller = max((stored, record), key=lambda run: (len(run.steps), _length(run.closing_messages)))
+    ending: dict[str, Any] = {"closing_messages": fuller.closing_messages}
     for name, within in (("answer", "said"), ("closing_cue", "cue")):
         old, new = getattr(stored, name) or "", getattr(record, name) or ""
         if len(stored.steps) == len(record.steps):
@@ -85,6 +121,10 @@ def _ending(stored: Trajectory, record: Trajectory) -> dict[str, Any]:
                 f"{_brief(earlier)} in one and {_brief(later)} in the other"
             )
     return ending
+
+
+def _length(messages: Sequence[Message]) -> int:
+    return sum(len(message.text) for message in messages)
 
 
 def _merged_steps(stored: Trajectory, record: Trajectory, same_id: bool) -> tuple[Transition, ...]:
@@ -108,8 +148,10 @@ def _fuller(old: Transition, new: Transition) -> Transition:
     """The version of a step that has its result, with whatever only the other one has."""
     lacks_result = new.status == "unknown" or (new.result is None and old.result is not None)
     kept, other = (old, new) if lacks_result and old.status != "unknown" else (new, old)
-    gaps = (name for name in _LATE if getattr(kept, name) is None)
-    return replace(kept, **{name: getattr(other, name) for name in gaps})
+    # What a command had printed while it ran is not its result once it has failed.
+    late = (name for name in _LATE if name != "result" or kept.status in ("ok", "unknown"))
+    gaps = {name: getattr(other, name) for name in late if getattr(kept, name) is None}
+    return replace(kept, messages=max(kept.messages, other.messages, key=_length), **gaps)
 
 
 def _require_same_call(old: Transition, new: Transition, same_id: bool) -> None:

@@ -1,12 +1,14 @@
 """Importers from other packages, found through the entry-point group `aiobr_graph.importers`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 
 from aiobr_graph.files.sources import Source
+from aiobr_graph.importers.log_file import Notify
 from aiobr_graph.model.errors import AiobrError, UnreadableError
 from aiobr_graph.model.runs import RunRecord, Step
 
@@ -19,12 +21,12 @@ class Plugin:
 
     entry: EntryPoint
 
-    def claims(self, head: str, notify: Callable[[str], None]) -> bool:
+    def claims(self, head: str, notify: Notify) -> bool:
         """Whether the beginning of a file is in its format. A broken plug-in claims nothing."""
         try:
             return bool(self.entry.load().detect(head))
         except (Exception, SystemExit) as error:
-            notify(f"{self._title} is broken, and is left out: {_described(error)}")
+            notify(f"Files not offered to {self._title}, which is broken", _described(error))
             return False
 
     def read(self, source: Source) -> Iterator[RunRecord]:
@@ -40,6 +42,13 @@ class Plugin:
         except (Exception, SystemExit) as error:
             cause = f"{self._title} failed: {_described(error)}"
             raise UnreadableError(f"{source.name}  {cause}") from error
+
+    @property
+    def version(self) -> int:
+        """Its `VERSION`, if it has one."""
+        with suppress(Exception):
+            return max(int(self.entry.load().VERSION), 0)
+        return 0
 
     @property
     def _title(self) -> str:

@@ -7,14 +7,17 @@ from datetime import UTC
 from typing import Any, NamedTuple
 
 from aiobr_graph.model.errors import InvalidDataError
-from aiobr_graph.model.names import mint
 from aiobr_graph.model.runs import RunFacts, RunRecord, Trajectory
 from aiobr_graph.model.settings import Settings
-from aiobr_graph.rdf.shacl import require_valid
 from aiobr_graph.rdf.terms import Triple, ntriples
 from aiobr_graph.rdf.trajectories import head_triples, step_triples, version_triple
+from aiobr_graph.rdf.validation.shacl import require_valid
+from aiobr_graph.rdf.validation.step_forms import require_valid_step
+from aiobr_graph.store.backends.sqlite import scratch_database
 from aiobr_graph.store.intake import Intake
-from aiobr_graph.store.sqlite import scratch_database
+from aiobr_graph.store.journal.index_tables import indexed
+from aiobr_graph.store.origins import record_key
+from aiobr_graph.text.names import mint
 
 _FACTS = tuple(field.name for field in fields(RunFacts))
 
@@ -22,17 +25,23 @@ _FACTS = tuple(field.name for field in fields(RunFacts))
 class StagedRun(NamedTuple):
     """A run that is ready to be written but for its versions.
 
-    `earlier` holds the IRIs that it had while its log was shorter, longest first.
+    `earlier` holds the IRIs that it had while its log was shorter, longest first, and `former`
+    those that earlier readers gave it. `given` names the facts that the user gave, which beat
+    those that are stored. `keys` are its values of `aku:recordKey`.
     """
 
     file: str
     line: int | None
     iri: str
     earlier: tuple[str, ...]
+    former: tuple[str, ...]
+    keys: tuple[str, ...]
     steps: int
     triples: str
+    indexed: list[Triple]
     artifacts: dict[str, bytes]
     redacted: int
+    given: tuple[str, ...]
 
 
 def run_triples(run: Trajectory) -> list[Triple]:
@@ -42,35 +51,49 @@ def run_triples(run: Trajectory) -> list[Triple]:
     return triples
 
 
+def _validated_triples(run: Trajectory) -> list[Triple]:
+    triples = head_triples(run)
+    require_valid(ntriples([*triples, version_triple(run.id, 0, 0)]))
+    for step in run.steps:
+        added = step_triples(run.id, step)
+        require_valid_step(run.id, step.position, added)
+        triples += added
+    return triples
+
+
 def prepare_run(
-    record: RunRecord, file: str, base: str, settings: Settings, overrides: dict[str, Any]
+    record: RunRecord, file: str, base: str, settings: Settings, given: dict[str, Any], version: int
 ) -> StagedRun:
-    """Clean and validate a record. `overrides` holds the user's `agent` and `tags`."""
+    """Clean and validate a record. `given` holds the user's own facts, and tags to add."""
     intake = Intake(settings)
     iri = mint(base, "run", str(record.id))
-    facts = {name: getattr(record, name) for name in _FACTS}
-    facts["agent"] = overrides["agent"] or record.agent
-    facts["tags"] = (*record.tags, *overrides["tags"])
+    facts = {name: getattr(record, name) for name in _FACTS} | given
+    facts["tags"] = (*record.tags, *given.get("tags", ()))
     facts = intake.facts(facts)
     state = dict(facts["values"] or {})
     try:
         run = Trajectory(
             id=iri,
             steps=tuple(intake.step(step, iri, n, state) for n, step in enumerate(record.steps, 1)),
-            parent_run=record.parent_id and mint(base, "run", str(record.parent_id)),
+            parent_run=record.parent_id and _iri(base, str(record.parent_id)),
+            reader_version=version,
             **facts,
         )
-        triples = ntriples(run_triples(run))
-        versions = (version_triple(iri, n, n) for n in range(len(run.steps) + 1))
-        require_valid(triples + ntriples(versions))
+        triples = _validated_triples(run)
     except InvalidDataError as error:
         placed = (replace(finding, file=file, line=record.line) for finding in error.findings)
         raise InvalidDataError(placed) from None
     earlier = tuple(mint(base, "run", name) for name in reversed(record.earlier_ids))
+    former = tuple(mint(base, "run", name) for name in record.former_ids)
+    keys = tuple(dict.fromkeys(map(record_key, record.record_ids)))
     return StagedRun(
-        file, record.line, iri, earlier, len(run.steps), triples, intake.artifacts,
-        intake.redactor.count,
+        file, record.line, iri, earlier, former, keys, len(run.steps), ntriples(triples),
+        indexed(triples), intake.artifacts, intake.redactor.count, tuple(given.keys() - {"tags"}),
     )  # fmt: skip
+
+
+def _iri(base: str, name: str) -> str:
+    return name if name.startswith(f"{base}run/") else mint(base, "run", name)
 
 
 class Stage:
@@ -98,7 +121,9 @@ class Stage:
 
     def __iter__(self) -> Iterator[tuple[int, StagedRun]]:
         self._sql.rows("DROP TABLE IF EXISTS queue")
-        self._sql.rows("CREATE TABLE queue AS SELECT rowid AS run FROM runs ORDER BY time, rowid")
+        self._sql.rows(
+            "CREATE TABLE queue AS SELECT rowid AS run FROM runs ORDER BY time, file, rowid"
+        )
         statement = """SELECT file, runs.run FROM queue JOIN runs ON runs.rowid = queue.run
                        WHERE queue.rowid = ?"""
         for place in range(1, len(self) + 1):

@@ -1,20 +1,24 @@
 """Writing staged runs to the journal: new ones whole, known ones by what they add."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, NamedTuple
 
-from aiobr_graph.importers.merging import DisagreementError, merge
+from aiobr_graph.importers.merging import DisagreementError, correct, merge
 from aiobr_graph.importers.staging import Stage, StagedRun, run_triples
 from aiobr_graph.model.changes import ImportReport
 from aiobr_graph.model.errors import ConflictError
 from aiobr_graph.model.findings import Finding
-from aiobr_graph.model.names import short
 from aiobr_graph.model.runs import Trajectory
-from aiobr_graph.rdf.shacl import require_valid
-from aiobr_graph.rdf.terms import AKU, ntriples, parse_ntriples
-from aiobr_graph.rdf.trajectories import read_trajectory, version_triple
+from aiobr_graph.rdf.terms import AKU, Triple, integer, ntriples, parse_ntriples, text
+from aiobr_graph.rdf.trajectories import read_trajectory, state_term, version_triple
+from aiobr_graph.rdf.validation.shacl import require_valid
 from aiobr_graph.store.artifacts import put_artifacts
-from aiobr_graph.store.journal import Journal, Transaction
-from aiobr_graph.store.trajectories import load_trajectory
+from aiobr_graph.store.backends.database import Sql
+from aiobr_graph.store.journal.transactions import Journal, Transaction
+from aiobr_graph.store.trajectories import load_trajectory, own_triples, set_properties
+from aiobr_graph.text.names import short
 
 _LOOKED_UP_AT_ONCE = 500
 _MOST_CONFLICTS = 10
@@ -25,18 +29,26 @@ class _ConflictsFoundError(Exception):
 
 
 def store_runs(
-    journal: Journal, stage: Stage, *, agent: str | None, progress: Callable[[int], None]
+    journal: Journal, stage: Stage, *, progress: Callable[[int], None]
 ) -> tuple[ImportReport, dict[int, ConflictError]]:
     """Write the staged runs in one transaction, leaving out each file that has a conflict."""
     refused: dict[int, ConflictError] = {}
     conflicts: dict[int, list[Finding]] = {}
+    seen, unchanged = _unchanged(journal, stage)
+
+    def store(transaction: Transaction, file: int, run: StagedRun) -> dict[str, int]:
+        if (file, hash(run.triples)) in unchanged:
+            since = (transaction.head().erased, *_known(transaction, _names(run)).values())
+            if max(since) <= seen:
+                return {"unchanged": 1}
+        return store_run(transaction, run)
 
     def write(transaction: Transaction) -> ImportReport:
         totals: dict[str, int] = {}
         conflicts.clear()
         for done, (file, run) in enumerate(stage, 1):
             try:
-                for name, count in _store(transaction, run, agent).items():
+                for name, count in store(transaction, file, run).items():
                     totals[name] = totals.get(name, 0) + count
             except DisagreementError as error:
                 message = f"conflicts with an earlier record of the same run: {error}"
@@ -47,7 +59,7 @@ def store_runs(
             progress(done)
         if conflicts:
             raise _ConflictsFoundError
-        return ImportReport(**totals, notices=())
+        return ImportReport(**totals, notices=(), passed_over=())
 
     while True:
         try:
@@ -58,8 +70,38 @@ def store_runs(
                 stage.discard(file)
 
 
-def _store(transaction: Transaction, run: StagedRun, agent: str | None) -> dict[str, int]:
-    names = list(dict.fromkeys((run.iri, *run.earlier)))
+class _WouldWriteError(Exception):
+    """Ends the trial of a run that has something to add."""
+
+
+class _ReadOnly(NamedTuple):
+    sql: Sql
+
+    def rows(self, statement: str, parameters: Sequence[Any] = ()) -> list[Any]:
+        if not statement.startswith("SELECT"):
+            raise _WouldWriteError
+        return self.sql.rows(statement, parameters)
+
+
+def _unchanged(journal: Journal, stage: Stage) -> tuple[int, set[tuple[int, int]]]:
+    """The runs that add nothing as of an entry, found by a trial that keeps no writer waiting."""
+    found = set()
+    with journal.snapshot() as reader:
+        trial = Transaction(_ReadOnly(reader.sql), journal.database.version)
+        for file, run in stage if trial.head().seq else ():
+            with suppress(_WouldWriteError, DisagreementError):
+                if _known(trial, _names(run)) and "unchanged" in store_run(trial, run):
+                    found.add((file, hash(run.triples)))
+        return trial.head().seq, found
+
+
+def _names(run: StagedRun) -> list[str]:
+    return list(dict.fromkeys((run.iri, *run.former, *run.earlier)))
+
+
+def store_run(transaction: Transaction, run: StagedRun, *, whole: bool = False) -> dict[str, int]:
+    """Write one run. If it is known to be `whole`, it takes the place of what is stored."""
+    names = _names(run)
     known = _known(transaction, names)
     if run.iri not in known and transaction.erased(names):
         return {"erased": 1}
@@ -67,48 +109,135 @@ def _store(transaction: Transaction, run: StagedRun, agent: str | None) -> dict[
     for name in names:
         if record and name in known:
             stored = load_trajectory(transaction, name)
+            given = _with_given(stored, record, run)
             try:
-                merged = merge(stored, record, agent=agent, same_id=name == run.iri)
-                return _amend(transaction, stored, merged, run)
+                if whole:
+                    joined = correct(replace(given, agent=None), record)
+                else:
+                    joined = _joined(transaction, given, record, run)
             except DisagreementError:
                 # Two runs may begin alike. Only a record's own id must agree with the ledger.
                 if name == run.iri:
                     raise
+                continue
+            if len(joined.steps) > len(stored.steps):
+                for other in known.keys() & set(run.former) - {name}:
+                    withdraw(transaction, other, name)
+            return _amend(transaction, stored, joined, run)
     start = transaction.clock
     versions = [version_triple(run.iri, n, start + n) for n in range(run.steps + 1)]
     put_artifacts(transaction, run.artifacts)
-    added = parse_ntriples(run.triples) + versions
-    transaction.append("import", run.iri, run.iri, added=added, clock=start + run.steps)
+    late = _key_triples(run.iri, run) + versions
+    payload, clock = (run.triples + ntriples(late)).encode(), start + run.steps
+    added = run.indexed + late
+    transaction.append("import", run.iri, run.iri, added=added, payload=payload, clock=clock)
     return {"trajectories": 1, "transitions": run.steps, "redacted": run.redacted}
 
 
-def _known(transaction: Transaction, names: list[str]) -> set[str]:
-    known: set[str] = set()
+def withdraw(transaction: Transaction, run: str, whole: str) -> None:
+    """Retract a run that has turned out to be a part of another."""
+    head, version = own_triples(transaction, run), transaction.clock + 1
+    if not any(predicate == AKU.retractedAt for _, predicate, _ in head):
+        reason = text(f"It is a part of {short(whole)}.")
+        changes = {AKU.retractedAt: integer(version), AKU.reason: reason}
+        set_properties(transaction, "retract", run, head, changes, clock=version)
+
+
+def _joined(
+    transaction: Transaction, stored: Trajectory, record: Trajectory, run: StagedRun
+) -> Trajectory:
+    """The same reader must agree with itself. A later one corrects, and an earlier one yields."""
+    same_id = stored.id == run.iri
+    newer_by = (record.reader_version or 1) - (stored.reader_version or 1)
+    if newer_by == 0 or _was_recorded_live(transaction, stored):
+        return merge(stored, record, same_id=same_id)
+    try:
+        merged = merge(stored, record, same_id=same_id)
+        if newer_by < 0 or _is_shorter_copy(record, stored):
+            return merged
+    except DisagreementError:
+        if not (same_id or stored.id in run.former):
+            merge(_unjudged(stored, record), record)
+    return correct(stored, record) if newer_by > 0 else stored
+
+
+def _is_shorter_copy(record: Trajectory, stored: Trajectory) -> bool:
+    """A log that has fewer steps and yet ends as late was over-counted, not cut short."""
+    as_late = record.ended_at and stored.ended_at and record.ended_at >= stored.ended_at
+    return len(record.steps) < len(stored.steps) and not as_late
+
+
+def _was_recorded_live(transaction: Transaction, run: Trajectory) -> bool:
+    first = "SELECT op FROM entries WHERE graph = ? ORDER BY seq LIMIT 1"
+    return bool(transaction.sql.rows(first, (run.id,))[0][0] == "begin")
+
+
+def _unjudged(stored: Trajectory, record: Trajectory) -> Trajectory:
+    """The stored run without what the two readers take differently.
+
+    That is a step's status, or where the words belong if the earlier reader saw no call at all.
+    """
+    if not stored.steps and all(map(str.startswith, _words(record), _words(stored))):
+        return replace(stored, answer=None, closing_cue=None)
+    differing = {
+        a.position for a, b in zip(stored.steps, record.steps, strict=False) if a.status != b.status
+    }
+    steps = (replace(s, status="unknown") if s.position in differing else s for s in stored.steps)
+    return replace(stored, steps=tuple(steps))
+
+
+def _words(run: Trajectory) -> list[str]:
+    """All that the agent said, and all that the user did."""
+    turns = [*((step.said, step.cue) for step in run.steps), (run.answer, run.closing_cue)]
+    return ["\n\n".join(filter(None, side)) for side in zip(*turns, strict=True)]
+
+
+def _with_given(stored: Trajectory, record: Trajectory, run: StagedRun) -> Trajectory:
+    """What the user gives at an import beats what is stored, but for a label."""
+    names = set(run.given) - ({"outcome"} if stored.labelled_at is not None else set())
+    return replace(stored, **{name: getattr(record, name) for name in names})
+
+
+def _key_triples(iri: str, run: StagedRun) -> list[Triple]:
+    return [(f"<{iri}>", AKU.recordKey, text(key)) for key in run.keys]
+
+
+def _known(transaction: Transaction, names: list[str]) -> dict[str, int]:
+    """Those of the names that are runs, each with the position of its last entry."""
+    known: dict[str, int] = {}
     for start in range(0, len(names), _LOOKED_UP_AT_ONCE):
         page = names[start : start + _LOOKED_UP_AT_ONCE]
-        statement = f"SELECT iri FROM runs WHERE iri IN ({', '.join('?' * len(page))})"
-        known.update(row[0] for row in transaction.sql.rows(statement, page))
+        statement = f"SELECT iri, seq FROM runs WHERE iri IN ({', '.join('?' * len(page))})"
+        known.update(transaction.sql.rows(statement, page))
     return known
 
 
 def _amend(
     transaction: Transaction, stored: Trajectory, merged: Trajectory, run: StagedRun
 ) -> dict[str, int]:
-    if merged == stored:
+    held = transaction.sql.rows("SELECT record FROM run_records WHERE run = ?", (stored.id,))
+    keys = _key_triples(
+        stored.id, run._replace(keys=tuple(sorted({*run.keys} - {k for (k,) in held})))
+    )
+    if merged == stored and not keys:
         return {"unchanged": 1}
     before, after = dict.fromkeys(run_triples(stored)), dict.fromkeys(run_triples(merged))
-    start, known, late = transaction.clock, len(stored.steps), len(merged.steps) - len(stored.steps)
+    if before == after and not keys:
+        return {"unchanged": 1}
+    start, known = transaction.clock, len(stored.steps)
+    late = max(len(merged.steps) - known, 0)
     versions = [version_triple(stored.id, known + n, start + n) for n in range(1, late + 1)]
-    kept = [t for t in transaction.triples(stored.id) if t[1] == AKU.worldVersion]
-    require_valid(ntriples([*after, *kept, *versions]))
+    gone = {state_term(stored.id, n) for n in range(len(merged.steps) + 1, known + 1)}
+    earlier = [t for t in transaction.triples(stored.id) if t[1] == AKU.worldVersion]
+    require_valid(ntriples([*after, *(t for t in earlier if t[0] not in gone), *versions]))
     used = {step.artifact.rpartition(":")[2] for step in merged.steps if step.artifact}
     put_artifacts(transaction, {h: data for h, data in run.artifacts.items() if h in used})
     transaction.append(
         "amend",
         stored.id,
         stored.id,
-        removed=[triple for triple in before if triple not in after],
-        added=[triple for triple in after if triple not in before] + versions,
+        removed=[t for t in before if t not in after] + [t for t in earlier if t[0] in gone],
+        added=[triple for triple in after if triple not in before] + keys + versions,
         clock=start + late,
     )
     return {"amended": 1, "transitions": late, "redacted": run.redacted}

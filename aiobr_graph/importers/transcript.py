@@ -1,7 +1,5 @@
 """A run, built up from what was said, called and returned, in the order of the log."""
 
-import hashlib
-import json
 import re
 from collections import Counter
 from collections.abc import Hashable
@@ -10,24 +8,23 @@ from datetime import datetime
 from typing import Any
 
 from aiobr_graph.files.json_records import embedded_json
-from aiobr_graph.importers.failures import reads_as_failure
-from aiobr_graph.importers.fields import as_text, name_of, output_of
-from aiobr_graph.importers.injected import typed_by_user
-from aiobr_graph.model.runs import RunRecord, Step
+from aiobr_graph.importers.content_ids import ContentId
+from aiobr_graph.importers.failure_wording import reads_as_failure
+from aiobr_graph.importers.fields import name_of, output_of
+from aiobr_graph.importers.injected_text import typed_by_user
+from aiobr_graph.model.runs import Message, RunRecord, Step
+from aiobr_graph.text.json_values import as_text
+from aiobr_graph.text.notice_text import is_refusal
+from aiobr_graph.text.tool_calls import shell_output, trigger_named
 
 UNNAMED_TOOL = "(unnamed)"
-_MCP_NAME = re.compile(r"mcp__(.+?)__(.+)", re.DOTALL)
 _UNIQUE_ID = re.compile(
     r"[0-9a-f]{8}(-[0-9a-f]{4}){3}|(?=[a-z]{0,19}[0-9])(?=[0-9]{0,19}[a-z])[0-9a-z]{20}", re.I
 )
 
 
 def trigger_of(tool: Any, server: Any = None) -> str:
-    """A tool's bare name, or `mcp://server/tool`."""
-    name = name_of(tool) or UNNAMED_TOOL
-    if found := _MCP_NAME.fullmatch(name):
-        return f"mcp://{found[1]}/{found[2]}"
-    return f"mcp://{name_of(server)}/{name}" if name_of(server) else name
+    return trigger_named(name_of(tool) or UNNAMED_TOOL, name_of(server))
 
 
 def looks_unique(identifier: str) -> bool:
@@ -44,36 +41,45 @@ class _Call:
 class Transcript:
     """Collects one run. What it holds is only ever added to, as a growing log needs.
 
-    It keeps a running hash of the events, not of their spelling, so a reply has the same hash in a
-    response as in the next request. `seed` is whatever else tells this run from a like one.
+    `seed` is whatever else tells this run from a like one, should its id be a hash.
     """
 
     def __init__(self, *seed: Any) -> None:
         self.goal: str | None = None
         self.model: str | None = None
+        self.project: str | None = None
+        self.content_id = ContentId()
         self.left_out: Counter[str] = Counter()
         self._steps: list[Step] = []
         self._turns: list[Hashable] = []
         self._turn = 0
         self._waiting: dict[str | None, list[_Call]] = {}
-        self._cues: list[str] = []
-        self._said: list[str] = []
+        self._messages: list[Message] = []
         self._usage: dict[Hashable, tuple[int | None, float | None]] = {}
         self._now: datetime | None = None
         self._span: tuple[datetime, datetime] | None = None
-        self._hash = hashlib.sha256()
-        self._prefixes: list[str] = []
+        self._goal_is_open = False
+        self._note = self.content_id.note
         self._note("seed", *seed)
 
     @property
     def is_empty(self) -> bool:
         """Whether nobody has spoken or acted."""
-        return not (self._steps or self._cues or self._said)
+        return not (self._steps or self._messages)
 
-    def at(self, time: datetime | None) -> None:
-        """Set the wall time of the events that follow."""
+    @property
+    def has_steps(self) -> bool:
+        return bool(self._steps)
+
+    @property
+    def is_waiting(self) -> bool:
+        """Whether a call of the latest turn has no result yet."""
+        return any(calls[-1].turn == self._turns[-1] for calls in self._waiting.values())
+
+    def at(self, time: datetime | None, *, extend: bool = True) -> None:
+        """Set the wall time of the events that follow, and `extend` the run's to hold it."""
         self._now = time
-        if time:
+        if time and extend:
             start, end = self._span or (time, time)
             self._span = min(start, time), max(end, time)
 
@@ -86,15 +92,26 @@ class Transcript:
         """The user said something."""
         text = typed_by_user(text)
         if text.strip():
-            self.goal = self.goal or text
-            self._cues.append(text)
+            self.goal = text if self._goal_is_open or not self.goal else self.goal
+            self.content_id.is_distinct, self._goal_is_open = True, False
+            self._messages.append(Message("user", text))
             self.new_turn()
             self._note("user", text)
+
+    def observed(self, text: str) -> None:
+        """The harness answered an action that is no call, in the user's place."""
+        if text.strip():
+            self._messages.append(Message("user", text))
+            self._note("observed", text)
+
+    def take_back_goal(self) -> None:
+        """The user rewound past the request. If nothing was done, their next is the goal."""
+        self._goal_is_open = not self._steps
 
     def agent(self, text: str) -> None:
         """The agent said something."""
         if text.strip():
-            self._said.append(text)
+            self._messages.append(Message("agent", text))
             self._note("agent", text)
 
     def new_turn(self) -> None:
@@ -111,12 +128,11 @@ class Transcript:
                 trigger,
                 arguments=arguments,
                 status="unknown",
-                cue=_joined(self._cues),
-                said=_joined(self._said),
+                messages=tuple(self._messages),
                 started_at=self._now,
             )
         )
-        self._cues, self._said = [], []
+        self._messages, self._goal_is_open = [], False
         self._note("call", key, trigger, arguments)
 
     def awaits(self, call_id: Any) -> bool:
@@ -124,25 +140,47 @@ class Transcript:
         return name_of(call_id) in self._waiting
 
     def result(
-        self, call_id: Any, output: Any, *, status: str | None = None, tool: Any = None
+        self,
+        call_id: Any,
+        output: Any,
+        *,
+        status: str | None = None,
+        tool: Any = None,
+        code: int | None = None,
     ) -> None:
-        """A call ended. Without a `status`, the output's wording tells whether it failed."""
+        """A call ended. Without a `status` or an exit `code`, its wording tells if it failed."""
         self.new_turn()
         output = output_of(output)
         index = self._answered(name_of(call_id), tool)
         self._note("result", index, output, status)
         if index is None:
-            self.left_out["tool result(s) that answer no call"] += 1
+            self.left_out["Tool results that answer no call"] += 1
             return
         step = self._steps[index]
+        if code is not None and status != "cancelled":
+            status = "error" if code or status == "error" else "ok"
         status = status or ("error" if reads_as_failure(output) else "ok")
+        if status == "error" and isinstance(output, str) and is_refusal(output):
+            status = "cancelled"
         backwards = step.started_at and self._now and self._now < step.started_at
-        step = replace(step, status=status, ended_at=None if backwards else self._now)
+        # A time that was set once for the call and its result says only when the step began.
+        untimed = backwards or self._now is step.started_at
+        step = replace(step, status=status, ended_at=None if untimed else self._now)
         if status == "error":
             text = "" if output is None else as_text(output)
-            self._steps[index] = replace(step, error=text if text.strip() else None)
+            self._steps[index] = replace(step, result=None, error=text if text.strip() else None)
         else:
             self._steps[index] = replace(step, result=output)
+
+    def still_running(self, call_id: Any, output: Any) -> None:
+        """A call gave back some output, but what it started has not ended."""
+        self.new_turn()
+        for call in self._waiting.get(name_of(call_id), [])[-1:]:
+            self._steps[call.index] = replace(self._steps[call.index], result=output or None)
+
+    def exited(self, call_id: Any, output: str, code: int) -> None:
+        """A shell command ended."""
+        self.result(call_id, shell_output(output, code), status="error" if code else "ok")
 
     def spend(self, tokens: int | None, cost: float | None = None, *, key: Any = None) -> None:
         """Count a model call. A later count under the same `key` replaces this one."""
@@ -153,41 +191,32 @@ class Transcript:
         """Name the model. The first one named is the run's."""
         self.model = self.model or name_of(model)
 
+    def work_in(self, folder: Any) -> None:
+        """Name the working folder. The first one named is the run's project."""
+        self.project = self.project or (folder if isinstance(folder, str) and folder else None)
+
     def record(self, own_id: str | None, *, verdict: Any = None, **facts: Any) -> RunRecord:
         """The run so far. `facts` that are not None replace what was collected.
 
-        Without `own_id` its id is the hash. A `verdict`, such as a reward, goes into that id alone,
-        so that the record still continues the run that was stored before it had one.
+        Without `own_id` its id is a hash of its content and its `verdict`.
         """
         tokens = [count for count, _ in self._usage.values() if count is not None]
         costs = [cost for _, cost in self._usage.values() if cost is not None]
         started_at, ended_at = self._span or (None, None)
-        ids = [own_id] if own_id else self._hashed_ids(verdict)
+        ids: dict[str, Any] = {"id": own_id} if own_id else self.content_id.ids(verdict)
         collected = RunRecord(
-            id=ids[-1],
-            earlier_ids=tuple(ids[:-1]),
+            **ids,
             steps=self._grouped_steps(),
             goal=self.goal,
             model=self.model,
             tokens=sum(tokens) if tokens else None,
             cost=sum(costs) if costs else None,
-            answer=_joined(self._said),
-            closing_cue=_joined(self._cues),
+            closing_messages=tuple(self._messages),
+            project=self.project,
             started_at=started_at,
-            ended_at=ended_at,
+            ended_at=None if ended_at == started_at else ended_at,
         )
         return replace(collected, **{key: fact for key, fact in facts.items() if fact is not None})
-
-    def _hashed_ids(self, verdict: Any) -> list[str]:
-        ids = self._prefixes or [_id(self._hash.hexdigest())]
-        if verdict is None:
-            return ids
-        return [*ids, _id(hashlib.sha256(_canonical([ids[-1], verdict])).hexdigest())]
-
-    def _note(self, *event: Any) -> None:
-        self._hash.update(_canonical(event))
-        if self.goal is not None:
-            self._prefixes.append(_id(self._hash.hexdigest()))
 
     def _answered(self, key: str | None, tool: Any) -> int | None:
         """The step that a result belongs to. Ids may be missing, and may repeat."""
@@ -220,15 +249,3 @@ class Transcript:
             else step
             for position, (step, turn) in enumerate(zip(self._steps, self._turns, strict=True), 1)
         )
-
-
-def _joined(messages: list[str]) -> str | None:
-    return "\n\n".join(messages) or None
-
-
-def _canonical(value: Any) -> bytes:
-    return json.dumps(value, sort_keys=True).encode()
-
-
-def _id(digest: str) -> str:
-    return f"sha256:{digest[:32]}"

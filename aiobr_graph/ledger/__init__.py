@@ -1,7 +1,6 @@
 """The API. Each module here is one facet of `Ledger`, and only joins the parts below it."""
 
 from aiobr_graph.ledger.advice import Advice
-from aiobr_graph.ledger.branches import Branches
 from aiobr_graph.ledger.exporting import Exporting
 from aiobr_graph.ledger.importing import Importing
 from aiobr_graph.ledger.labelling import Labelling
@@ -11,7 +10,7 @@ from aiobr_graph.ledger.querying import Querying
 from aiobr_graph.ledger.recalling import Recalling
 from aiobr_graph.ledger.recording import Recording
 from aiobr_graph.ledger.replicating import Replicating
-from aiobr_graph.ledger.skills import Skills
+from aiobr_graph.ledger.reporting import Reporting
 
 
 class Ledger(
@@ -22,10 +21,9 @@ class Ledger(
     Querying,
     Memory,
     Recalling,
-    Branches,
+    Reporting,
     Advice,
     Publishing,
-    Skills,
     Replicating,
 ):
     """One world: its runs, its memories, what was derived from them, and its clock."""

@@ -3,53 +3,59 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from typing import TYPE_CHECKING
 
+from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.ledger.core import Core
+from aiobr_graph.ledger.parts import part
 from aiobr_graph.model.errors import UsageError
 
-if TYPE_CHECKING:
-    from aiobr_graph.model.changes import Evolution
-    from aiobr_graph.model.experience import Experience
-    from aiobr_graph.rules.evolve import Rules
+with lazy_imports():
+    from aiobr_graph import _public as api
+    from aiobr_graph.model import experience
+    from aiobr_graph.prediction import learning
+    from aiobr_graph.rules import evolve as evolution
+    from aiobr_graph.rules import learned
 
 
 class Evolving(Core):
-    def observe(self) -> Evolution:
+    def observe(self) -> api.Evolution:
         """Write each Observation's `currentConfidence` at the present version."""
         return self._evolve(["observe"])
 
-    def compress(self, *, min_support: int | None = None) -> Evolution:
+    def compress(self, *, min_support: int | None = None) -> api.Evolution:
         """Find the Skills that at least `min_support` runs share (by default, the setting's 3)."""
         return self._evolve(["compress"], min_support=min_support)
 
-    def evolve(self, *, min_support: int | None = None) -> Evolution:
-        """Run every rule: compress, score, the user's own, then observe. Twice adds nothing.
+    def evolve(self, *, min_support: int | None = None, fit: bool = True) -> api.Evolution:
+        """Run every rule: link, compress, score, guard, your own, then observe.
 
-        It also learns what `suggest` and `assess` use.
+        Twice adds nothing. It also fits what `suggest` and `assess` use; without `fit`, that is
+        left to their next call.
         """
-        from aiobr_graph.rules.evolve import EVERY_RULE
+        return self._evolve(evolution.EVERY_RULE, min_support=min_support, fit=fit)
 
-        return self._evolve(EVERY_RULE, min_support=min_support)
+    def _catch_up(self) -> None:
+        """Run the rules as they were last run, if any run is new to them."""
+        if evolution.unread_runs(self._journal):
+            self.evolve(min_support=evolution.last_min_support(self._journal), fit=False)
 
-    def _evolve(self, rules: Collection[str], *, min_support: int | None = None) -> Evolution:
+    def _evolve(
+        self, rules: Collection[str], *, min_support: int | None = None, fit: bool = True
+    ) -> api.Evolution:
         if min_support is not None and (type(min_support) is not int or min_support < 1):
             raise UsageError(f"min_support is {min_support!r}; it must be a whole number from 1")
-        return self._rules.run(rules, min_support=min_support)
+        return self._rules.run(rules, min_support=min_support, fit=fit)
 
-    @property
-    def _rules(self) -> Rules:
-        from aiobr_graph.rules.evolve import Rules
+    @part
+    def _rules(self) -> evolution.Rules:
+        return evolution.Rules(
+            self._journal, self._view, self._sandbox, lambda *given: learning.learn(*given)
+        )
 
-        return self._part("rules", lambda: Rules(self._journal, self._view, self._sandbox))
-
-    def _experience(self) -> Experience:
+    def _experience(self) -> experience.Experience:
         """The runs that teach, as they are now."""
-        return self._rules.outlines.read()[1]
+        return self._rules.runs.read()[1]
 
-    def _learned(self) -> bytes | None:
-        from aiobr_graph.rules.learned import Learned
-
-        return self._part(
-            "learned", lambda: Learned(self._journal, lambda: self._rules.relearn())
-        ).current()
+    @part
+    def _learned(self) -> learned.Learned:
+        return learned.Learned(self._journal, lambda: self._rules.relearn())

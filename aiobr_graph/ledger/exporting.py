@@ -7,8 +7,14 @@ import os
 from pathlib import Path
 from typing import IO, Any, overload
 
+from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.ledger.core import Core
 from aiobr_graph.model.errors import UsageError
+
+with lazy_imports():
+    from aiobr_graph.files import atomic
+    from aiobr_graph.rdf import writing
+    from aiobr_graph.store import exporting
 
 
 class Exporting(Core):
@@ -26,18 +32,16 @@ class Exporting(Core):
         `import_files(file, restore=True)` makes the same ledger from it. `copy` also keeps the
         journal's history.
         """
-        from aiobr_graph.files.writing import replacing
-        from aiobr_graph.rdf.writing import WRITERS
-        from aiobr_graph.store.exporting import exported_graphs
-
-        if format not in WRITERS:
-            raise UsageError(f"{format} is not a format of export; there are {', '.join(WRITERS)}")
+        if format not in writing.WRITERS:
+            raise UsageError(
+                f"{format} is not a format of export; there are {', '.join(writing.WRITERS)}"
+            )
         with self._journal.snapshot() as reader:
-            pieces = WRITERS[format](exported_graphs(reader))
+            pieces = writing.WRITERS[format](exporting.exported_graphs(reader))
             if file is None:
                 return "".join(pieces)
             if isinstance(file, str | os.PathLike):
-                with replacing(Path(file)) as stream:
+                with atomic.replacing(Path(file)) as stream:
                     stream.writelines(piece.encode() for piece in pieces)
             else:
                 for piece in pieces:

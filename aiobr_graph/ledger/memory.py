@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from datetime import date
+from typing import Any
 
+from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.ledger.evolving import Evolving
+from aiobr_graph.model.errors import AiobrError, UsageError
+from aiobr_graph.text.names import scope_name
 
-if TYPE_CHECKING:
-    from aiobr_graph.model.changes import Erasure
-    from aiobr_graph.model.memories import Observation
+with lazy_imports():
+    from aiobr_graph import _public as api
+    from aiobr_graph.rules import evolve
+    from aiobr_graph.store import erasure, memories, redaction
 
 
 class Memory(Evolving):
@@ -21,16 +27,20 @@ class Memory(Evolving):
         half_life: float | None = None,
         decay: str | None = None,
         key: str | None = None,
-    ) -> Observation:
+        scope: str | None = None,
+        until: date | str | None = None,
+    ) -> api.Observation:
         """Record an Observation. It supersedes the live one with the same `key`, if any.
 
         The same kind, key and content again reinforces the live one and makes no duplicate.
         `decay` is `exponential` (the default), `linear` or `step`. The kinds `rule`,
         `commitment` and `audit` never decay.
-        """
-        from aiobr_graph.store.memories import remember
 
-        return remember(
+        With a `scope` it is recalled in that scope only, and keys and repeats count within it.
+        After `until`, a `datetime`, a `date` (to its end) or either in ISO 8601, it is no longer
+        recalled. Without a zone, that is local time.
+        """
+        return memories.remember(
             self._journal,
             content,
             kind=kind,
@@ -38,6 +48,8 @@ class Memory(Evolving):
             half_life=half_life,
             decay=decay,
             key=key,
+            scope=scope,
+            until=until,
         )
 
     def retract(self, name: Any, *, reason: str | None = None) -> None:
@@ -45,28 +57,43 @@ class Memory(Evolving):
 
         What was derived from a run forgets it at the next `evolve`.
         """
-        from aiobr_graph.store.memories import retract
+        memories.retract(self._journal, self._resolve(name), reason)
 
-        retract(self._journal, self._resolve(name), reason)
+    def erase(self, name: Any = None, *, scope: str | None = None) -> api.Erasure:
+        """Remove an Observation, a run, or an imported node or graph, with what derives from it.
 
-    def erase(self, name: Any) -> Erasure:
-        """Remove an Observation, a run or an imported node for good, with what derives from it.
-
-        A tombstone keeps later imports from bringing it back. The rules whose output had to go
-        are run again, without it.
+        With `scope` in place of a name, it removes every memory of that scope. A tombstone keeps
+        later imports from bringing it back. The rules whose output had to go are run again.
         """
-        from dataclasses import replace
+        if (name is None) == (scope is None):
+            raise UsageError("name what to erase, or give a scope, but not both")
+        support = evolve.last_min_support(self._journal)
+        if whole := scope_name(scope):
+            erased, emptied = erasure.erase_scope(self._journal, whole)
+        else:
+            erased, emptied = erasure.erase(self._journal, self._resolve(name))
+        return replace(erased, notices=self._clear_traces(emptied, support))
 
-        from aiobr_graph.model.errors import AiobrError
-        from aiobr_graph.store.erasure import erase, scrub
+    def redact(self, *, dry_run: bool = False) -> api.Redaction:
+        """Hide the secrets that the ledger already holds, by today's patterns and your own.
 
-        erasure, emptied = erase(self._journal, self._resolve(name))
-        self._release_parts()
-        notices = scrub(self._journal)
+        Entries keep their places, versions and hashes, and what was derived is derived again. A
+        ledger that needs it is upgraded first. `dry_run` only reports where secrets are.
+        """
+        support = evolve.last_min_support(self._journal)
+        found, emptied = redaction.redact(self._journal, dry_run=dry_run)
+        if dry_run or not found:
+            return found
+        return replace(found, notices=self._clear_traces(emptied, support))
+
+    def _clear_traces(self, emptied: list[str], support: int | None) -> tuple[str, ...]:
+        """Scrub the files and run the rules whose graphs were emptied. Gives the warnings."""
+        self._parts.release()
+        notices = erasure.scrub(self._journal)
         if emptied:
             try:
                 rules = ["rule/" if graph.startswith("rule/") else graph for graph in emptied]
-                notices += self._evolve(rules).problems
+                notices += self._evolve(rules, min_support=support, fit=False).problems
             except AiobrError as error:
                 notices.append(f"the rules could not be run again ({error}); run evolve")
-        return replace(erasure, notices=tuple(notices))
+        return tuple(notices)

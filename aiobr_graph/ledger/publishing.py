@@ -3,8 +3,12 @@
 import os
 from pathlib import Path
 
+from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.ledger.skills import Skills
 from aiobr_graph.model.errors import UsageError
+
+with lazy_imports():
+    from aiobr_graph.publishing import pages, site, site_folder
 
 
 class Publishing(Skills):
@@ -21,19 +25,15 @@ class Publishing(Skills):
         `base` is the URL that `directory` will be served at, and `license` an SPDX identifier or
         a URL. An earlier site in the folder is replaced, and no other file is touched.
         """
-        from aiobr_graph.publishing.pages import site_files
-        from aiobr_graph.publishing.site import plan_site
-        from aiobr_graph.publishing.site_folder import write_site
-
         # Path("") would be the current folder.
         if not os.fspath(directory):
             raise UsageError("the folder to publish to has no name")
-        site = plan_site(
+        plan = site.plan_site(
             self.skills(approved=True),
             self._journal.head().base,
             base=base,
             license=license,
             title=title,
         )
-        write_site(site_files(site), Path(directory).expanduser())
-        return [skill.iri for skill in site.skills]
+        site_folder.write_site(pages.site_files(plan), Path(directory).expanduser())
+        return [skill.iri for skill in plan.skills]

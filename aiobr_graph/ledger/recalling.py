@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.ledger.core import Core
+from aiobr_graph.ledger.parts import part
 from aiobr_graph.model.errors import UsageError
+from aiobr_graph.text.names import scope_name
 
-if TYPE_CHECKING:
-    from aiobr_graph.model.explanations import Explanation
-    from aiobr_graph.model.recollections import Recollection
+with lazy_imports():
+    from aiobr_graph import _public as api
+    from aiobr_graph.recall import search, why
 
 
 class Recalling(Core):
@@ -22,30 +25,37 @@ class Recalling(Core):
         budget: int | None = None,
         as_of: int | None = None,
         all_rules: bool = False,
-    ) -> list[Recollection]:
+        scope: str | None = None,
+        all_scopes: bool = False,
+    ) -> list[api.Recollection]:
         """The Observations, lessons and Skills that best match any text, best first.
 
         `kind` is that of an Observation, or `skill`; with no query it lists the latest of that
         kind. `budget` bounds the tokens of `as_prompt` of the result. Rules and commitments that
         match take their places first; `all_rules` adds every one, beyond the limit. `as_of`
-        gives the Observations and lessons as they stood at that version.
+        gives the Observations and lessons as they stood at that version. With a `scope`, its
+        memories are searched beside the unscoped; those of any other scope never are.
+        `all_scopes` searches them all, and is for the ledger's operator.
         """
-        from aiobr_graph.recall.search import Request, Search
-
+        own = scope_name(scope)
+        if own and all_scopes:
+            raise UsageError("give a scope or ask for all scopes, but not both")
+        scopes = None if all_scopes else ("", own) if own else ("",)
         embedder = self._embedder or self._journal.settings().embedder
-        request = Request(query, limit, kind, budget, all_rules, embedder)
-        search = self._part("recall", lambda: Search(self._journal))
-        return search.recall(request, self._version(as_of))
+        request = search.Request(query, limit, kind, budget, all_rules, scopes, embedder)
+        return self._search.recall(request, self._version(as_of))
 
-    def why(self, name: Any, *, limit: int | None = 50) -> Explanation:
+    @part
+    def _search(self) -> search.Search:
+        return search.Search(self._journal)
+
+    def why(self, name: Any, *, limit: int | None = 50) -> api.Explanation:
         """The history of a memory, lesson, Skill, Projection, step or run, and what it rests on.
 
         `limit` bounds the evidence that is followed from each of them; None follows all.
         """
-        from aiobr_graph.recall.evidence import Walk
-
         if limit is not None and (type(limit) is not int or limit < 0):
             raise UsageError(f"the limit is {limit!r}; it must be a whole number from 0")
         iri = self._resolve(name)
         with self._journal.snapshot() as reader:
-            return Walk(reader, limit).explain(iri)
+            return why.Walk(reader, limit).explain(iri)

@@ -5,19 +5,20 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
+from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.model.errors import AiobrError
-from aiobr_graph.model.runs import Step, Transition
+from aiobr_graph.model.runs import Message, Step, Transition
 
-if TYPE_CHECKING:
-    from aiobr_graph.store.recording import Recorder
+with lazy_imports():
+    from aiobr_graph.store import recording
 
 
 class Run:
     """What `Ledger.run` gives. Each call is durable on return, and safe across threads."""
 
-    def __init__(self, recorder: Recorder) -> None:
+    def __init__(self, recorder: recording.Recorder) -> None:
         self._recorder = recorder
         self._finished = False
 
@@ -44,6 +45,7 @@ class Run:
         delta: Mapping[str, Sequence[Any]] | None = None,
         cue: str | None = None,
         said: str | None = None,
+        messages: Sequence[Message] = (),
         parallel_group: str | None = None,
         started_at: datetime | None = None,
         ended_at: datetime | None = None,
@@ -61,6 +63,7 @@ class Run:
                 delta=delta,
                 cue=cue,
                 said=said,
+                messages=tuple(messages),
                 parallel_group=parallel_group,
                 started_at=started_at,
                 ended_at=ended_at or datetime.now(UTC),
@@ -74,12 +77,14 @@ class Run:
         reward: float | None = None,
         answer: str | None = None,
         closing_cue: str | None = None,
+        closing_messages: Sequence[Message] | None = None,
         tokens: int | None = None,
         cost: float | None = None,
     ) -> None:
         """Record how the run ended: `success` or `failure`. `unknown` leaves the outcome be.
 
-        A later call, or a late step, amends the run.
+        `closing_messages` are the turns since the last step, in place of `answer` and
+        `closing_cue`. A later call, or a late step, amends the run.
         """
         self._recorder.finish(
             {
@@ -87,6 +92,7 @@ class Run:
                 "reward": reward,
                 "answer": answer,
                 "closing_cue": closing_cue,
+                "closing_messages": closing_messages,
                 "tokens": tokens,
                 "cost": cost,
                 "ended_at": datetime.now(UTC),

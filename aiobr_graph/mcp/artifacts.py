@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from aiobr_graph.ledger import Ledger
-from aiobr_graph.mcp.wire import ARTIFACT_URI
+from aiobr_graph.mcp.jsonrpc import ARTIFACT_URI
 from aiobr_graph.model.errors import NotFoundError
 
 PAGE_LENGTH = 20_000

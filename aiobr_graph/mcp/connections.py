@@ -4,12 +4,13 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from typing import Any
 
+import anyio
 import httpx2
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
 # How a server of the older kind refuses a POST to its event stream.
-NOT_STREAMABLE = (404, 405)
+NOT_STREAMABLE = (400, 404, 405)
 _CONNECT_SECONDS = 10
 # A stream may rightly be silent for as long as a tool works, or nothing changes.
 _SILENCE_SECONDS = 7 * 86_400
@@ -37,10 +38,15 @@ async def streamable_http(
         yield streams
 
 
-def sse(url: str, headers: Mapping[str, str]) -> Any:
-    return sse_client(
-        url, dict(headers), _CONNECT_SECONDS, _SILENCE_SECONDS, max_sse_event_size=None
-    )
+@asynccontextmanager
+async def sse(url: str, headers: Mapping[str, str]) -> AsyncIterator[Any]:
+    """A server of the newer kind may open a stream too, and then never name an endpoint."""
+    with anyio.fail_after(_CONNECT_SECONDS) as limit:
+        async with sse_client(
+            url, dict(headers), _CONNECT_SECONDS, _SILENCE_SECONDS, max_sse_event_size=None
+        ) as streams:
+            limit.deadline = float("inf")
+            yield streams
 
 
 def cause_of(error: BaseException) -> str:

@@ -12,9 +12,10 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from aiobr_graph.mcp.backlog import RENEW_SECONDS, Backlog
-from aiobr_graph.mcp.folder import shared_folder
+from aiobr_graph.ledger.backlog import Backlog
+from aiobr_graph.mcp.ordering import RENEW_SECONDS, Marks
 from aiobr_graph.mcp.sessions import Session
+from aiobr_graph.mcp.state_folder import shared_folder
 from aiobr_graph.model.errors import NotFoundError
 
 if TYPE_CHECKING:
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
     from aiobr_graph.ledger.run import Run
     from aiobr_graph.model.runs import Transition
 
-_MAX_WAITING = 10_000
 _OPEN_RUNS = 64
 _STUCK_SECONDS = 10
 
@@ -44,20 +44,20 @@ class Recorder:
 
     def __init__(self, location: str, open_ledger: Callable[[], Ledger], session: Session) -> None:
         self._folder = shared_folder(location)
-        self._backlog = Backlog(self._folder)
+        self._backlog, self._marks = Backlog(log), Marks(self._folder)
         self._open_ledger, self._session = open_ledger, session
         self._ledger: Ledger | None = None
         self._opening = threading.Lock()
         self._runs: dict[str, Run] = {}
-        self._jobs: deque[_Job] = deque()
-        self._changed = threading.Condition()
+        self._waiting: deque[_Job] = deque()
+        self._marking = threading.RLock()
         self._closed = threading.Event()
 
     def start(self) -> None:
         with suppress(OSError):
             self._folder.mkdir(parents=True, exist_ok=True)
-        for work in (self._work, self._renew_mark):
-            threading.Thread(target=work, daemon=True).start()
+        self._backlog.put(self._warm_up)
+        threading.Thread(target=self._renew_mark, daemon=True).start()
 
     def ledger(self) -> Ledger:
         with self._opening:
@@ -69,67 +69,62 @@ class Recorder:
         self, run: str, agent: str | None, trigger: str, **fields: Any
     ) -> Future[Transition | None]:
         """Queue the step. The future gives it as stored, or None if it could not be."""
-        with self._changed:
+        with self._marking:
             job = _Job(run, agent, trigger, fields)
-            if len(self._jobs) >= _MAX_WAITING:
-                log.error("%s was not recorded: the ledger is too far behind", trigger)
+            self._waiting.append(job)
+            if len(self._waiting) == 1:
+                self._mark()
+            if not self._backlog.put(lambda: self._work(job)):
+                self._waiting.pop()
                 job.stored.set_result(None)
-                return job.stored
-            if not self._jobs:
-                self._backlog.mark(job.moment)
-            self._jobs.append(job)
-            self._changed.notify_all()
         return job.stored
 
-    def settle(self) -> None:
-        """Wait for the steps that any process has replied to so far."""
+    def settle(self, patience: float = _STUCK_SECONDS) -> bool:
+        """Wait for the steps that any process has replied to so far. False if its own are left."""
         moment = time.time_ns()
-        self._drain(moment)
-        self._backlog.wait_for_others(moment)
+        self._backlog.drain(patience)
+        self._marks.wait_for_others(moment)
+        with self._marking:
+            return not self._waiting or self._waiting[0].moment > moment
 
     def close(self) -> None:
         """Store what is waiting, for as long as the ledger makes progress."""
-        if not self._drain(time.time_ns()):
-            log.error("%d calls were not recorded: the ledger does not answer", len(self._jobs))
-        with self._changed:
+        if self._waiting:
+            self._backlog.drain(_STUCK_SECONDS)
+        if self._waiting:
+            log.error("%d calls were not recorded: the ledger does not answer", len(self._waiting))
+        self._backlog.abandon()
+        with self._marking:
             self._closed.set()
-            self._changed.notify_all()
-        self._backlog.close()
+            self._marks.close()
 
-    def _drain(self, moment: int) -> bool:
-        with self._changed:
-            while self._jobs and self._jobs[0].moment <= moment:
-                if not self._changed.wait(_STUCK_SECONDS):
-                    return False
-        return True
-
-    def _work(self) -> None:
+    def _warm_up(self) -> None:
         try:
             self.ledger()
         except Exception as error:
             log.error("calls will go through, but the ledger cannot be opened: %s", error)
-        while True:
-            with self._changed:
-                self._changed.wait_for(lambda: self._jobs or self._closed.is_set())
-                if self._closed.is_set():
-                    return
-                job = self._jobs[0]
-            job.stored.set_result(self._store(job))
-            with self._changed:
-                self._jobs.popleft()
-                self._backlog.mark(self._jobs[0].moment if self._jobs else 0)
-                self._changed.notify_all()
+
+    def _work(self, job: _Job) -> None:
+        stored = self._store(job)
+        with self._marking:
+            self._waiting.popleft()
+            self._mark()
+        job.stored.set_result(stored)
+
+    def _mark(self) -> None:
+        if not self._closed.is_set():
+            self._marks.mark(self._waiting[0].moment if self._waiting else 0)
 
     def _renew_mark(self) -> None:
         while not self._closed.wait(RENEW_SECONDS):
-            with self._changed:
-                if self._jobs:
-                    self._backlog.mark(self._jobs[0].moment)
+            with self._marking:
+                if self._waiting:
+                    self._mark()
 
     def _store(self, job: _Job) -> Transition | None:
         try:
             run = self._runs.pop(job.run, None) or self.ledger().run(id=job.run, agent=job.agent)
-            self._backlog.wait_for_others(job.moment)
+            self._marks.wait_for_others(job.moment)
             step = run.step(job.trigger, **job.fields)
         except Exception as error:
             log.error("%s was not recorded: %s", job.trigger, error)

@@ -11,7 +11,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from aiobr_graph.mcp.folder import digest
+from aiobr_graph.lazy import lazy_imports
+from aiobr_graph.ledger.standalone import drafting
+from aiobr_graph.text.names import short_hash
+
+with lazy_imports():
+    import filelock
 
 RUN_KEY = "aiobr/run"
 IDLE_SECONDS = 1800.0
@@ -41,7 +46,7 @@ class Session:
     """
 
     def __init__(self, folder: Path, name: str | None, idle: float = IDLE_SECONDS) -> None:
-        self._file = None if name is None else folder / f"session-{digest(name)}"
+        self._file = None if name is None else folder / f"session-{short_hash(name)}"
         self._idle = idle
         self._lock = threading.Lock()
         self._own, self._last_call = new_run(), time.time()
@@ -108,16 +113,13 @@ class Session:
 
     def _write(self, run: str, *, begun: bool) -> str:
         assert self._file
-        draft = self._file.with_suffix(".new")
-        draft.write_text(json.dumps([run, begun]), encoding="ascii")
-        draft.replace(self._file)
+        with drafting(self._file, durable=False) as file:
+            file.write(json.dumps([run, begun]).encode())
         return run
 
     @staticmethod
     @contextmanager
     def _changing(file: Path) -> Iterator[None]:
-        from filelock import FileLock
-
         file.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(file.with_suffix(".lock"), timeout=2, poll_interval=0.002):
+        with filelock.FileLock(file.with_suffix(".lock"), timeout=2, poll_interval=0.002):
             yield

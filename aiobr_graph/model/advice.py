@@ -5,21 +5,26 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, kw_only=True)
 class Pitfall:
-    """An error that `count` of the `calls` to `trigger` ended in. `error` is its latest wording."""
+    """An error that `count` of the `calls` of an action ended in.
+
+    `error` is its latest wording or, where that is long, its kind.
+    """
 
     trigger: str
     error: str
     count: int
     calls: int
+    action: str | None = None
 
     def __str__(self) -> str:
-        return f"{self.trigger}: {self.error} ({self.count} of {self.calls} calls)"
+        return f"{self.action or self.trigger}: {self.error} ({self.count} of {self.calls} calls)"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Suggestion:
     """One thing to do next. A `trigger` of None means "stop here".
 
+    `action` is the trigger or, for a shell tool, the command, such as `git commit`.
     `probability` estimates the chance that a successful run would do this next. `evidence` names
     Trajectories that did it in a like place: successful ones, wherever there are any. `pitfalls`
     are the errors of this step, then those met soon after it.
@@ -29,6 +34,7 @@ class Suggestion:
     probability: float
     evidence: tuple[str, ...] = ()
     pitfalls: tuple[Pitfall, ...] = ()
+    action: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass, fields
 
+from aiobr_graph.model.imports import PassedOver
+
 
 @dataclass(frozen=True, kw_only=True)
 class ImportReport:
     """What an import did. Runs are new, `amended`, `unchanged`, or skipped as `erased`.
 
-    `nodes` counts what came as linked data outside any run. `notices` holds the warnings.
+    `nodes` counts what came as linked data outside any run. `notices` holds the warnings, among
+    them a line for each of `passed_over`.
     """
 
     files: int = 0
@@ -20,6 +23,7 @@ class ImportReport:
     erased: int = 0
     redacted: int = 0
     notices: tuple[str, ...] = ()
+    passed_over: tuple[PassedOver, ...] = ()
 
     def __add__(self, other: "ImportReport") -> "ImportReport":
         return ImportReport(
@@ -29,13 +33,35 @@ class ImportReport:
 
 @dataclass(frozen=True, kw_only=True)
 class Erasure:
-    """What was erased. `notices` says where a copy may outlive it, such as a running process."""
+    """What was erased. `notices` says where a copy may outlive it, such as a running process.
+
+    Where a scope was erased, `id` is its name and `memories` counts what it held.
+    """
 
     id: str
     entries: int
     lessons: int
     artifacts: int
     notices: tuple[str, ...] = ()
+    memories: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Redaction:
+    """Where secrets were found: `subjects` are the IRIs of the runs, memories and Skills.
+
+    It is true if there were any. `spans` counts those that came by OTLP and are still kept.
+    `notices` says where a copy may outlive the redaction, as for an `Erasure`.
+    """
+
+    subjects: tuple[str, ...]
+    entries: int
+    artifacts: int
+    spans: int
+    notices: tuple[str, ...] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.entries or self.artifacts or self.spans)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,4 +78,5 @@ class Evolution:
     projections: int
     lessons: int
     observations: int
+    guards: int = 0
     problems: tuple[str, ...] = ()

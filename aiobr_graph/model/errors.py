@@ -46,5 +46,9 @@ class QueryLimitError(QueryError):
     """A query passed its limit of time, memory, rows or size."""
 
 
+class QueryBusyError(QueryLimitError):
+    """Too many other queries are running. The same query may succeed later."""
+
+
 class LedgerError(AiobrError):
     """The ledger is missing, closed, damaged, in a newer format, or its storage failed."""

@@ -20,10 +20,11 @@ class Event:
 class Explanation:
     """A memory, Skill, Projection, Situation, step or run, and the same for its evidence.
 
-    `kind` is an Observation's kind, or else `skill`, `projection`, `situation`, `step`, `run` or
-    `unknown`; an erased Observation's is `observation`. `status` is such as `live`, `superseded`,
-    `retracted`, `erased` or a run's outcome. `relation` joins the thing above to this one, and
-    `omitted` counts the evidence beyond the limit.
+    `kind` is an Observation's kind, or else `skill`, `guard`, `projection`, `situation`, `step`,
+    `run` or `unknown`; an erased Observation's is `observation`. `status` is such as `live`,
+    `superseded`, `retracted`, `expired`, `erased` or a run's outcome. `relation` joins the thing
+    above to this one, and `omitted` counts the evidence beyond the limit. `scope` is a memory's, if
+    it has one.
     """
 
     id: str
@@ -34,3 +35,4 @@ class Explanation:
     history: tuple[Event, ...] = ()
     evidence: tuple["Explanation", ...] = ()
     omitted: int = 0
+    scope: str | None = None

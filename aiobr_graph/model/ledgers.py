@@ -5,7 +5,10 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, kw_only=True)
 class World:
-    """The clock and the counts. `observations` leaves out lessons, and those no longer live."""
+    """The clock and the counts. `observations` leaves out lessons, and those no longer live.
+
+    The counts of runs and steps are of all that the ledger holds, its `retracted` runs included.
+    """
 
     world_version: int
     trajectories: int
@@ -17,6 +20,7 @@ class World:
     skills: int
     lessons: int
     base: str
+    retracted: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,6 +1,7 @@
-"""Observations, and how their confidence fades."""
+"""Observations, and their kinds."""
 
 from dataclasses import dataclass
+from datetime import datetime
 
 LASTING_KINDS = ("rule", "commitment", "audit")
 KINDS = ("environment", "preference", "lesson", *LASTING_KINDS)
@@ -11,7 +12,8 @@ DECAY_FUNCTIONS = ("exponential", "linear", "step")
 class Observation:
     """Something held to be true, with the confidence it had at `world_version`.
 
-    `half_life` is None where it never decays. Versions mark when it stopped steering.
+    `half_life` is None where it never decays. Versions mark when it stopped steering, and so
+    does `until`, a time in UTC. With a `scope`, it is recalled in that scope only.
     """
 
     id: str
@@ -25,13 +27,5 @@ class Observation:
     supersedes: str | None = None
     superseded_at: int | None = None
     retracted_at: int | None = None
-
-
-def decayed(confidence: float, age: int, half_life: float | None, decay: str | None) -> float:
-    """The confidence left after `age` versions. `queries/observe.rq` says the same in SPARQL."""
-    if half_life is None:
-        return confidence
-    half_lives = min(max(0, age) / half_life, 2_000)
-    if decay == "linear":
-        return confidence * max(0.0, 1 - half_lives / 2)
-    return float(confidence * 0.5 ** (int(half_lives) if decay == "step" else half_lives))
+    scope: str | None = None
+    until: datetime | None = None

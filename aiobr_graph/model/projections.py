@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol, runtime_checkable
 
-from aiobr_graph.model.runs import Transition
+from aiobr_graph.model.guards import Fix
+from aiobr_graph.model.runs import Trajectory, Transition
 
 STOP = "(stop)"
 """How stopping is spelt where a trigger is expected: in `aku:alternative` and in listings."""
@@ -14,8 +15,9 @@ STOP = "(stop)"
 class Branch:
     """The question put to a world model: what if, after `steps`, the agent had chosen this?
 
-    `alternative` is a trigger, or None for stopping. `state` holds the run's values at that point,
-    and `taken` says that this is what the run really did.
+    `alternative` is a trigger, or None for stopping, and `action` is the same or, for a shell
+    tool, the command. `state` holds the run's values at that point, and `taken` says that this is
+    what the run really did.
     """
 
     run: str
@@ -25,6 +27,10 @@ class Branch:
     situation: str
     alternative: str | None
     taken: bool
+    action: str | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "action", self.action or self.alternative)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,7 +38,8 @@ class Forecast:
     """A world model's answer. Whatever it cannot tell is None.
 
     `low` and `high` bound a 95% interval, and `support` counts the labelled runs behind it.
-    `path` is the triggers from the branch to the end of the run, and `state` the values there.
+    `path` is the triggers from the branch to the end of the run, `actions` their actions, and
+    `state` the values there.
     """
 
     expected_success: float | None = None
@@ -42,6 +49,7 @@ class Forecast:
     path: tuple[str, ...] = ()
     state: Mapping[str, Any] | None = None
     note: str | None = None
+    actions: tuple[str, ...] = ()
 
 
 @runtime_checkable
@@ -58,13 +66,14 @@ class WorldModel(Protocol):
 class Projection(Forecast):
     """A forecast for one branch of a Situation. It never happened, and is evidence for nothing.
 
-    `alternative` is a trigger, or None for stopping.
+    `alternative` and `action` are as in `Branch`.
     """
 
     id: str
     situation: str
     alternative: str | None
     world_model: str
+    action: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,11 +92,66 @@ class Decision:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Diagnosis:
+    """Why a run failed. `position` is a step's, or one past the last for the choice to stop.
+
+    | `kind` | at `position` the run |
+    |---|---|
+    | `argument` | gave `action` other `arguments` than the successful runs in `compared` |
+    | `extra` | had an effect that those runs lack |
+    | `missing` | stopped without an effect that they had |
+    | `skipped` | had their effects, but went on without a step that they all took |
+    | `choice` | made a choice after which comparable runs fail more often |
+    | `guard` | broke a Guard about outcomes |
+    | `guess` | had its first effect; or stopped, with none or with the same as those runs |
+
+    `certainty` is `sure` (two or more attempts at its task succeeded, and all agree), `likely` or
+    `guess`. In `text`, what runs hold stands in Markdown code spans.
+    """
+
+    kind: str
+    position: int
+    action: str | None
+    certainty: str
+    text: str
+    arguments: tuple[str, ...] = ()
+    compared: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class AlignedStep:
+    """A step of a run beside its like in the `other`. Either is None where that run has none.
+
+    `arguments` names those that differ. `same` says that the call and its status are the same.
+    """
+
+    step: Transition | None
+    other: Transition | None
+    arguments: tuple[str, ...] = ()
+    same: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison:
+    """Two runs aligned. `verdict` and `diagnosis` are those of `run`, as in `RunScore`.
+
+    `other` is None, and has no steps, where no run was named and no like run has succeeded.
+    """
+
+    run: Trajectory
+    other: Trajectory | None
+    steps: tuple[AlignedStep, ...]
+    verdict: str
+    diagnosis: Diagnosis | None
+
+
+@dataclass(frozen=True, kw_only=True)
 class RunScore:
     """A run's decisions, and where it most likely went wrong.
 
-    `went_wrong` is None unless the run failed and other runs show a better choice. `verdict` says
-    so in words. Both rest on recorded runs alone, whichever model made the Projections.
+    `went_wrong` is the decision that its `diagnosis` names. Both are None unless the run failed.
+    `verdict` says it in words, with any error that was never mended. All three rest on recorded
+    runs alone, whichever model made the Projections.
     """
 
     run: str
@@ -97,13 +161,15 @@ class RunScore:
     decisions: tuple[Decision, ...]
     went_wrong: Decision | None
     verdict: str
+    diagnosis: Diagnosis | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class LessonSummary:
     """A live lesson. `basis` is `errors`, `projections`, or None for one that was remembered.
 
-    One from errors is about calls of `trigger`. One from Projections says to choose `trigger`
+    One from errors is about calls of `trigger` that end in `error_kind`, and has their `fix`.
+    `action` is the trigger or a shell tool's command. One from Projections says to choose `trigger`
     (None: to stop) and not those in `avoid`, when the step before was `after` and ended with
     `after_status` (both None at the start of a run). `evidence` counts the runs that it cites.
     """
@@ -118,3 +184,6 @@ class LessonSummary:
     after_status: str | None = None
     avoid: tuple[str | None, ...] = ()
     evidence: int = 0
+    action: str | None = None
+    error_kind: str | None = None
+    fix: Fix | None = None

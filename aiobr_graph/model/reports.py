@@ -1,39 +1,70 @@
-"""What validation says about some documents."""
+"""What `report` answers: what works, what fails, and why."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-
-from aiobr_graph.model.findings import Finding
+from dataclasses import dataclass
+from typing import NamedTuple
 
 
 @dataclass(frozen=True, kw_only=True)
-class ValidationReport:
-    """True when the documents conform: no error, and if strict no warning either.
+class Claim:
+    """One finding. In `text` and `details`, what runs hold stands in Markdown code spans.
 
-    `files` were checked. `skipped` were found in a folder but are not RDF.
+    `runs` and `steps` are the IRIs of all that it counts, and `examples` says in words which to
+    open first. `about` is the IRI of its lesson, Guard or Skill. `id` names it within the report.
     """
 
-    conforms: bool
-    findings: tuple[Finding, ...]
-    files: tuple[str, ...]
-    skipped: tuple[str, ...]
-    _as_shacl: Callable[[str], str] = field(repr=False, compare=False)
+    id: str
+    text: str
+    details: tuple[str, ...] = ()
+    runs: tuple[str, ...] = ()
+    steps: tuple[str, ...] = ()
+    examples: tuple[str, ...] = ()
+    about: str | None = None
 
-    def __bool__(self) -> bool:
-        return self.conforms
 
-    def __str__(self) -> str:
-        return "\n".join([*map(str, self.findings), self.summary])
+class Counted(NamedTuple):
+    """What one `figure` of the sentence `text` counts. `of` is a claim, lesson or Deviation."""
 
-    @property
-    def summary(self) -> str:
-        """The verdict and the counts, in one line."""
-        errors = sum(finding.severity == "error" for finding in self.findings)
-        counts = {"file": len(self.files), "error": errors, "warning": len(self.findings) - errors}
-        summary = ", ".join(f"{n:,} {word}{'s' * (n != 1)}" for word, n in counts.items() if n)
-        verdict = "Conforms" if self.conforms else "Does not conform"
-        return f"{verdict}: {summary}"
+    of: str
+    figure: str
+    text: str
+    runs: tuple[str, ...]
+    steps: tuple[str, ...] = ()
 
-    def shacl(self, *, format: str = "turtle") -> str:
-        """The standard SHACL validation report, as `turtle` or `jsonld`."""
-        return self._as_shacl(format)
+
+@dataclass(frozen=True, kw_only=True)
+class Totals:
+    """The runs of one agent and model, or all. `tokens` and `cost` are None if no log has any."""
+
+    agent: str | None = None
+    model: str | None = None
+    runs: int = 0
+    successes: int = 0
+    failures: int = 0
+    steps: int = 0
+    errors: int = 0
+    tokens: int | None = None
+    cost: float | None = None
+    example: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Section:
+    """`name` is `diagnoses`, `errors`, `guards`, `choices`, `skills`, `trends` or `unknowns`.
+
+    `omitted` counts the lesser claims that did not fit, and the command `more` lists them all.
+    """
+
+    name: str
+    title: str
+    claims: tuple[Claim, ...]
+    omitted: int = 0
+    more: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    """`groups` has the totals by agent and model, where there are several. No section is empty."""
+
+    totals: Totals
+    groups: tuple[Totals, ...]
+    sections: tuple[Section, ...]

@@ -1,11 +1,36 @@
 """Runs and their steps: as they are reported, and as the ledger holds them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import Any, cast
 
 OUTCOMES = ("success", "failure", "unknown")
+BETWEEN_MESSAGES = "\n\n"
+
+
+@dataclass(frozen=True)
+class Message:
+    """One turn of a conversation. `role` is `user` or `agent`; `assistant` is read as `agent`."""
+
+    role: str
+    text: str
+
+    def __post_init__(self) -> None:
+        if self.role == "assistant":
+            object.__setattr__(self, "role", "agent")
+
+
+def words_of(messages: Iterable[Message], role: str) -> str | None:
+    """All that one side said."""
+    return BETWEEN_MESSAGES.join(m.text for m in messages if m.role == role and m.text) or None
+
+
+def _join_words(value: object, messages: Sequence[Message], **roles: str) -> None:
+    if messages and all(isinstance(m, Message) and isinstance(m.text, str) for m in messages):
+        for name, role in roles.items():
+            if getattr(value, name) is None:
+                object.__setattr__(value, name, words_of(messages, role))
 
 
 @dataclass(frozen=True)
@@ -15,7 +40,8 @@ class Step:
     `arguments` and `result` are JSON values; text that holds a JSON object or array is read as
     that JSON. `status` defaults to `error` when there is an `error`, and to `ok` otherwise.
     `delta` is `{key: [before, after]}`, and by default follows from the result's top-level fields.
-    `cue` and `said` are what the user and the agent said since the step before.
+    `messages` are the turns since the step before, in order. `cue` and `said` are what the user
+    and the agent said in them, and follow from them unless they are given.
     """
 
     trigger: str
@@ -32,12 +58,31 @@ class Step:
     parallel_group: str | None = None
     started_at: datetime | None = None
     ended_at: datetime | None = None
+    messages: Sequence[Message] = ()
+
+    def __post_init__(self) -> None:
+        _join_words(self, self.messages, cue="user", said="agent")
+
+
+class _Deferred:
+    """A field that may be given a function, which makes its value at each use.
+
+    A long run's states would otherwise take memory as the square of its length.
+    """
+
+    def __get__(self, step: object, owner: type) -> Any:
+        held = dict if step is None else vars(step)["state"]
+        return held() if step is not None and callable(held) else held
+
+    def __set__(self, step: object, value: Any) -> None:
+        vars(step)["state"] = value
 
 
 @dataclass(frozen=True, kw_only=True)
 class Transition(Step):
     """A stored step. `state` holds the run's values after it; `id` is its IRI.
 
+    `action` is what was done: the trigger or, for a shell tool, a command such as `git commit`.
     Where `artifact` is set, `result` is a summary and `Ledger.artifact` has the whole.
     """
 
@@ -45,15 +90,20 @@ class Transition(Step):
     position: int
     world_version: int | None = None
     artifact: str | None = None
-    state: Mapping[str, Any] = field(default_factory=dict)
+    action: str | None = field(default=None, compare=False)
+    state: Mapping[str, Any] = cast(Any, _Deferred())
+
+    def __post_init__(self) -> None:
+        """Nothing is filled in, so a copy that is made without its cue has none."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class RunFacts:
     """What is known of a run apart from its identity and its steps.
 
-    `answer` and `closing_cue` are what the agent and the user said after the last step.
-    `values` is the state before the first.
+    `closing_messages` are the turns after the last step, in which the agent said `answer` and the
+    user `closing_cue`. `values` is the state before the first step. `log` is the path of the
+    run's log, relative to what was imported, and `project` the folder that the log names.
     """
 
     goal: str | None = None
@@ -70,6 +120,9 @@ class RunFacts:
     started_at: datetime | None = None
     ended_at: datetime | None = None
     values: Mapping[str, Any] | None = None
+    closing_messages: Sequence[Message] = ()
+    log: str | None = None
+    project: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,15 +131,21 @@ class RunRecord(RunFacts):
 
     `id` is the log's own id for the run, or else a hash of the record. In that case
     `earlier_ids` are the ids that the record had while it was shorter, shortest first, so that a
-    log which has grown continues its run. `parent_id` is the `id` of the run that started this
-    one, and `line` is where the record begins in its file.
+    log which has grown continues its run. `former_ids` are those that earlier versions of the
+    reader gave it. `record_ids` name those of its records that another log may copy. `parent_id`
+    is the `id` of the run that started this one, and `line` is where it begins in its file.
     """
 
     id: str
     steps: tuple[Step, ...] = ()
     earlier_ids: tuple[str, ...] = ()
+    former_ids: tuple[str, ...] = ()
+    record_ids: tuple[str, ...] = ()
     parent_id: str | None = None
     line: int | None = None
+
+    def __post_init__(self) -> None:
+        _join_words(self, self.closing_messages, closing_cue="user", answer="agent")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,7 +153,7 @@ class Trajectory(RunFacts):
     """A stored run. `id` is its IRI, and the name of its graph.
 
     `first_version` is the version of its first State. `labelled_at` is set once a user has
-    given the outcome, which then beats the log's.
+    given the outcome, which then beats the log's. `reader_version` is that of its log's reader.
     """
 
     id: str
@@ -103,6 +162,7 @@ class Trajectory(RunFacts):
     first_version: int | None = None
     labelled_at: int | None = None
     retracted_at: int | None = None
+    reader_version: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -120,3 +180,5 @@ class RunSummary:
     tags: tuple[str, ...]
     world_version: int | None
     retracted: bool
+    log: str | None = None
+    project: str | None = None

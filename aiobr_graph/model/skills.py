@@ -84,14 +84,15 @@ class Fact:
 class StepError:
     """One way in which a step failed, in `runs` runs.
 
-    In `recovered` of them the step later worked, most often after the triggers in `recovery`
-    (none: it was just called again). `example` is a run's IRI, in `Skill.observed` only.
+    In `recovered` of them a retry worked, most often after the calls in `recovery` and with the
+    arguments in `changed` changed. `example` is a run's IRI, in `Skill.observed` only.
     """
 
     pattern: str
     runs: int
     recovered: int = 0
     recovery: tuple[str, ...] = ()
+    changed: tuple[str, ...] | None = None
     example: str | None = None
 
 
@@ -99,8 +100,9 @@ class StepError:
 class Deviation:
     """A departure from the procedure after which runs failed.
 
-    After the steps in `after`, the run called `trigger`, or stopped if that is None. With no
-    `after`, it began at `trigger` and skipped the first step. `example` is as in `StepError`.
+    Right after the calls in `after`, the run called `trigger`, or stopped if that is None. Failed
+    calls are dropped and repeats collapsed, and all runs count. With no `after`, it began at
+    `trigger` and skipped the first step. `example` is as in `StepError`.
     """
 
     after: tuple[str, ...]
@@ -115,12 +117,14 @@ class ProcedureStep:
     """One step of a procedure.
 
     The `usual` steps, in order, are the Skill's `aku:skillStep`s: all required ones, and any
-    optional one that belongs to the sequence it was learned from. `repeats` says that the step is
-    often called several times in a row. After a step with `loops_to`, runs often go back to the
-    step at that place, counted from 1.
+    optional one that most runs take. `action` is the trigger or, for a shell tool, the command.
+    `repeats` says that the step is often called several times in a row. After a step with
+    `loops_to`, runs often go back to the step at that place, counted from 1. `confirmed` says that
+    the user mostly agreed first, and `needs` is what held whenever the step worked.
     """
 
     trigger: str
+    action: str = ""
     optional: bool = False
     usual: bool = True
     repeats: bool = False
@@ -128,6 +132,11 @@ class ProcedureStep:
     arguments: tuple[Argument, ...] = ()
     effects: tuple[Fact, ...] = ()
     errors: tuple[StepError, ...] = ()
+    confirmed: bool = False
+    needs: tuple[Fact, ...] = ()
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "action", self.action or self.trigger)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -136,6 +145,7 @@ class Variant:
 
     triggers: tuple[str, ...]
     support: int
+    actions: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -216,7 +226,7 @@ class Skill:
     @property
     def slug(self) -> str:
         """A lasting name for a folder, page or tool: at most 64 of `a-z`, `0-9` and `-`."""
-        found = re.findall("[a-z0-9]+", self.procedure.name.lower())
+        found = re.findall("[a-z0-9]+", self.procedure.name.lower().partition(": ")[0])
         # Of a name in another script, only the word that joins its steps is left.
         words = "" if found == ["then"] else "-".join(found)
         digest = hashlib.sha256(self.id.encode("utf-8", "surrogatepass")).hexdigest()

@@ -10,14 +10,14 @@ from typing import NoReturn
 
 from aiobr_graph.model.errors import LedgerError
 from aiobr_graph.model.mirrors import Mirrored
-from aiobr_graph.model.names import graph_name
 from aiobr_graph.publishing.mirror_endpoint import Endpoint, UnavailableError
-from aiobr_graph.publishing.mirror_notes import EMPTYING, Notes
+from aiobr_graph.publishing.mirror_state import EMPTYING, Notes
 from aiobr_graph.publishing.mirror_updates import Updates, filled
 from aiobr_graph.rdf.terms import integer
 from aiobr_graph.store import graphs
-from aiobr_graph.store.entries import DROPPING, Entry, first_hash
-from aiobr_graph.store.journal import Head, Journal
+from aiobr_graph.store.journal.entries import DROPPING, Entry, first_hash
+from aiobr_graph.store.journal.transactions import Head, Journal
+from aiobr_graph.text.names import graph_name
 
 BATCH_BYTES = 2 * 2**20
 POLL_SECONDS = 0.5
@@ -82,7 +82,7 @@ class Mirror:
 
     def _dropping(self, after: int, until: int) -> list[tuple[str, str, str]]:
         statement = """SELECT DISTINCT op, subject, graph FROM entries
-                       WHERE seq > ? AND seq <= ? AND op IN (?, ?, ?)"""
+                       WHERE seq > ? AND seq <= ? AND op IN (?, ?, ?, 'redact')"""
         return self._journal.sql.rows(statement, (after, until, *DROPPING))
 
     def _redo_dropped(self, notes: Notes, seq: int, head: Head) -> None:
@@ -94,6 +94,11 @@ class Mirror:
         for op, subject, graph in self._dropping(seq, head.seq):
             if op == "erase":
                 touched.update(e.graph for e in self._journal.history(subject) if e.payload is None)
+            elif op == "redact":
+                rewritten = int(subject.split("/")[-2])
+                touched.update(
+                    e.graph for e in self._journal.entries(after=rewritten - 1, until=rewritten)
+                )
             else:
                 touched.add(graph)
         ours = sorted(filter(notes.is_ours, touched))

@@ -1,6 +1,5 @@
 """Every file of a site, by its path."""
 
-import re
 import shlex
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -8,20 +7,18 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from aiobr_graph.model import skill_text
-from aiobr_graph.model.names import AKU_NAMESPACE
 from aiobr_graph.publishing import glossary
 from aiobr_graph.publishing.addresses import SPDX
-from aiobr_graph.publishing.catalogue import ABOUT, DUMP, catalogue_triples
+from aiobr_graph.publishing.dcat import ABOUT, DUMP, catalogue_triples
+from aiobr_graph.publishing.serialization import SYNTAXES, jsonld, script_text
 from aiobr_graph.publishing.site import PublicSkill, Site
-from aiobr_graph.publishing.syntaxes import SYNTAXES, jsonld, script_text
-from aiobr_graph.rdf.resources import resource_texts
-from aiobr_graph.rdf.shacl import our_shapes
+from aiobr_graph.rdf.package_data import resource_texts
 from aiobr_graph.rdf.terms import AKU, Triple
-from aiobr_graph.rdf.violations import turtle_triples
-
-# A reader could not see these, or they would turn the direction of the text around them.
-_INVISIBLE = re.compile("[\0-\b\v-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+from aiobr_graph.rdf.validation.shacl import our_shapes
+from aiobr_graph.rdf.validation.violations import turtle_triples
+from aiobr_graph.text import skill_text
+from aiobr_graph.text.controls import CONTROL
+from aiobr_graph.text.names import AKU_NAMESPACE
 
 _templates = jinja2.Environment(
     loader=jinja2.PackageLoader("aiobr_graph.publishing"),
@@ -93,4 +90,4 @@ def _page(template: str, site: Site, folder: str, triples: Iterable[Triple], **v
         data=Markup(script_text(triples)),
         **values,
     )
-    return _INVISIBLE.sub("\ufffd", page)
+    return CONTROL.sub("\ufffd", page)

@@ -5,15 +5,16 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from aiobr_graph.model.errors import InvalidDataError, UsageError
-from aiobr_graph.model.names import mint, short
-from aiobr_graph.model.skill_markdown import skill_markdown
 from aiobr_graph.model.skills import Procedure, Skill
 from aiobr_graph.publishing.addresses import license_iri, site_base, url_fault
 from aiobr_graph.rdf import terms
-from aiobr_graph.rdf.shacl import require_valid
 from aiobr_graph.rdf.terms import PROV, Term, Triple
+from aiobr_graph.rdf.validation.shacl import require_valid
 from aiobr_graph.rdf.vocabulary import DCTERMS
-from aiobr_graph.rules.skills.triples import procedure_triples
+from aiobr_graph.rules.compress.triples import procedure_triples
+from aiobr_graph.skills.markdown import skill_markdown
+from aiobr_graph.skills.sharing import exportable
+from aiobr_graph.text.names import mint, short
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,7 +59,7 @@ def plan_site(
         title=" ".join(title.split()),
         license=None if license is None else license_iri(license),
     )
-    skills = [_public(skill, site, ledger_base) for skill in approved]
+    skills = [_public(exportable(skill), site, ledger_base) for skill in approved]
     # By the snapshots alone: the ledger's own order shifts with every run that arrives.
     skills.sort(key=lambda skill: (-skill.procedure.support, skill.procedure.name, skill.iri))
     return replace(site, skills=tuple(skills))
@@ -68,7 +69,7 @@ def _public(skill: Skill, site: Site, ledger_base: str) -> PublicSkill:
     # Another writer chose an imported Skill's IRI, so only a hash of it may name a folder.
     own = re.fullmatch(f"{re.escape(ledger_base)}(skill/[0-9a-f]+)", skill.id)
     folder = (own[1] if own else mint("", "skill", "", skill.id)) + "/"
-    iri, procedure = site.base + folder, _without_examples(skill.procedure)
+    iri, procedure = site.base + folder, skill.procedure
     origin = skill.origin if skill.origin and not url_fault(skill.origin) else None
     subject = terms.iri(iri)
     triples = [
@@ -93,16 +94,6 @@ def _on_page(term: Term, iri: str) -> Term:
     """A Skill's parts become fragments of its page, so that they need no files of their own."""
     beneath = f"<{iri}/"
     return f"<{iri}#{term.removeprefix(beneath)}" if term.startswith(beneath) else term
-
-
-def _without_examples(procedure: Procedure) -> Procedure:
-    """Our own snapshots name no run, but that of an imported Skill may."""
-    steps = (
-        replace(step, errors=tuple(replace(error, example=None) for error in step.errors))
-        for step in procedure.steps
-    )
-    deviations = (replace(deviation, example=None) for deviation in procedure.deviations)
-    return replace(procedure, steps=tuple(steps), deviations=tuple(deviations))
 
 
 def _require_valid(skill: Skill, triples: list[Triple]) -> None:

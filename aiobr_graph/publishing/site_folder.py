@@ -12,7 +12,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.model.errors import UsageError
+
+with lazy_imports():
+    import fcntl
 
 MANIFEST = ".aiobr-site"
 _DRAFT = ".aiobr-site.draft"
@@ -147,8 +151,6 @@ def _alone(folder: Path) -> Iterator[None]:
     """Wait for any other publisher. The lock is on the folder, as a lock file would be served."""
     with ExitStack() as stack:
         if sys.platform != "win32":
-            import fcntl
-
             descriptor = os.open(folder, os.O_RDONLY)
             stack.callback(os.close, descriptor)
             # Some network file systems cannot lock a folder.

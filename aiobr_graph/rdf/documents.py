@@ -1,32 +1,31 @@
-"""A user's RDF document: read into normalised quads, then checked."""
+"""A user's RDF document: read into normalised quads that know their lines."""
 
 import gc
 import os
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import PurePath
 
-from pyoxigraph import RdfFormat
+from pyoxigraph import NamedNode, RdfFormat
 
 from aiobr_graph.files.sources import Source
-from aiobr_graph.model.errors import UnreadableError, UsageError
+from aiobr_graph.lazy import lazy_imports
+from aiobr_graph.model.errors import UsageError
 from aiobr_graph.model.findings import Finding
-from aiobr_graph.model.names import BASE_SCHEME
-from aiobr_graph.rdf import checks, shacl
-from aiobr_graph.rdf.reading.blank_nodes import GENID, blank_node_iris
-from aiobr_graph.rdf.reading.context_sources import ContextSources
-from aiobr_graph.rdf.reading.contexts import Context
-from aiobr_graph.rdf.reading.jsonld import read_jsonld
-from aiobr_graph.rdf.reading.normal_form import normalise
-from aiobr_graph.rdf.reading.statements import NO_BASE, Quad, Statements
-from aiobr_graph.rdf.reading.turtle import read_turtle
-from aiobr_graph.rdf.screening import surely_conforms
-from aiobr_graph.rdf.terms import RDF, Description, Term, Triple, by_subject, ntriples, text
-from aiobr_graph.rdf.violations import SH, Violation, explain, short_name
-from aiobr_graph.rdf.vocabulary import vocabulary
+from aiobr_graph.rdf.parsing.normalization import normalise
+from aiobr_graph.rdf.parsing.quads import NO_BASE, Quad, Statements
+from aiobr_graph.rdf.parsing.skolemization import blank_node_iris
+from aiobr_graph.rdf.parsing.turtle import read_turtle
+from aiobr_graph.rdf.terms import RDF, Description, Term, Triple, by_subject, text
+from aiobr_graph.rdf.validation.violations import SH, Violation, explain, short_name
+from aiobr_graph.rdf.vocabulary import AKU_START, OWL
+from aiobr_graph.text.names import BASE_SCHEME, PREFIXES
+
+with lazy_imports():
+    from aiobr_graph.rdf.parsing import jsonld
 
 _SYNTAXES = {
     "turtle": RdfFormat.TURTLE,
@@ -40,8 +39,8 @@ _JSON_SUFFIXES = (".jsonld", ".json-ld", ".json", ".jsonl")
 _JSON_START = re.compile(r'[\s\[]*\{\s*["}]|\s*\[\s*\]\s*\Z')
 _JSONLD_KEY = re.compile(r'"@(?:context|graph|id|type)"\s*:')
 _HEAD = 2**16
-# Shared, so that a thousand files with one context have it processed once.
-_OFFLINE = Context(ContextSources())
+_LOCAL_NAME = re.compile(r"\w([\w.-]*[\w-])?")
+_ABOUT_DATA = (OWL.Ontology, SH.NodeShape, "<http://rdfs.org/ns/void#Dataset>")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,6 +71,19 @@ class Document:
     def nodes(self) -> dict[Term, Description]:
         return by_subject(self.triples)
 
+    @cached_property
+    def uses_our_terms(self) -> bool:
+        return any((o if p == RDF.type else p).startswith(AKU_START) for _, p, o, _ in self.quads)
+
+    @property
+    def holds_no_data(self) -> bool:
+        """Whether it is only a context, an ontology, shapes or VoID, as a published site has."""
+        if self.losses or self.uses_our_terms:
+            return False
+        return not self.quads or any(
+            p == RDF.type and o in _ABOUT_DATA for _, p, o, _ in self.quads
+        )
+
     def line(
         self, node: Term, predicate: Term | None = None, value: Term | None = None
     ) -> int | None:
@@ -98,15 +110,19 @@ class Document:
             return named.get(label[2], "[]" if len(label) > 30 else label)
         if term.startswith(f"<{BASE_SCHEME}"):
             return term[1:-1]
-        return short_name(term).removeprefix(NO_BASE)
+        name = short_name(term)
+        for prefix, namespace in self.prefixes.items() if term == f"<{name}>" else ():
+            local = name[len(namespace) :]
+            if name.startswith(namespace) and _LOCAL_NAME.fullmatch(local):
+                return name if prefix in PREFIXES else f"{prefix}:{local}"
+        return name.removeprefix(NO_BASE)
 
     def results(self, violations: Iterable[Violation]) -> list[tuple[Finding, Violation]]:
-        """Each violation in words, with its file and line, once, in the order of the lines."""
-        worded = {(self._finding(each), each.focus): each for each in violations}
-        results = [(finding, each) for (finding, _), each in worded.items()]
+        """Each violation in words, with its file and line, in the order of the lines."""
+        results = [(self.finding(each), each) for each in violations]
         return sorted(results, key=lambda result: result[0].line or 0)
 
-    def _finding(self, violation: Violation) -> Finding:
+    def finding(self, violation: Violation) -> Finding:
         if violation.line is None and violation.focus:
             line = self.line(violation.focus, violation.path, violation.value)
             violation = replace(violation, line=line)
@@ -147,6 +163,7 @@ def read_document(
     contexts: Mapping[str, str | os.PathLike[str]] | None = None,
     fetch_contexts: bool = False,
     format: str | None = None,
+    base: str | None = None,
     relative_iris: bool = False,
 ) -> Document:
     """Read JSON-LD, Turtle, TriG, N-Triples or N-Quads; by default, whichever the content is.
@@ -156,17 +173,18 @@ def read_document(
     """
     if format not in (None, *FORMATS):
         raise UsageError(f"{format!r} is not one of the formats {', '.join(FORMATS)}")
+    try:
+        base = NO_BASE if base is None else NamedNode(base).value
+    except ValueError as error:
+        raise UsageError(f"the base {base!r} is not an absolute IRI: {error}") from None
     if format == "jsonld" or (format is None and _is_json(source)):
-        own = contexts or fetch_contexts
-        root = Context(ContextSources(contexts or {}, fetch_contexts)) if own else _OFFLINE
-        try:
-            statements = read_jsonld(source.read(), source.name, root)
-        except RecursionError:
-            raise UnreadableError(f"{source.name}  is nested too deeply") from None
+        statements = jsonld.read_jsonld(
+            source.read(), source.name, base, contexts or {}, fetch=fetch_contexts
+        )
     else:
         guesses = ["nquads", "trig"] if _suffix(source) in (".nq", ".nt") else ["trig", "nquads"]
         syntaxes = [_SYNTAXES[name] for name in ([format] if format else guesses)]
-        statements = read_turtle(source, syntaxes, relative=relative_iris)
+        statements = read_turtle(source, syntaxes, base, relative=relative_iris)
     return _document(source.name, statements)
 
 
@@ -204,62 +222,3 @@ def _document(name: str, statements: Statements) -> Document:
         prefixes=statements.prefixes,
         line_of_quad=lambda index: line(indexes[index]),
     )
-
-
-def check_document(document: Document, *, context: Iterable[Triple] = ()) -> list[Finding]:
-    """Every finding on a document, its reading's among them, in the order of its lines.
-
-    `context` is what a ledger already holds of the nodes that the document mentions.
-    """
-    return [each for each, _ in document.results(document_violations(document, context=context))]
-
-
-@without_collection()
-def document_violations(
-    document: Document,
-    *,
-    context: Iterable[Triple] = (),
-    other_classes: Collection[Term] = (),
-    other_shapes_apply: Callable[[], bool] = lambda: False,
-) -> list[Violation]:
-    """The `other_` options tell of a user's shapes, which may check what ours do not."""
-    triples, nodes, name = document.triples, document.nodes, document.name_of
-    if known := list(context):
-        triples = list(dict.fromkeys([*triples, *known]))
-        nodes = by_subject(triples)
-    checked = checks.checked_nodes(nodes)
-    found = [*checks.term_violations(document.triples), *checks.prefix_violations(document.triples)]
-    if not surely_conforms(nodes):
-        found += map(_lenient, shacl.violations(ntriples(triples)))
-    found += checks.node_violations(nodes, checked, name)
-    if known:
-        found = _about_document(found, document)
-    # A value that reading lost is not also missing.
-    lost = {(each.focus, each.path) for each in document.losses if each.severity == SH.Violation}
-    found = [*document.losses, *(each for each in found if (each.focus, each.path) not in lost)]
-    cause_is_told = any(each.severity == SH.Violation and each.path == RDF.type for each in found)
-    if checked.isdisjoint(document.nodes) and not (cause_is_told or other_shapes_apply()):
-        found.append(checks.nothing_checked(document.triples, other_classes, name))
-    return found
-
-
-def _lenient(violation: Violation) -> Violation:
-    """Other writers of the protocol lack our terms, so only a ledger's own nodes need them."""
-    focus = violation.focus or ""
-    if (
-        violation.component == SH.MinCountConstraintComponent
-        and violation.path not in vocabulary().from_protocol
-        and (focus.startswith(f"<{GENID}") or not focus.startswith(f"<{BASE_SCHEME}"))
-    ):
-        return replace(violation, severity=SH.Warning)
-    return violation
-
-
-def _about_document(found: list[Violation], document: Document) -> list[Violation]:
-    """Leave out what only shows that the context is a part of a ledger and not all of it."""
-    return [
-        each
-        for each in found
-        if each.focus in document.nodes
-        or (each.severity == SH.Violation and each.component != SH.MinCountConstraintComponent)
-    ]

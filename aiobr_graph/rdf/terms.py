@@ -12,9 +12,13 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any
 
+from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.model.errors import UsageError
-from aiobr_graph.model.names import PREFIXES
-from aiobr_graph.model.payloads import encode_json
+from aiobr_graph.text.json_values import encode_json
+from aiobr_graph.text.names import PREFIXES
+
+with lazy_imports():
+    import decimal
 
 Term = str
 Triple = tuple[Term, Term, Term]
@@ -75,9 +79,7 @@ def double(value: float) -> Term:
     if math.isfinite(value):
         lexical = repr(value)
         if "e" in lexical:
-            from decimal import Decimal
-
-            lexical = format(Decimal(lexical), "f")
+            lexical = format(decimal.Decimal(lexical), "f")
         lexical = lexical.removesuffix(".0")
     else:
         lexical = "NaN" if math.isnan(value) else "INF" if value > 0 else "-INF"

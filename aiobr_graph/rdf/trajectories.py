@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from aiobr_graph.model.payloads import apply_delta
 from aiobr_graph.model.runs import Trajectory, Transition
+from aiobr_graph.rdf.messages import Words, messages_of, turns_of
 from aiobr_graph.rdf.terms import (
     AKU,
     PROV,
@@ -22,6 +22,8 @@ from aiobr_graph.rdf.terms import (
     text,
     value_of,
 )
+from aiobr_graph.text.json_values import states_after
+from aiobr_graph.text.shell import action_of
 
 
 def number(value: Any) -> Term:
@@ -47,6 +49,9 @@ RUN_FIELDS: Fields = (
     ("parent_run", AKU.parentRun, iri),
     ("answer", AKU.answer, literal),
     ("closing_cue", AKU.closingCue, literal),
+    ("log", AKU.log, literal),
+    ("project", AKU.project, literal),
+    ("reader_version", AKU.readerVersion, integer),
     ("labelled_at", AKU.labelledAt, integer),
     ("retracted_at", AKU.retractedAt, integer),
     *_TIMES,
@@ -76,6 +81,19 @@ def field_triples(subject: Term, values: Mapping[str, Any], fields: Fields) -> l
     ]
 
 
+def _step_words(step: Mapping[str, Any]) -> Words:
+    return {"user": step.get("cue"), "agent": step.get("said")}
+
+
+def _closing_words(run: Mapping[str, Any]) -> Words:
+    return {"agent": run.get("answer"), "user": run.get("closing_cue")}
+
+
+def closing_turn_triples(subject: Term, run: Mapping[str, Any]) -> list[Triple]:
+    turns = turns_of(run.get("closing_messages", ()), _closing_words(run))
+    return [(subject, AKU.closingTurns, text(turns))] if turns else []
+
+
 def step_iri(run: str, position: int) -> str:
     return f"{run}/step/{position}"
 
@@ -93,6 +111,7 @@ def head_triples(run: Trajectory) -> list[Triple]:
     """A run's own triples and its first State, without versions."""
     node, state = f"<{run.id}>", state_term(run.id, 0)
     triples = [(node, RDF.type, AKU.Trajectory), *field_triples(node, vars(run), RUN_FIELDS)]
+    triples += closing_turn_triples(node, vars(run))
     triples += [(node, AKU.tag, literal(tag)) for tag in dict.fromkeys(run.tags)]
     triples += [(node, AKU.firstState, state), (state, RDF.type, AKU.State)]
     if run.values is not None:
@@ -103,6 +122,7 @@ def head_triples(run: Trajectory) -> list[Triple]:
 def step_triples(run: str, step: Transition) -> list[Triple]:
     """A step, its changes and its target State, without versions."""
     node, target = f"<{step.id}>", state_term(run, step.position)
+    turns = turns_of(step.messages, _step_words(vars(step)))
     return [
         (f"<{run}>", AKU.step, node),
         (node, RDF.type, AKU.Transition),
@@ -110,6 +130,7 @@ def step_triples(run: str, step: Transition) -> list[Triple]:
         (node, AKU.source, state_term(run, step.position - 1)),
         (node, AKU.target, target),
         *field_triples(node, vars(step), _STEP_FIELDS),
+        *([(node, AKU.turns, text(turns))] if turns else []),
         *change_triples(node, step.delta or {}),
         (target, RDF.type, AKU.State),
     ]
@@ -120,7 +141,11 @@ def change_triples(step: Term, delta: Mapping[str, Any]) -> list[Triple]:
     triples = []
     for ordinal, key in enumerate(sorted(delta), 1):
         change = f"{step[:-1]}/change/{ordinal}>"
-        triples += [(step, AKU.change, change), (change, AKU.changedKey, text(key))]
+        triples += [
+            (step, AKU.change, change),
+            (change, RDF.type, AKU.Change),
+            (change, AKU.changedKey, text(key)),
+        ]
         before, after = delta[key]
         if before is not None:
             triples.append((change, AKU.before, literal(before)))
@@ -137,26 +162,25 @@ def read_trajectory(run: str, triples: Iterable[Triple]) -> Trajectory:
     origins = nodes[chain[0]].get(AKU.source) if chain else head.get(AKU.firstState)
     origin = nodes.get(origins[0], {}) if origins else {}
     values = first(origin, AKU.values)
-    state = dict(values) if isinstance(values, dict) else {}
+    read = [_read_fields(nodes[term], _STEP_FIELDS) for term in chain]
+    deltas = (fields.get("delta") for fields in read)
+    states = states_after(values if isinstance(values, dict) else {}, deltas)
     steps = []
-    for position, term in enumerate(chain, 1):
-        node = nodes[term]
-        fields = _read_fields(node, _STEP_FIELDS)
-        apply_delta(state, fields.get("delta"))
-        target = nodes.get(node.get(AKU.target, [""])[0], {})
-        version = first(target, AKU.worldVersion)
-        steps.append(
-            Transition(
-                id=term[1:-1], position=position, world_version=version, state=dict(state), **fields
-            )
-        )
+    for position, (term, fields, state) in enumerate(zip(chain, read, states, strict=True), 1):
+        target = nodes.get(nodes[term].get(AKU.target, [""])[0], {})
+        fields |= {"world_version": first(target, AKU.worldVersion), "state": state}
+        fields["messages"] = messages_of(first(nodes[term], AKU.turns), _step_words(fields))
+        fields["action"] = action_of(fields["trigger"], fields.get("arguments"))
+        steps.append(Transition(id=term[1:-1], position=position, **fields))
+    facts = _read_fields(head, RUN_FIELDS)
     return Trajectory(
         id=run,
         steps=tuple(steps),
         tags=tuple(sorted(str(value_of(tag)) for tag in head.get(AKU.tag, ()))),
         values=values,
         first_version=first(origin, AKU.worldVersion),
-        **_read_fields(head, RUN_FIELDS),
+        closing_messages=messages_of(first(head, AKU.closingTurns), _closing_words(facts)),
+        **facts,
     )
 
 

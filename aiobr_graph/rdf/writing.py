@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from typing import Any
 
-from aiobr_graph.model.names import PREFIXES
 from aiobr_graph.rdf.terms import RDF, XSD, Description, Term, Triple, by_subject, value_of
+from aiobr_graph.text.names import PREFIXES
 
 Graphs = Iterable[tuple[str, list[Triple]]]
 
@@ -42,6 +42,11 @@ def trig(graphs: Graphs) -> Iterator[str]:
     for graph, triples in graphs:
         nodes = (_turtle_node(subject, node) for subject, node in by_subject(triples).items())
         yield f"\n<{graph}> {{\n{''.join(nodes)}}}\n"
+
+
+def turtle(triples: Iterable[Triple]) -> str:
+    nodes = (_turtle_node(subject, node) for subject, node in by_subject(triples).items())
+    return "\n".join([*trig([]), *nodes])
 
 
 def _turtle_node(subject: Term, node: Description) -> str:

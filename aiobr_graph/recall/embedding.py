@@ -3,16 +3,20 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.model.errors import UsageError
 from aiobr_graph.rdf.terms import well_formed
+from aiobr_graph.text.extras import install_hint
 
-if TYPE_CHECKING:
-    from fastembed import TextEmbedding
+with lazy_imports():
+    import fastembed
+    import huggingface_hub
+    from fastembed.common import model_description, utils
 
 Vectors = NDArray[np.float32]
 
@@ -31,7 +35,7 @@ class Embedder:
             self._model = _load(name)
         except ImportError as error:
             raise UsageError(
-                f"the embedder {name} needs the semantic extra: pip install 'aiobr-graph[semantic]'"
+                f"the embedder {name} needs the semantic extra: {install_hint('semantic')}"
             ) from error
         except Exception as error:  # The hub, the tokeniser and ONNX each have their own.
             raise UsageError(f"the embedder {name} cannot be loaded: {error}") from error
@@ -54,30 +58,29 @@ def _unit(rows: list[Any]) -> Vectors:
     return np.asarray(vectors / lengths, dtype=np.float32)
 
 
-def _load(name: str) -> "TextEmbedding":
-    from fastembed import TextEmbedding
-    from fastembed.common.model_description import ModelSource, PoolingType
-
-    known = {model["model"].lower(): model for model in TextEmbedding.list_supported_models()}
+def _load(name: str) -> "fastembed.TextEmbedding":
+    models = fastembed.TextEmbedding
+    known = {model["model"].lower(): model for model in models.list_supported_models()}
     model = known.get(name.lower())
     if model and model["dim"]:
-        return TextEmbedding(name)
+        return models(name)
     folder = _folder(name)
     if not model:
         # fastembed only reports `dim`, so 0 can mark the models that are added here.
-        TextEmbedding.add_custom_model(name, PoolingType.MEAN, True, ModelSource(hf=name), dim=0)
-    return TextEmbedding(name, specific_model_path=str(folder))
+        source = model_description.ModelSource(hf=name)
+        models.add_custom_model(name, model_description.PoolingType.MEAN, True, source, dim=0)
+    return models(name, specific_model_path=str(folder))
 
 
 def _folder(name: str) -> Path:
     """Where a model's files are. fastembed's own download takes 12 seconds to reject a name."""
-    from fastembed.common.utils import define_cache_dir
-    from huggingface_hub import snapshot_download
 
     def download(*, offline: bool) -> Path:
-        files, cache = ["*.json", _MODEL_FILE], define_cache_dir()
+        files, cache = ["*.json", _MODEL_FILE], utils.define_cache_dir()
         return Path(
-            snapshot_download(name, allow_patterns=files, cache_dir=cache, local_files_only=offline)
+            huggingface_hub.snapshot_download(
+                name, allow_patterns=files, cache_dir=cache, local_files_only=offline
+            )
         )
 
     folder = Path(name).expanduser()

@@ -3,9 +3,9 @@
 from itertools import groupby
 
 from aiobr_graph.model.explanations import Event
-from aiobr_graph.model.names import short
 from aiobr_graph.rdf.terms import AKU, RDF, Description, Term, by_subject, first
-from aiobr_graph.store.entries import Entry
+from aiobr_graph.store.journal.entries import Entry
+from aiobr_graph.text.names import short
 
 _ACTIONS = {
     "amend": "amended",
@@ -28,6 +28,8 @@ _NAMED = {
     AKU.confidence: "confidence",
     AKU.halfLife: "half-life",
     AKU.key: "key",
+    AKU.scope: "scope",
+    AKU.until: "until",
     AKU.outcome: "outcome",
     AKU.reason: "reason",
 }

@@ -1,19 +1,23 @@
 """Ordering the memories for one query: by relevance, and among rivals by confidence."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from aiobr_graph.model.memories import KINDS, LASTING_KINDS
 from aiobr_graph.model.recollections import BINDING_KINDS, SKILL
-from aiobr_graph.recall.cards import Card
-from aiobr_graph.recall.lookup import Lookup
-from aiobr_graph.recall.question import Question
-from aiobr_graph.recall.relevance import by_words, fused
-from aiobr_graph.recall.rivals import Rivalry
-from aiobr_graph.recall.statements import Cues
+from aiobr_graph.recall.conflicts import Rivalry
+from aiobr_graph.recall.diversity import Diversity
+from aiobr_graph.recall.index_reader import CHANGED, IndexReader
+from aiobr_graph.recall.query_terms import Question
+from aiobr_graph.recall.records import Record
+from aiobr_graph.recall.relevance import CONTEXT_SHARES, by_words, fused, in_context
 
 SPARE_CANDIDATES = 50
 _LATEST = 25
+# So many of the best matches keep their places, whatever was remembered around the others.
+_UNMOVED = 3
+# The neighbours of so many are looked up. Those of weaker matches could not gain enough.
+_LENDERS = 12
 # Rivals are looked for this far down; below it, relevance alone gives the order.
 _MOST_SETTLED = 30
 # Cosines: below the first a memory is unrelated, and from the second a rule applies.
@@ -26,54 +30,58 @@ _AS_CLOSE = 0.7
 class Meaning(NamedTuple):
     """What an embedding model adds: the nearest memories, and the cosine of any with the query."""
 
-    nearest: list[Card]
-    closeness: Callable[[Iterable[Card]], dict[int, float]]
+    nearest: list[Record]
+    closeness: Callable[[Iterable[Record]], dict[int, float]]
 
 
 class Ranking:
     def __init__(
         self,
-        lookup: Lookup,
+        index: IndexReader,
         question: Question,
-        cues: Cues,
-        confidence: Callable[[Card], float],
+        confidence: Callable[[Record], float],
         meaning: Meaning | None,
     ) -> None:
-        self._lookup = lookup
+        self._index = index
         self._question = question
-        self._rivalry = Rivalry(question, cues, lookup.count)
-        self._cues = cues
+        self._rivalry = Rivalry(question, index.count)
         self._confidence = confidence
         self._meaning = meaning
+        self._by_words: dict[int, float] = {}
         self._cosines: dict[int, float] = {}
         self._standing: dict[int, tuple[float, int, int]] = {}
 
-    def ranked(self, kind: str | None, limit: int) -> list[Card]:
+    def ranked(self, kind: str | None, limit: int) -> list[Record]:
         """More than `limit` memories where there are more, and the rules that apply."""
-        found = self._candidates(kind, limit + SPARE_CANDIDATES)
+        size = limit + SPARE_CANDIDATES
+        found = self._candidates(kind, size)
         ordered = self._by_relevance(found)
         if ordered and len(found) > SPARE_CANDIDATES:
-            more = self._latest_like(ordered[0], kind) - found
-            ordered = self._by_relevance(found | more) if more else ordered
-        return self._settled(ordered, min(limit, _MOST_SETTLED))
+            more = self._latest_like(ordered[0], kind) | self._unlike(ordered, kind, size)
+            more |= self._neighbours(ordered, kind)
+            ordered = self._by_relevance(found | more)
+        return self._settled(self._with_context(ordered), min(limit, _MOST_SETTLED))
 
-    def _candidates(self, kind: str | None, size: int) -> set[Card]:
-        counts, found = self._question.counts, set()
-        if counts:
-            found.update(self._lookup.best(counts, kind, size))
-            found.update(() if kind else self._lookup.binding(counts, size))
+    def _best(self, kinds: Sequence[str], size: int, without: Sequence[str] = ()) -> set[Record]:
+        weights, counts = self._question.weights, self._question.counts
+        return set(self._index.best(weights, counts, kinds, size, without=without))
+
+    def _candidates(self, kind: str | None, size: int) -> set[Record]:
+        found = self._best([kind] if kind else [], size)
+        if not kind and len(found) >= size and self._index.has_kind(BINDING_KINDS):
+            found |= self._best(BINDING_KINDS, size)
         if self._meaning:
-            rules = [] if kind else [c for k in BINDING_KINDS for c in self._lookup.of_kind(k)]
+            rules = [] if kind else [c for k in BINDING_KINDS for c in self._index.of_kind(k)]
             cosines = self._meaning.closeness([*self._meaning.nearest, *rules])
             found.update(
-                card
-                for card in (*self._meaning.nearest, *rules)
-                if cosines.get(card.id, 0)
-                >= (_APPLIES if card.kind in BINDING_KINDS and not kind else _RELATED)
+                record
+                for record in (*self._meaning.nearest, *rules)
+                if cosines.get(record.id, 0)
+                >= (_APPLIES if record.kind in BINDING_KINDS and not kind else _RELATED)
             )
         return found
 
-    def _latest_like(self, best: Card, kind: str | None) -> set[Card]:
+    def _latest_like(self, best: Record, kind: str | None) -> set[Record]:
         """A fact that has changed often fills the candidates with its own past."""
         asked = self._rivalry.asked(best)
         if not asked:
@@ -81,49 +89,104 @@ class Ranking:
         subject = [term for term in asked if term in self._question.names]
         subject = subject or self._rivalry.nouns(best)[:1] or asked
         return {
-            *self._lookup.latest(asked, kind, _LATEST),
-            *self._lookup.latest(subject, kind, _LATEST, one_of=self._cues.change),
+            *self._index.latest(asked, kind, _LATEST),
+            *self._index.latest([*subject, CHANGED], kind, _LATEST),
         }
 
-    def _by_relevance(self, cards: set[Card]) -> list[Card]:
-        scores = by_words(self._question, cards, self._lookup.mean_length)
-        if self._meaning:
-            self._cosines = self._meaning.closeness(cards)
-            scores = fused(scores, self._cosines)
-        self._standing = {c.id: (self._confidence(c), c.version, c.id) for c in cards}
-        return sorted(cards, key=lambda c: (scores[c.id], self._standing[c.id]), reverse=True)
+    def _unlike(self, ordered: list[Record], kind: str | None, size: int) -> set[Record]:
+        """So does one that has been told many times. These lack what nearly all of them share."""
+        shared = [
+            term
+            for term in sorted(self._rivalry.statement(ordered[0]).own)[:_LATEST]
+            if 4 * sum(f" {term} " in record.terms for record in ordered) > 3 * len(ordered)
+        ]
+        return self._best([kind] if kind else [], size, shared) if shared else set()
 
-    def _settled(self, waiting: list[Card], wanted: int) -> list[Card]:
+    def _neighbours(self, ordered: list[Record], kind: str | None) -> set[Record]:
+        """The matches around the best ones, however weak they are on their own."""
+        places = {record.place for record in ordered[:_LENDERS] if record.place is not None}
+        around = {place + distance for place in places for distance in CONTEXT_SHARES}
+        marks = self._question.marks
+        return {
+            record
+            for record in self._index.at_places(around - places)
+            if kind in (None, record.kind) and any(map(record.terms.__contains__, marks))
+        }
+
+    def _by_relevance(self, records: set[Record]) -> list[Record]:
+        new = [record for record in records if record.id not in self._by_words]
+        self._by_words |= by_words(self._question, new, self._index.mean_length)
+        self._cosines |= self._meaning.closeness(new) if self._meaning else {}
+        self._standing |= {r.id: (self._confidence(r), r.version, r.id) for r in new}
+        return self._sorted(records, self._by_words)
+
+    def _sorted(self, records: Iterable[Record], words: dict[int, float]) -> list[Record]:
+        scores = fused(words, self._cosines) if self._meaning else words
+        return sorted(records, key=lambda r: (scores[r.id], self._standing[r.id]), reverse=True)
+
+    def _with_context(self, ordered: list[Record]) -> list[Record]:
+        """Partial matches change places among themselves, by what was remembered around them.
+
+        A turn of a conversation is often understood only so. A fact that has every word of the
+        query, or that stands alone, keeps its place.
+        """
+        marks = self._question.marks
+        partial = {
+            at: record
+            for at, record in enumerate(ordered)
+            if at >= _UNMOVED
+            and record.place is not None
+            and not all(map(record.terms.__contains__, marks))
+        }
+        scores = in_context(ordered, self._by_words)
+        moved = dict(zip(partial, self._sorted(partial.values(), scores), strict=True))
+        return [moved.get(at, record) for at, record in enumerate(ordered)]
+
+    def _settled(self, waiting: list[Record], wanted: int) -> list[Record]:
         """Each memory in turn lets its more confident rivals go before it."""
-        placed: list[Card] = []
+        placed: list[Record] = []
+        settled: set[int] = set()
+        diversity = Diversity(waiting, self._rivalry.statement)
         while waiting and len(placed) < wanted:
-            card = waiting[0]
-            rivals = self._rivals(card, waiting)
-            placed += [*rivals, card]
-            gone = {card.id, *(rival.id for rival in rivals)}
-            waiting = [other for other in waiting if other.id not in gone]
+            group = [record := diversity.choose(waiting, placed)]
+            if record.id not in settled:
+                others = [other for other in waiting if other.id not in settled]
+                group[:0] = self._overrides(record, others) or self._rivals(record, others)
+            ids = {each.id for each in group}
+            settled |= ids
+            placed.append(group[0])
+            waiting = group[1:] + [other for other in waiting if other.id not in ids]
         return placed + waiting
 
-    def _rivals(self, card: Card, others: list[Card]) -> list[Card]:
+    def _overrides(self, record: Record, others: list[Record]) -> list[Record]:
+        """A scope's own value for a key goes before the one that all share, unless that lasts."""
+        if record.scope or not record.key or record.kind in LASTING_KINDS:
+            return []
+        return [other for other in others if other.scope and other.key == record.key]
+
+    def _rivals(self, record: Record, others: list[Record]) -> list[Record]:
         """The most confident first. A wording may drift, so that one's own rivals count too."""
-        asked, rivals = self._rivalry.asked(card), []
+        asked, rivals = self._rivalry.asked(record), []
         while True:
-            others = self._may_pass(card, others)
-            found = self._rivalry.rivals(card, others)
+            others = self._may_pass(record, others)
+            found = self._rivalry.rivals(record, others)
             rivals += found
-            card = max(found, key=lambda rival: self._standing[rival.id], default=card)
-            if not found or self._rivalry.asked(card) != asked:
+            record = max(found, key=lambda rival: self._standing[rival.id], default=record)
+            if not found or self._rivalry.asked(record) != asked:
                 return sorted(rivals, key=lambda rival: self._standing[rival.id], reverse=True)
 
-    def _may_pass(self, card: Card, others: list[Card]) -> list[Card]:
+    def _may_pass(self, record: Record, others: list[Record]) -> list[Record]:
         """The more confident. What decays never passes what does not, and a Skill has no rival."""
         standing, cosines = self._standing, self._cosines
-        least, closest = standing[card.id], _AS_CLOSE * max(0, cosines.get(card.id, 0))
-        kinds = () if card.kind == SKILL else LASTING_KINDS if card.kind in LASTING_KINDS else KINDS
+        least, closest = standing[record.id], _AS_CLOSE * max(0, cosines.get(record.id, 0))
+        kinds = (
+            () if record.kind == SKILL else LASTING_KINDS if record.kind in LASTING_KINDS else KINDS
+        )
         return [
             other
             for other in others
             if standing[other.id] > least
             and other.kind in kinds
+            and (other.scope == record.scope or not (other.scope and record.scope))
             and (not closest or cosines.get(other.id, 0) >= closest)
         ]

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 
-from aiobr_graph.recall.cards import Card
-from aiobr_graph.recall.question import Question
+from aiobr_graph.recall.query_terms import Question
+from aiobr_graph.recall.records import Record
 
 # BM25's k1 and b, at the low end of their usual ranges, since memories are short: holding each
 # word of the query counts for more than repeating one, and a longer memory mostly says more.
@@ -13,14 +13,19 @@ _LENGTH_PENALTY = 0.5
 _PHRASE_SHARE = 0.1
 _COMPOUND_SHARE = 0.4
 _MEANING_SHARE = 0.5
+# Java is a part of JavaScript, and a weaker match there than on its own.
+_PART_SHARE = 0.7
+# Of the score of the memory so many places away. An answer comes after its question.
+CONTEXT_SHARES = {-2: 0.25, -1: 0.5, 1: 0.3, 2: 0.25}
 
 
-def by_words(question: Question, cards: Iterable[Card], mean_length: float) -> dict[int, float]:
-    """BM25, and a little for words that stand together as they do in the query.
+def damping(relative_length: float) -> float:
+    return _SATURATION * (1 + _LENGTH_PENALTY * (relative_length - 1))
 
-    FTS5's own BM25 gives no weight to a term in half the memories, so it only preselects.
-    """
-    phrases = [(f" {text} ", _PHRASE_SHARE * weight) for text, weight in question.phrases().items()]
+
+def by_words(question: Question, records: Iterable[Record], mean_length: float) -> dict[int, float]:
+    """BM25, and a little for words that stand together as they do in the query."""
+    phrases = [(f" {text} ", _PHRASE_SHARE * weight) for text, weight in question.phrases.items()]
     phrases += [
         (f" {left} {right} ", _COMPOUND_SHARE * question.weights[right])
         for left, right in sorted(question.compounds)
@@ -28,14 +33,27 @@ def by_words(question: Question, cards: Iterable[Card], mean_length: float) -> d
     # A second "Silva" is more likely another person than more about the same one.
     weights = [(f" {t} ", weight, t in question.names) for t, weight in question.weights.items()]
     scores = {}
-    for card in cards:
-        damping = _SATURATION * (1 + _LENGTH_PENALTY * (card.length / mean_length - 1))
-        score = sum([weight for phrase, weight in phrases if phrase in card.terms])
+    for record in records:
+        damped, words = damping(record.length / mean_length), record.terms.partition("|")[0]
+        score = sum([weight for phrase, weight in phrases if phrase in record.terms])
         for term, weight, is_name in weights:
-            if times := card.terms.count(term):
-                score += weight / (1 + damping / (1 if is_name else times))
-        scores[card.id] = score
+            if term in record.terms:
+                times = words.count(term)
+                share = weight if times else _PART_SHARE * weight
+                score += share / (1 + damped / (1 if is_name else times or 1))
+        scores[record.id] = score
     return scores
+
+
+def in_context(records: Iterable[Record], scores: Mapping[int, float]) -> dict[int, float]:
+    """Each score, and a share of those of the memories written just before and after."""
+    at = {record.place: record.id for record in records if record.place is not None}
+    gained = dict(scores)
+    for place, id in at.items():
+        for distance, share in CONTEXT_SHARES.items():
+            if place + distance in at:
+                gained[id] += share * scores[at[place + distance]]
+    return gained
 
 
 def fused(words: Mapping[int, float], meaning: Mapping[int, float]) -> dict[int, float]:

@@ -1,23 +1,24 @@
 """Recall from end to end, with what one open ledger keeps from one recall to the next."""
 
-from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from __future__ import annotations
 
+from functools import partial
+from typing import NamedTuple
+
+from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.model.errors import UsageError
 from aiobr_graph.model.recollections import BINDING_KINDS, RECALLED_KINDS, Recollection
-from aiobr_graph.recall.cards import Card
-from aiobr_graph.recall.forks import fork_safe_lock
-from aiobr_graph.recall.index import TextIndex
-from aiobr_graph.recall.lookup import Lookup
-from aiobr_graph.recall.question import read_question
+from aiobr_graph.recall.fork_lock import fork_safe_lock
+from aiobr_graph.recall.index_reader import IndexReader, Scopes
+from aiobr_graph.recall.query_terms import read_question
 from aiobr_graph.recall.ranking import SPARE_CANDIDATES, Meaning, Ranking
+from aiobr_graph.recall.records import Record
 from aiobr_graph.recall.selection import select
-from aiobr_graph.recall.statements import Cues
-from aiobr_graph.store.journal import Head, Journal
+from aiobr_graph.recall.text_index import TextIndex
+from aiobr_graph.store.journal.transactions import Head, Journal
 
-if TYPE_CHECKING:
-    from aiobr_graph.recall.embedding import Vectors
-    from aiobr_graph.recall.meaning import Space, VectorCache
+with lazy_imports():
+    from aiobr_graph.recall import embedding, vectors
 
 
 class Request(NamedTuple):
@@ -26,6 +27,7 @@ class Request(NamedTuple):
     kind: str | None
     budget: int | None
     all_rules: bool
+    scopes: Scopes
     embedder: str | None
 
     def check(self) -> None:
@@ -45,9 +47,8 @@ class Search:
         self._lock = fork_safe_lock()
         self._seen: Head | None = None
         self._indexes: dict[int | None, TextIndex] = {}
-        self._spaces: dict[int | None, Space] = {}
-        self._cache: VectorCache | None = None
-        self._cues: Cues | None = None
+        self._spaces: dict[int | None, vectors.Space] = {}
+        self._cache: vectors.VectorCache | None = None
 
     def close(self) -> None:
         with self._lock:
@@ -90,47 +91,59 @@ class Search:
     def _recall_at(self, head: Head, request: Request, as_of: int | None) -> list[Recollection]:
         index, settings = self._index(as_of), self._journal.settings()
         version = head.clock if as_of is None else as_of
-        cues = self._cues = self._cues or Cues(index.stemmer)
         blank = not request.query.strip()
         near = self._near(head, request, as_of) if request.embedder and not blank else None
-        confidence = partial(Card.confidence_at, version=version, settings=settings)
+        confidence = partial(Record.confidence_at, version=version, settings=settings)
 
-        def work(lookup: Lookup) -> list[Card]:
-            limit = min(request.limit, lookup.total)
+        def work(reader: IndexReader) -> list[Record]:
+            limit = min(request.limit, reader.total)
             if blank:
-                cards = lookup.of_kind(request.kind, limit) if request.kind else []
+                records = reader.of_kind(request.kind, limit) if request.kind else []
             else:
-                question = read_question(request.query, index.stemmer, lookup.count, lookup.total)
-                meaning = near and _meaning(lookup, *near, request.kind, limit)
-                ranking = Ranking(lookup, question, cues, confidence, meaning)
-                cards = ranking.ranked(request.kind, limit)
+                question = read_question(request.query, reader)
+                meaning = near and _meaning(reader, *near, request.kind, limit)
+                ranking = Ranking(reader, question, confidence, meaning)
+                records = ranking.ranked(request.kind, limit)
             if request.all_rules:
-                cards += [card for kind in BINDING_KINDS for card in lookup.of_kind(kind)]
-            return list(dict.fromkeys(cards))
+                records += [record for kind in BINDING_KINDS for record in reader.of_kind(kind)]
+            return list(dict.fromkeys(records))
 
-        ranked = (card.recollection(version, settings) for card in index.use(head, work))
+        records = index.use(head, request.scopes, work)
+        ranked = [record.recollection(version, settings) for record in _needed(records, request)]
         return select(
-            list(ranked), limit=request.limit, budget=request.budget, all_rules=request.all_rules
+            ranked, limit=request.limit, budget=request.budget, all_rules=request.all_rules
         )
 
-    def _near(self, head: Head, request: Request, as_of: int | None) -> "tuple[Space, Vectors]":
+    def _near(
+        self, head: Head, request: Request, as_of: int | None
+    ) -> tuple[vectors.Space, embedding.Vectors]:
         """Every memory's vector and the query's, embedded while the index is free for others."""
-        from aiobr_graph.recall.embedding import Embedder
-        from aiobr_graph.recall.meaning import Space, VectorCache
-
         if self._cache is None or self._cache.embedder.name != request.embedder:
-            self._cache = VectorCache(self._journal, Embedder(str(request.embedder)))
+            self._cache = vectors.VectorCache(
+                self._journal, embedding.Embedder(str(request.embedder))
+            )
             self._spaces.clear()
         query = self._cache.embedder.query(request.query)
         if as_of not in self._spaces:
-            self._spaces[as_of] = Space(self._cache, len(query))
+            self._spaces[as_of] = vectors.Space(self._cache, len(query))
         space = self._spaces[as_of]
-        space.add(head, self._indexes[as_of].use(head, space.lacking))
+        space.add(head, self._indexes[as_of].use(head, None, space.lacking))
         return space, query
 
 
+def _needed(records: list[Record], request: Request) -> list[Record]:
+    """Without a budget, none is passed over, so only rules and commitments count past the limit."""
+    others = [record for record in records if record.kind not in BINDING_KINDS]
+    spare = {record.id for record in others[request.limit :] if request.budget is None}
+    return [record for record in records if record.id not in spare]
+
+
 def _meaning(
-    lookup: Lookup, space: "Space", query: "Vectors", kind: str | None, limit: int
+    reader: IndexReader,
+    space: vectors.Space,
+    query: embedding.Vectors,
+    kind: str | None,
+    limit: int,
 ) -> Meaning:
-    nearest = space.nearest(lookup, query, kind, limit + SPARE_CANDIDATES)
+    nearest = space.nearest(reader, query, kind, limit + SPARE_CANDIDATES)
     return Meaning(nearest, partial(space.closeness, query))

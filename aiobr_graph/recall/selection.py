@@ -1,12 +1,7 @@
 """Which of the ranked memories fit within a limit and a budget."""
 
-from aiobr_graph.model.recollections import (
-    BINDING_KINDS,
-    PROMPT_HEADING,
-    Recollection,
-    estimate_tokens,
-    prompt_line,
-)
+from aiobr_graph.model.recollections import BINDING_KINDS, Recollection
+from aiobr_graph.text.prompts import PROMPT_HEADING, estimate_tokens, prompt_line
 
 
 def select(

@@ -1,6 +1,6 @@
 """Users' own rules: each CONSTRUCT file in a ledger's `rules/` folder.
 
-Rules run in the order of their names. Each sees the recorded graphs, what compress and score
+Rules run in the order of their names. Each sees the recorded graphs, what the built-in rules
 derived, and the output of the rules before it, so a second `evolve` finds nothing new.
 """
 
@@ -12,15 +12,20 @@ from pathlib import Path
 from urllib.parse import quote
 
 from aiobr_graph.files.sources import find_sources, text_source
+from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.model.errors import AiobrError, InvalidDataError, LedgerError, QueryError
-from aiobr_graph.model.names import graph_name, short
-from aiobr_graph.rdf.guard import query_form
+from aiobr_graph.rdf.sparql.query_forms import query_form
 from aiobr_graph.rdf.terms import AKU, RDF, Triple, ntriples
 from aiobr_graph.store import graphs
 from aiobr_graph.store.derived import Change, derived_graphs, plan_graph, provenance
-from aiobr_graph.store.journal import Head, Journal
-from aiobr_graph.store.sandbox import Request, Sandbox
-from aiobr_graph.store.view import View
+from aiobr_graph.store.journal.transactions import Head, Journal
+from aiobr_graph.store.sandbox.pool import Request, Sandbox
+from aiobr_graph.store.views.oxigraph import View
+from aiobr_graph.text.names import graph_name, short
+
+with lazy_imports():
+    from aiobr_graph.rdf import documents
+    from aiobr_graph.rdf.validation import conformance
 
 _SECONDS = 120
 _MEMORY = 2**30
@@ -30,7 +35,7 @@ _RECORDED_PROPERTIES = frozenset(
     getattr(AKU, name)
     for names in (
         "step firstState goal task outcome labelledAt source target trigger status error position",
-        "approval approvedProcedure ruledAt retractedAt supersededAt erasedAt",
+        "approval approvedProcedure approvedFix ruledAt retractedAt supersededAt erasedAt",
         "currentConfidence currentAt",
     )
     for name in names.split()
@@ -92,18 +97,16 @@ class CustomRules:
 
     def _new_and_valid(self, made: list[Triple], unseen: tuple[str, ...]) -> list[Triple]:
         """A triple lives in one graph only, and must fit what the others say of its subject."""
-        from aiobr_graph.rdf.documents import document_violations, read_document
-
         source = text_source("its output", ntriples(sorted(made)))
-        document = read_document(source, format="ntriples")
+        document = documents.read_document(source, format="ntriples")
         known = set(self._view.describe(document.nodes, without=unseen))
         new = sorted(set(document.triples) - known)
         for _, p, o in new:
             if p in _RECORDED_PROPERTIES or (p == RDF.type and o in _RECORDED_CLASSES):
                 term = short((o if p == RDF.type else p)[1:-1])
                 raise InvalidDataError(f"it makes {term}, which no rule of a user's may write")
-        found = document_violations(document, context=known, other_shapes_apply=lambda: True)
-        errors = [each for each, _ in document.results(found) if each.severity == "error"]
+        found = conformance.check_document(document, context=known, may_be_unchecked=True)
+        errors = [each for each in found if each.severity == "error"]
         if errors:
             raise InvalidDataError(replace(each, file=None, line=None) for each in errors)
         return new

@@ -1,21 +1,26 @@
 """Running the rules in order, and writing what they derive."""
 
 import threading
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from aiobr_graph.model.changes import Evolution
 from aiobr_graph.model.errors import LedgerError, NotFoundError
-from aiobr_graph.model.experience import Experience
-from aiobr_graph.model.names import graph_name
-from aiobr_graph.rdf import decay
-from aiobr_graph.rdf.terms import Triple
-from aiobr_graph.rules import outlines
+from aiobr_graph.model.experience import Experience, Lesson
+from aiobr_graph.rdf.sparql import decay
+from aiobr_graph.rdf.terms import AKU, Triple, integer, value_of
+from aiobr_graph.rules.compress import rule as compress
+from aiobr_graph.rules.compress.effects import find_effects
 from aiobr_graph.rules.custom import CustomRules, Plan
+from aiobr_graph.rules.guard.rule import derive_guards
+from aiobr_graph.rules.handbook import Handbooks
 from aiobr_graph.rules.learned import LEARNED
 from aiobr_graph.rules.lessons import lesson_triples
+from aiobr_graph.rules.link.triples import link_triples
+from aiobr_graph.rules.runs import Runs, with_lone_steps
+from aiobr_graph.rules.score import error_lessons
+from aiobr_graph.rules.score.rule import derive_branches
 from aiobr_graph.store import graphs
-from aiobr_graph.store.caches import read_cache, write_cache
-from aiobr_graph.store.catalogue import count_derived, count_world
+from aiobr_graph.store.catalogue import count_derived, count_world, withdrawn_lessons
 from aiobr_graph.store.derived import (
     Change,
     StaleError,
@@ -25,33 +30,59 @@ from aiobr_graph.store.derived import (
     plan_lessons,
     provenance,
 )
-from aiobr_graph.store.journal import Head, Journal
-from aiobr_graph.store.sandbox import Sandbox
-from aiobr_graph.store.view import View
+from aiobr_graph.store.journal.transactions import Head, Journal
+from aiobr_graph.store.sandbox.pool import Sandbox
+from aiobr_graph.store.views.caches import read_cache, write_cache
+from aiobr_graph.store.views.oxigraph import View
+from aiobr_graph.text.names import graph_name
 
-FROM_RUNS = (graphs.COMPRESS, graphs.SCORE, graphs.PREDICT)
+FROM_RUNS = (graphs.LINK, graphs.COMPRESS, graphs.SCORE, graphs.GUARD, graphs.PREDICT)
 EVERY_RULE = (*FROM_RUNS, graphs.USER_RULES, graphs.OBSERVE)
 _ATTEMPTS = 20
+
+Fit = Callable[[Experience, bytes | None], bytes]
+"""The parameters of `suggest` and `assess`, from the runs and the parameters before."""
+
+
+def last_min_support(journal: Journal) -> int | None:
+    """What `compress` was last told to use in place of the setting."""
+    triples = journal.triples(journal.graph(graphs.COMPRESS))
+    return next((value_of(o) for _, p, o in triples if p == AKU.minSupport), None)
+
+
+def unread_runs(journal: Journal) -> set[str]:
+    """The runs that have changed since one of the rules that read runs last wrote."""
+    read = min(journal.last_seq(journal.graph(name)) for name in FROM_RUNS[:-1])
+    return {row[0] for row in journal.sql.rows("SELECT iri FROM runs WHERE seq > ?", (read,))}
 
 
 class Rules:
     """The rules of one open ledger, with what they keep from one run to the next."""
 
-    def __init__(self, journal: Journal, view: View, sandbox: Sandbox) -> None:
+    def __init__(self, journal: Journal, view: View, sandbox: Sandbox, fit: Fit) -> None:
+        self._fit = fit
         self._journal = journal
         self._view = view
         self._sandbox = sandbox
         self._lock = threading.Lock()
         self._learned: tuple[Head, bytes] | None = None
-        self.outlines = outlines.Outlines(journal, view)
+        self.runs = Runs(journal, view)
 
-    def run(self, names: Collection[str], *, min_support: int | None = None) -> Evolution:
-        """Each stage reads what the one before it wrote: lessons, for one, also decay."""
+    def run(
+        self, names: Collection[str], *, min_support: int | None = None, fit: bool = True
+    ) -> Evolution:
+        """Each stage reads what the one before it wrote: lessons, for one, also decay.
+
+        Without `fit`, what `suggest` and `assess` use is learned when they are next called.
+        """
         with self._lock:
             written: list[Change] = []
             custom = CustomRules(self._journal, self._view, self._sandbox)
             if any(name in names for name in FROM_RUNS):
-                written += self._settle(lambda: self._plan_from_runs(names, min_support))
+                derived = self._settle(
+                    lambda: self._plan_from_runs(names, min_support, fit, written)
+                )
+                written += derived
                 self._keep_learned()
             if graphs.USER_RULES in names:
                 for plan in custom.plans():
@@ -66,6 +97,7 @@ class Rules:
             skills=world.skills,
             projections=count_derived(self._journal, graphs.SCORE, "Projection"),
             lessons=world.lessons,
+            guards=len(Handbooks(self._journal).current().guards),
             observations=world.observations,
             problems=tuple(dict.fromkeys(custom.problems)),
         )
@@ -89,33 +121,48 @@ class Rules:
         )
 
     def _plan_from_runs(
-        self, names: Collection[str], min_support: int | None
+        self, names: Collection[str], min_support: int | None, fit: bool, linked: list[Change]
     ) -> tuple[Head, list[Change]]:
-        head, experience = self.outlines.read()
-        settings = self._journal.settings()
+        """The link rule is written first, since the others count in its graph."""
+        head, experience = self.runs.read()
         changes: list[Change] = []
 
-        def plan(name: str, triples: list[Triple]) -> list[Change]:
-            return self._plan(head, name, triples, outlines.QUERIES, len(experience.runs))
+        def plan(name: str, triples: list[Triple], *queries: str) -> list[Change]:
+            return self._plan(head, name, triples, queries, len(experience.runs))
 
+        links = plan(graphs.LINK, link_triples(experience.runs))
+        commit(self._journal, head, links)
+        linked += links
+        effects = find_effects(experience.runs)
         if graphs.COMPRESS in names:
-            from aiobr_graph.rules.skills import derive_skills
-
-            support = settings.min_support if min_support is None else min_support
-            everything = outlines.with_lone_steps(self._journal, head, experience)
-            changes += plan(graphs.COMPRESS, derive_skills(everything, min_support=support))
+            support = min_support or self._journal.settings().min_support
+            everything = with_lone_steps(self._journal, head, experience)
+            ends = effects if everything.runs == experience.runs else find_effects(everything.runs)
+            triples = compress.derive_skills(everything, ends, support)
+            if min_support and everything.runs:
+                derivation = derivation_iri(graph_name(head.base, graphs.COMPRESS))
+                triples.append((f"<{derivation}>", AKU.minSupport, integer(min_support)))
+            changes += plan(graphs.COMPRESS, triples, compress.QUERY)
         if graphs.SCORE in names:
-            from aiobr_graph.rules.branches import derive_branches
-
-            triples, lessons = derive_branches(experience)
-            changes += plan(graphs.SCORE, triples)
-            derivation = derivation_iri(graph_name(head.base, graphs.SCORE))
-            described = {each.id: lesson_triples(each, settings, derivation) for each in lessons}
-            changes += plan_lessons(self._journal, described)
+            rulings = self._journal.triples(self._journal.graph(graphs.APPROVALS))
+            approved = {value_of(s): value_of(o) for s, p, o in rulings if p == AKU.approvedFix}
+            triples, lessons = derive_branches(experience, effects, approved)
+            changes += plan(graphs.SCORE, triples, error_lessons.QUERY)
+            changes += self._plan_lessons(head, lessons)
+        if graphs.GUARD in names:
+            changes += plan(graphs.GUARD, derive_guards(experience, effects))
         if graphs.PREDICT in names:
-            self._learned = (head, self._learn(experience))
+            self._learned = (head, self._learn(experience)) if fit else None
             changes += plan(graphs.PREDICT, [])
         return head, changes
+
+    def _plan_lessons(self, head: Head, lessons: list[Lesson]) -> list[Change]:
+        former = withdrawn_lessons(self._journal).difference(each.id for each in lessons)
+        kept = [each for each in lessons if not former or former.isdisjoint(each.former_ids())]
+        settings = self._journal.settings()
+        derivation = derivation_iri(graph_name(head.base, graphs.SCORE))
+        described = {each.id: lesson_triples(each, settings, derivation) for each in kept}
+        return plan_lessons(self._journal, described)
 
     def _plan_observe(self) -> tuple[Head, list[Change]]:
         with self._view.pinned() as head:
@@ -132,10 +179,8 @@ class Rules:
         return plan_graph(self._journal, graph, triples)
 
     def _learn(self, experience: Experience) -> bytes:
-        from aiobr_graph.rules.prediction import learn
-
         cached = read_cache(self._journal, LEARNED)
-        return learn(experience, cached and cached[1])
+        return self._fit(experience, cached and cached[1])
 
     def _keep_learned(self) -> None:
         """Tag the parameters as of now, so that they count as newer than their own entry."""
@@ -147,7 +192,7 @@ class Rules:
     def relearn(self) -> bytes:
         """The learned parameters anew, where their view is gone or another machine made it."""
         with self._lock:
-            head, experience = self.outlines.read()
+            head, experience = self.runs.read()
             learned = self._learn(experience)
             write_cache(self._journal, LEARNED, head, learned)
             return learned

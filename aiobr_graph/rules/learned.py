@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-from aiobr_graph.model.names import graph_name
 from aiobr_graph.store import graphs
-from aiobr_graph.store.caches import read_cache
-from aiobr_graph.store.journal import Journal
+from aiobr_graph.store.journal.transactions import Journal
+from aiobr_graph.store.views.caches import read_cache
+from aiobr_graph.text.names import graph_name
 
-LEARNED = "learned-1.bin"
+LEARNED = "learned-2.bin"
 
 
 class Learned:

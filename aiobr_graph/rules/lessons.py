@@ -1,15 +1,25 @@
 """Lessons as Observations."""
 
-from aiobr_graph.model.experience import Lesson
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import asdict
+from typing import Any
+
+from aiobr_graph.lazy import lazy_imports
+from aiobr_graph.model.guards import Fix
 from aiobr_graph.model.memories import Observation
 from aiobr_graph.model.settings import Settings
-from aiobr_graph.rdf.observations import observation_triples
-from aiobr_graph.rdf.terms import AKU, PROV, Triple, text
+from aiobr_graph.rdf.terms import AKU, PROV, Triple, json_value, text
+
+with lazy_imports():
+    from aiobr_graph.model import experience
+    from aiobr_graph.rdf import observations
 
 
-def lesson_triples(lesson: Lesson, settings: Settings, derivation: str) -> list[Triple]:
+def lesson_triples(lesson: experience.Lesson, settings: Settings, derivation: str) -> list[Triple]:
     node = f"<{lesson.id}>"
-    triples = observation_triples(
+    triples = observations.observation_triples(
         Observation(
             id=lesson.id,
             content=lesson.content,
@@ -21,7 +31,19 @@ def lesson_triples(lesson: Lesson, settings: Settings, derivation: str) -> list[
         )
     )
     triples.append((node, PROV.wasGeneratedBy, f"<{derivation}>"))
-    if lesson.trigger is not None:
-        triples.append((node, AKU.concerns, text(lesson.trigger)))
+    about = {
+        AKU.concerns: lesson.trigger,
+        AKU.aboutAction: lesson.action,
+        AKU.aboutError: lesson.error_kind,
+    }
+    triples += [(node, predicate, text(value)) for predicate, value in about.items() if value]
+    if lesson.fix:
+        triples.append((node, AKU.fix, json_value(asdict(lesson.fix))))
     triples += [(node, PROV.wasDerivedFrom, f"<{source}>") for source in lesson.derived_from]
     return triples + [(node, AKU.evidence, f"<{run}>") for run in lesson.evidence]
+
+
+def read_fix(stored: Any) -> Fix | None:
+    with suppress(TypeError, KeyError):
+        return Fix(**{**stored, "steps": tuple(stored["steps"])})
+    return None

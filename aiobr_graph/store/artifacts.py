@@ -2,15 +2,21 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any
 
 from aiobr_graph.model.errors import NotFoundError
-from aiobr_graph.store.journal import Reader, Transaction
+from aiobr_graph.model.runs import Step, Transition
+from aiobr_graph.store.journal.packing import unpack
+from aiobr_graph.store.journal.transactions import Reader, Transaction
+from aiobr_graph.text.json_values import as_json
 
 ARTIFACT_PREFIX = "urn:sha256:"
 
 
 def put_artifacts(transaction: Transaction, artifacts: Mapping[str, bytes]) -> None:
-    for row in artifacts.items():
+    for digest, data in artifacts.items():
+        row = (digest, transaction.packed(data))
         transaction.sql.rows("INSERT INTO artifacts VALUES (?, ?) ON CONFLICT DO NOTHING", row)
 
 
@@ -26,14 +32,26 @@ def read_artifact(reader: Reader, name: str) -> bytes:
             if rows
             else f"the ledger holds no artifact {name}"
         )
-    return bytes(rows[0][0])
+    return bytes(unpack(rows[0][0]))
+
+
+def artifact_hashes(reader: Reader) -> list[str]:
+    return [row[0] for row in reader.sql.rows("SELECT hash FROM artifacts ORDER BY hash")]
+
+
+def whole_result(reader: Reader, step: Step) -> Any:
+    """A step's result as a JSON value, even where the step holds only a summary of it."""
+    with suppress(NotFoundError):
+        if artifact := getattr(step, "artifact", None):
+            return as_json(read_artifact(reader, artifact).decode("utf-8", "replace"))
+    return step.result if isinstance(step, Transition) else as_json(step.result)
 
 
 def all_artifacts(reader: Reader) -> Iterator[tuple[str, bytes]]:
     """Each hash with its bytes, one in memory at a time."""
-    for (digest,) in reader.sql.rows("SELECT hash FROM artifacts ORDER BY hash"):
+    for digest in artifact_hashes(reader):
         for (data,) in reader.sql.rows("SELECT data FROM artifacts WHERE hash = ?", (digest,)):
-            yield digest, bytes(data)
+            yield digest, unpack(data)
 
 
 def drop_artifacts_of(transaction: Transaction, run: str) -> int:

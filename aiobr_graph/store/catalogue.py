@@ -2,12 +2,16 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
 
 from aiobr_graph.model.errors import NotFoundError
 from aiobr_graph.model.ledgers import World
-from aiobr_graph.model.names import expand, graph_name, mint, short
+from aiobr_graph.rdf.terms import AKU, parse_line, value_of
 from aiobr_graph.store import graphs
-from aiobr_graph.store.journal import Reader
+from aiobr_graph.store.journal.entries import Entry
+from aiobr_graph.store.journal.transactions import Reader
+from aiobr_graph.text.names import expand, graph_name, mint, short
 
 _KINDS = ("run", "observation", "lesson", "skill")
 _DERIVED_IN = {"skill": graphs.COMPRESS, "situation": graphs.SCORE, "projection": graphs.SCORE}
@@ -20,9 +24,10 @@ def count_world(reader: Reader) -> World:
     def count(statement: str, *parameters: str) -> list[int]:
         return [int(total or 0) for total in reader.sql.rows(statement, parameters)[0]]
 
-    runs, successes, failures, steps, errors = count(
+    runs, successes, failures, steps, errors, retracted = count(
         """SELECT COUNT(*), COUNT(*) FILTER (WHERE outcome = 'success'),
-           COUNT(*) FILTER (WHERE outcome = 'failure'), SUM(steps), SUM(errors) FROM runs"""
+           COUNT(*) FILTER (WHERE outcome = 'failure'), SUM(steps), SUM(errors),
+           COUNT(*) FILTER (WHERE retracted > 0) FROM runs"""
     )
     loose_steps, loose_skills, lessons = count(
         """SELECT COUNT(*) FILTER (WHERE kind = 'Transition'),
@@ -44,7 +49,18 @@ def count_world(reader: Reader) -> World:
         skills=count_derived(reader, graphs.COMPRESS, "Skill") + loose_skills,
         lessons=lessons,
         base=head.base,
+        retracted=retracted,
     )
+
+
+def count_newly_retracted(reader: Reader) -> int:
+    """The runs that a rule may have learned from before they were retracted."""
+    wrote = (
+        reader.last_seq(reader.graph(g)) for g in (graphs.COMPRESS, graphs.SCORE, graphs.GUARD)
+    )
+    statement = "SELECT COUNT(*) FROM runs WHERE retracted > 0 AND seq > ?"
+    since = min(filter(None, wrote), default=0)
+    return int(reader.sql.rows(statement, (since,))[0][0]) if since else 0
 
 
 def count_derived(reader: Reader, graph: str, kind: str) -> int:
@@ -54,6 +70,10 @@ def count_derived(reader: Reader, graph: str, kind: str) -> int:
 
 def is_run(reader: Reader, iri: str) -> bool:
     return bool(reader.sql.rows("SELECT 1 FROM runs WHERE iri = ?", (iri,)))
+
+
+def has_failed(reader: Reader, iri: str) -> bool:
+    return bool(reader.sql.rows("SELECT 1 FROM runs WHERE iri = ? AND outcome = 'failure'", (iri,)))
 
 
 def holder(reader: Reader, iri: str) -> tuple[str, str] | None:
@@ -68,6 +88,20 @@ def holder(reader: Reader, iri: str) -> tuple[str, str] | None:
             return name, reader.graph(graphs.OBSERVATIONS)
         name = name.rpartition("/")[0]
     return None
+
+
+def scope_given(entry: Entry) -> str | None:
+    """The scope that an entry puts its memory in. Only a memory's first entry has one."""
+    start = f"<{entry.subject}> {AKU.scope} "
+    given = (parse_line(line)[2] for line in entry.lines()[1] if line.startswith(start))
+    return next(map(value_of, given), None)
+
+
+def time_of(reader: Reader, version: int) -> datetime:
+    """When the world clock came to a version, which is the calendar's time as of that version."""
+    statement = "SELECT time FROM entries WHERE clock >= ? ORDER BY seq LIMIT 1"
+    rows = reader.sql.rows(statement, (version,))
+    return datetime.fromisoformat(rows[0][0]) if rows else datetime.now(UTC)
 
 
 def bindable(text: str) -> str:
@@ -88,6 +122,8 @@ def resolve(reader: Reader, name: str) -> str:
     name = expand(name)
     if ":" in name:
         return name
+    if graphs.is_imported(base, base + name):
+        return base + name
     match = _SHORT.fullmatch(name)
     if match is None:
         raise NotFoundError(f"the ledger holds nothing called {name!r}; give an IRI or a short id")
@@ -100,6 +136,21 @@ def resolve(reader: Reader, name: str) -> str:
         several = f"{name} fits {', '.join(sorted(map(short, found))[:5])}; give more of it"
         raise NotFoundError(several if found else f"the ledger holds nothing called {name}")
     return found.pop() + rest
+
+
+def run_named(reader: Reader, name: str) -> str:
+    """The run that a writer means: one that `resolve` finds, else a new one with this own id.
+
+    A writer's own ids may look like the start of a short id, so that takes eight digits here.
+    """
+    base = reader.head().base
+    if ":" in name or re.fullmatch("run/[0-9a-f]{8,16}", name):
+        with suppress(NotFoundError):
+            found = resolve(reader, name)
+            ours = re.fullmatch(re.escape(base) + "run/[0-9a-f]{16}", name)
+            if is_run(reader, found) or reader.erased([found]) or ours:
+                return found
+    return mint(base, "run", name)
 
 
 def _starting(reader: Reader, base: str, kinds: Sequence[str], digits: str) -> set[str]:
@@ -133,3 +184,14 @@ def missing(reader: Reader, iri: str, what: str) -> NotFoundError:
     if reader.erased([iri]):
         return NotFoundError(f"{short(iri)} was erased")
     return NotFoundError(f"the ledger holds no {what} {short(iri)}")
+
+
+def withdrawn_lessons(reader: Reader) -> set[str]:
+    """The IRIs of the lessons that a user has retracted or erased."""
+    start = f"{reader.head().base}lesson/"
+    rows = reader.sql.rows(
+        """SELECT subject FROM entries WHERE subject > ? AND subject < ? AND subject <> graph
+           AND op IN ('retract', 'erase')""",
+        (start, start + "g"),
+    )
+    return {row[0] for row in rows}

@@ -4,10 +4,10 @@ from dataclasses import asdict
 from typing import Any
 
 from aiobr_graph.model.settings import Settings
-from aiobr_graph.rdf.shacl import require_valid
 from aiobr_graph.rdf.terms import AKU, RDF, json_value, ntriples
+from aiobr_graph.rdf.validation.shacl import require_valid
 from aiobr_graph.store import graphs
-from aiobr_graph.store.journal import Transaction
+from aiobr_graph.store.journal.transactions import Transaction
 
 
 def configure(transaction: Transaction, changes: dict[str, Any]) -> None:

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import NamedTuple
 
-from aiobr_graph.rdf.shacl import require_valid
 from aiobr_graph.rdf.terms import (
     AKU,
     PROV,
@@ -14,9 +13,11 @@ from aiobr_graph.rdf.terms import (
     ntriples,
     text,
 )
+from aiobr_graph.rdf.validation.shacl import require_valid
 from aiobr_graph.store import graphs
-from aiobr_graph.store.entries import Entry
-from aiobr_graph.store.journal import Head, Journal, Reader, Transaction
+from aiobr_graph.store.catalogue import withdrawn_lessons
+from aiobr_graph.store.journal.entries import Entry
+from aiobr_graph.store.journal.transactions import Head, Journal, Reader, Transaction
 
 # Differences are kept until they outweigh the graph by this much; then it is written anew.
 _SLACK_TRIPLES = 150
@@ -50,6 +51,7 @@ def provenance(
     """What the rule that owns `graph` read, and at which version."""
     activity = f"<{derivation_iri(graph)}>"
     triples = [
+        (f"<{graph}>", RDF.type, PROV.Entity),
         (f"<{graph}>", PROV.wasGeneratedBy, activity),
         (activity, RDF.type, AKU.Derivation),
         (activity, AKU.rule, text(rule)),
@@ -83,13 +85,7 @@ def plan_lessons(reader: Reader, lessons: dict[str, list[Triple]]) -> list[Chang
     for entry in reader.entries(graph=graph, until=after):
         histories.setdefault(entry.subject, []).append(entry)
     changes = []
-    start = f"{reader.head().base}lesson/"
-    withdrawn = reader.sql.rows(
-        """SELECT subject FROM entries WHERE subject > ? AND subject < ? AND subject <> graph
-           AND op IN ('retract', 'erase')""",
-        (start, start + "g"),
-    )
-    for lesson in sorted({*lessons, *histories}.difference(row[0] for row in withdrawn)):
+    for lesson in sorted({*lessons, *histories} - withdrawn_lessons(reader)):
         wanted = dict.fromkeys(lessons.get(lesson, ()), False)
         removed, added, _ = _difference(histories.get(lesson, []), wanted)
         if removed or added:
@@ -154,7 +150,8 @@ def commit(journal: Journal, read: Head, changes: Sequence[Change]) -> None:
     """Write the changes in one transaction, unless what they rest on has gone since `read`."""
 
     def write(transaction: Transaction) -> None:
-        withdrawn = "SELECT 1 FROM entries WHERE seq > ? AND op IN ('erase', 'retract') LIMIT 1"
+        withdrawn = """SELECT 1 FROM entries WHERE seq > ? AND op IN ('erase', 'redact', 'retract')
+                       LIMIT 1"""
         positions = {change.graph: change.after for change in changes}
         if transaction.sql.rows(withdrawn, (read.seq,)) or any(
             after > read.seq or transaction.last_seq(graph) != after

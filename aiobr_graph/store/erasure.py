@@ -1,23 +1,24 @@
-"""Removing an Observation, a Trajectory or an imported node for good."""
+"""Removing an Observation, a scope, a Trajectory, or an imported node or graph for good."""
 
 import os
 from collections.abc import Iterable
 
 from aiobr_graph.model.changes import Erasure
 from aiobr_graph.model.errors import LedgerError, UsageError
-from aiobr_graph.model.names import short
-from aiobr_graph.rdf.shacl import require_valid
 from aiobr_graph.rdf.terms import AKU, RDF, Triple, integer, ntriples
+from aiobr_graph.rdf.validation.shacl import require_valid
 from aiobr_graph.store import graphs
 from aiobr_graph.store.artifacts import drop_artifacts_of
-from aiobr_graph.store.catalogue import holder, is_run, missing
-from aiobr_graph.store.copies import sweep
+from aiobr_graph.store.catalogue import holder, is_run, missing, scope_given
 from aiobr_graph.store.derived import derived_graphs
-from aiobr_graph.store.index import LINKS
-from aiobr_graph.store.journal import Journal, Transaction
+from aiobr_graph.store.journal.index_tables import LINKS
+from aiobr_graph.store.journal.transactions import Journal, Transaction
+from aiobr_graph.store.views.checkpoints import sweep
+from aiobr_graph.text.names import short
 
 # These rules read runs alone, so erasing anything else leaves their graphs as they are.
-_FROM_RUNS_ALONE = (graphs.SCORE, graphs.PREDICT)
+_FROM_RUNS_ALONE = (graphs.LINK, graphs.SCORE, graphs.GUARD, graphs.PREDICT)
+_NOT_FROM_MEMORIES = (graphs.COMPRESS, *_FROM_RUNS_ALONE)
 _LATER = "once that is mended, the next process to open the ledger clears it"
 _FILE_IS_BUSY = (
     "a running process is reading the journal, so its files still hold a copy; "
@@ -37,6 +38,20 @@ def erase(journal: Journal, iri: str) -> tuple[Erasure, list[str]]:
     return journal.write(lambda transaction: _erase(transaction, iri))
 
 
+def erase_scope(journal: Journal, scope: str) -> tuple[Erasure, list[str]]:
+    """As `erase`, for every memory of a scope, ended or not, in one transaction."""
+
+    def bury_all(transaction: Transaction) -> tuple[Erasure, list[str]]:
+        held = transaction.entries(graph=transaction.graph(graphs.OBSERVATIONS))
+        memories = sorted({entry.subject for entry in held if scope_given(entry) == scope})
+        emptied = _empty_derived(transaction, _NOT_FROM_MEMORIES) if memories else []
+        entries = _bury(transaction, *memories) if memories else 0
+        erased = Erasure(id=scope, entries=entries, lessons=0, artifacts=0, memories=len(memories))
+        return erased, emptied
+
+    return journal.write(bury_all)
+
+
 def _erase(transaction: Transaction, iri: str) -> tuple[Erasure, list[str]]:
     if transaction.erased([iri]):
         return Erasure(id=iri, entries=0, lessons=0, artifacts=0), []
@@ -48,15 +63,17 @@ def _erase(transaction: Transaction, iri: str) -> tuple[Erasure, list[str]]:
         keep, artifacts = (), drop_artifacts_of(transaction, iri)
         lessons = _erase_parts_of_run(transaction, iri)
     elif any(entry.graph in memories for entry in transaction.history(iri)):
-        keep = (graphs.COMPRESS, *_FROM_RUNS_ALONE)
+        keep = _NOT_FROM_MEMORIES
     elif held == (iri, transaction.graph(graphs.NODES)):
         keep, artifacts = _FROM_RUNS_ALONE, drop_artifacts_of(transaction, iri)
         for state in _states_of_step_alone(transaction, iri):
             _bury(transaction, state)
+    elif graphs.is_imported(transaction.head().base, iri) and transaction.last_seq(iri):
+        keep = (graphs.COMPRESS, *_FROM_RUNS_ALONE)
     elif held and any(t[0] == f"<{iri}>" for t in transaction.triples(held[1], held[0])):
         raise UsageError(f"{short(iri)} is a part of {short(held[0])}; erase that as a whole")
     else:
-        raise missing(transaction, iri, "Observation, run or imported node")
+        raise missing(transaction, iri, "Observation, run, imported node or imported graph")
     emptied = _empty_derived(transaction, keep)
     entries = _bury(transaction, iri)
     return Erasure(id=iri, entries=entries, lessons=lessons, artifacts=artifacts), emptied
@@ -66,7 +83,7 @@ def _erase_parts_of_run(transaction: Transaction, run: str) -> int:
     """Erase what the run left under other subjects. Gives the number of lessons among that."""
     triples, loose = transaction.triples(run), transaction.graph(graphs.NODES)
     nodes = _parts_of(triples, run)
-    lessons = _purge_lessons(transaction, run, nodes)
+    lessons = _purge_lessons(transaction, [run, *(n for n in nodes if not n.startswith(f"{run}/"))])
     # A step that arrived before its run has entries of its own, and could arrive so again.
     for node, stands_alone in nodes.items():
         if stands_alone and not node.startswith(f"{run}/"):
@@ -101,11 +118,12 @@ def _parts_of(triples: Iterable[Triple], iri: str) -> dict[str, bool]:
     return parts
 
 
-def _bury(transaction: Transaction, iri: str) -> int:
-    dropped = transaction.drop(iri)
-    tombstone = [(f"<{iri}>", AKU.erasedAt, integer(transaction.clock))]
-    require_valid(ntriples(tombstone))
-    transaction.append("erase", iri, transaction.graph(graphs.TOMBSTONES), added=tombstone)
+def _bury(transaction: Transaction, *iris: str) -> int:
+    dropped = sum(map(transaction.drop, iris))
+    tombstones = [(f"<{iri}>", AKU.erasedAt, integer(transaction.clock)) for iri in iris]
+    require_valid(ntriples(tombstones))
+    for iri, tombstone in zip(iris, tombstones, strict=True):
+        transaction.append("erase", iri, transaction.graph(graphs.TOMBSTONES), added=[tombstone])
     return dropped
 
 
@@ -116,11 +134,16 @@ def _purge(transaction: Transaction, subject: str, graph: str) -> bool:
     return bool(dropped)
 
 
-def _purge_lessons(transaction: Transaction, run: str, nodes: Iterable[str]) -> int:
-    """Drop the whole history of each lesson that ever cited the run, as it may quote it."""
+def drop_derived(transaction: Transaction, runs: Iterable[str]) -> list[str]:
+    """Drop all that rules may have taken from these runs. Gives the graphs that were emptied."""
+    _purge_lessons(transaction, runs)
+    return _empty_derived(transaction, keep=())
+
+
+def _purge_lessons(transaction: Transaction, nodes: Iterable[str]) -> int:
+    """Drop the whole history of each lesson that ever cited a node, as it may quote it."""
     graph = transaction.graph(graphs.LESSONS)
-    elsewhere = (f"<{node}>" for node in nodes if not node.startswith(f"{run}/"))
-    marks = [mark.encode() for mark in (f"<{run}>", f"<{run}/", *elsewhere)]
+    marks = [f"<{node}{end}".encode() for node in nodes for end in ">/"]
     citing = {
         entry.subject
         for entry in transaction.entries(graph=graph)
@@ -134,7 +157,8 @@ def _empty_derived(transaction: Transaction, keep: tuple[str, ...]) -> list[str]
     for graph in derived_graphs(transaction):
         name = graphs.own_name(transaction.head().base, graph) or ""
         held = "SELECT 1 FROM entries WHERE graph = ? AND LENGTH(payload) > 0 LIMIT 1"
-        if name not in keep and transaction.sql.rows(held, (graph,)):
+        # What `suggest` learned lies among the views, and is learned again when it is next needed.
+        if name not in (*keep, graphs.PREDICT) and transaction.sql.rows(held, (graph,)):
             transaction.drop(graph, graph)
             transaction.append("replace", graph, graph)
             emptied.append(name)

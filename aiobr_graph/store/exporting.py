@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from aiobr_graph.rdf.terms import AKU, RDF, Triple, integer, text
 from aiobr_graph.store import graphs
 from aiobr_graph.store.artifacts import ARTIFACT_PREFIX, all_artifacts
-from aiobr_graph.store.journal import Reader
+from aiobr_graph.store.journal.transactions import Reader
 
 
 def exported_graphs(reader: Reader) -> Iterator[tuple[str, list[Triple]]]:

@@ -2,23 +2,42 @@
 
 import hashlib
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from aiobr_graph.model.errors import InvalidDataError
-from aiobr_graph.model.payloads import Delta, apply_delta, as_json, delta_from_result, plain
-from aiobr_graph.model.runs import Step, Transition
-from aiobr_graph.model.secrets import Redactor
+from aiobr_graph.model.runs import Message, Step, Transition, words_of
 from aiobr_graph.model.settings import Settings
-from aiobr_graph.rdf.terms import json_text, well_formed
+from aiobr_graph.rdf.terms import AKU, RDF, Term, json_text, json_value, text, value_of, well_formed
 from aiobr_graph.rdf.trajectories import step_iri
 from aiobr_graph.store.artifacts import ARTIFACT_PREFIX
+from aiobr_graph.text.json_values import Delta, apply_delta, as_json, delta_from_result, plain
+from aiobr_graph.text.secrets import Redactor
 
 _SUMMARY_LENGTH = 400
-_TEXT_FACTS = ("goal", "task", "agent", "model", "answer", "closing_cue")
+_CHANGES = (AKU.before, AKU.after)
+_TEXT_FACTS = ("goal", "task", "agent", "model", "log", "project")
+
+
+class CleanStep(NamedTuple):
+    """A step that is fit to store, wherever in its run it comes to stand.
+
+    `fields` are those of its Transition, and `result` is whole even where that has a summary.
+    """
+
+    fields: dict[str, Any]
+    result: Any
+    delta: Delta | None
+
+    def at(self, run: str, position: int, state: dict[str, Any]) -> Transition:
+        """The step as it will be stored. `state`, what the run knows so far, is moved past it."""
+        delta = delta_from_result(self.result, state) if self.delta is None else self.delta
+        apply_delta(state, delta)
+        id = step_iri(run, position)
+        return Transition(id=id, position=position, delta=delta or None, **self.fields)
 
 
 class Intake:
-    """Cleans values, and collects the artifacts that must be written with them."""
+    """Cleans each value once, and collects the artifacts that must be written with them."""
 
     def __init__(self, settings: Settings) -> None:
         self._limit = settings.artifact_bytes
@@ -31,6 +50,24 @@ class Intake:
             return self.redactor.text(well_formed(value))
         return plain(value)
 
+    def literal(self, predicate: Term, term: Term, changed_key: object) -> Term:
+        """A literal without its secrets. `changed_key` is that of the node which has it, if any."""
+        end = term.rindex('"') + 1
+        suffix, before = term[end:], self.redactor.count
+        if suffix.startswith("^^") and suffix != f"^^{RDF.JSON}":
+            value = value_of(term) if predicate in _CHANGES and changed_key else None
+        else:
+            value = value_of(term if suffix.startswith("^^") else term[:end])
+        # As in JSON, a value is also known for a secret by the name that it goes under.
+        name = changed_key if predicate in _CHANGES else None
+        name = name or predicate[:-1].replace("#", "/").rpartition("/")[2]
+        (hidden,) = self.redactor.json({str(name): value}).values()
+        if self.redactor.count == before or hidden == value:
+            return term
+        if suffix == f"^^{RDF.JSON}":
+            return json_value(hidden)
+        return text(hidden) + (suffix if suffix.startswith("@") else "")
+
     def facts(self, facts: Mapping[str, Any]) -> dict[str, Any]:
         """Fields of `RunFacts`, cleaned."""
         cleaned = dict(facts)
@@ -39,6 +76,8 @@ class Intake:
         for name in _TEXT_FACTS:
             if name in cleaned:
                 cleaned[name] = self.text(cleaned[name])
+        closing = self._spoken(facts, "closing_messages", answer="agent", closing_cue="user")
+        cleaned |= {name: words for name, words in closing.items() if words or name in facts}
         for name in ("reward", "cost", "tokens"):
             if name in cleaned:
                 cleaned[name] = plain(cleaned[name])
@@ -53,34 +92,52 @@ class Intake:
         return cleaned
 
     def step(self, step: Step, run: str, position: int, state: dict[str, Any]) -> Transition:
-        """The step as it will be stored. `state`, what the run knows so far, is moved past it."""
-        result = self._json(step.result)
-        delta = delta_from_result(result, state) if step.delta is None else self._delta(step.delta)
-        apply_delta(state, delta)
-        result, artifact = self.bounded(result)
-        error = step.error
+        return self.clean(step).at(run, position, state)
+
+    def clean(self, step: Step) -> CleanStep:
+        whole = self._json(step.result)
+        result, artifact = self.bounded(whole)
+        fields = {
+            "trigger": "" if step.trigger is None else self.text(step.trigger),
+            "arguments": self._json(step.arguments),
+            "result": result,
+            "artifact": artifact,
+            "error": self._error(step.error),
+            "status": step.status or ("ok" if step.error is None else "error"),
+            "transition_type": step.transition_type or "",
+            "confidence": plain(step.confidence),
+            **self._spoken(vars(step), "messages", cue="user", said="agent"),
+            "parallel_group": None if step.parallel_group is None else str(step.parallel_group),
+            "started_at": step.started_at,
+            "ended_at": step.ended_at,
+        }
+        return CleanStep(fields, whole, None if step.delta is None else self._delta(step.delta))
+
+    def _spoken(self, given: Mapping[str, Any], field: str, **roles: str) -> dict[str, Any]:
+        """The messages and each side's words in them. Words given beside them beat theirs."""
+        messages = list(given.get(field) or ())
+        for message in messages:
+            if not (isinstance(message, Message) and isinstance(message.text, str)):
+                raise InvalidDataError(f"{field} must be Messages of text, not {message!r:.80}")
+            if message.role not in roles.values():
+                raise InvalidDataError(
+                    f"a Message's role is user or agent, not {message.role!r:.40}"
+                )
+        if messages and all(
+            given.get(n) in (None, words_of(messages, r)) for n, r in roles.items()
+        ):
+            kept = tuple(Message(m.role, self.text(m.text)) for m in messages if m.text)
+            return {field: kept} | {name: words_of(kept, role) for name, role in roles.items()}
+        words = {name: self.text(given.get(name)) for name in roles}
+        whole = (
+            Message(roles[name], each) for name, each in words.items() if each and type(each) is str
+        )
+        return {field: tuple(whole)} | words
+
+    def _error(self, error: Any) -> Any:
         if isinstance(error, BaseException):
             error = f"{type(error).__name__}: {error}"
-        elif error is not None and not isinstance(error, str):
-            error = json_text(self._json(error))
-        return Transition(
-            self.text(step.trigger) if step.trigger is not None else "",
-            id=step_iri(run, position),
-            position=position,
-            arguments=self._json(step.arguments),
-            result=result,
-            artifact=artifact,
-            error=self.text(error),
-            status=step.status or ("ok" if error is None else "error"),
-            transition_type=step.transition_type or "",
-            confidence=plain(step.confidence),
-            delta=delta or None,
-            cue=self.text(step.cue),
-            said=self.text(step.said),
-            parallel_group=None if step.parallel_group is None else str(step.parallel_group),
-            started_at=step.started_at,
-            ended_at=step.ended_at,
-        )
+        return self.text(error) if isinstance(error, str | None) else json_text(self._json(error))
 
     def _json(self, value: Any) -> Any:
         return None if value is None else self.redactor.json(as_json(value))

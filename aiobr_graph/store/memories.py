@@ -1,22 +1,35 @@
 """The life of an Observation: remembered, reinforced, superseded, retracted."""
 
 import os
+from contextlib import suppress
 from dataclasses import replace
+from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 
 from aiobr_graph.model.errors import ConflictError, UsageError
 from aiobr_graph.model.memories import KINDS, LASTING_KINDS, Observation
-from aiobr_graph.model.names import short
-from aiobr_graph.rdf.observations import observation_triples, read_observation
-from aiobr_graph.rdf.shacl import require_valid
-from aiobr_graph.rdf.terms import AKU, RDF, Triple, by_subject, integer, literal, ntriples
+from aiobr_graph.rdf.observations import has_passed, observation_triples, read_observation
+from aiobr_graph.rdf.terms import (
+    AKU,
+    RDF,
+    Triple,
+    by_subject,
+    integer,
+    literal,
+    ntriples,
+)
+from aiobr_graph.rdf.validation.shacl import require_valid
 from aiobr_graph.store import graphs
 from aiobr_graph.store.catalogue import is_run, missing
-from aiobr_graph.store.entries import replay
-from aiobr_graph.store.index import digest_of
 from aiobr_graph.store.intake import Intake
-from aiobr_graph.store.journal import Journal, Reader, Transaction
+from aiobr_graph.store.journal.entries import replay
+from aiobr_graph.store.journal.index_tables import scoped_digest
+from aiobr_graph.store.journal.transactions import Journal, Reader, Transaction
+from aiobr_graph.store.journal.upgrading import bar_earlier_releases
 from aiobr_graph.store.trajectories import own_triples, set_properties
+from aiobr_graph.text.names import scope_name, short
+
+_DATE_LENGTH = len("2031-01-31")
 
 
 def observation_of(reader: Reader, iri: str) -> list[Triple]:
@@ -34,7 +47,7 @@ def load_observation(reader: Reader, iri: str) -> Observation:
 
 
 def remember(journal: Journal, content: str, **given: Any) -> Observation:
-    """`given` holds `kind`, `confidence`, `half_life`, `decay` and `key`."""
+    """`given` holds `kind`, `confidence`, `half_life`, `decay`, `key`, `scope` and `until`."""
     if not isinstance(content, str) or not content.strip():
         raise UsageError("there is nothing to remember: the content must be some text")
     settings = journal.settings()
@@ -46,6 +59,9 @@ def remember(journal: Journal, content: str, **given: Any) -> Observation:
     key = "" if given["key"] is None else str(given["key"])
     if kind in LASTING_KINDS and decay is not None and half_life is None:
         raise UsageError(f"a {kind} never decays, so it takes no decay function")
+    scope = scope_name(given["scope"])
+    if intake.text(scope) != scope:
+        raise UsageError("the scope looks like a secret, which is never stored; give a plain id")
     draft = Observation(
         id=f"{journal.head().base}observation/{os.urandom(8).hex()}",
         content=intake.text(content),
@@ -55,21 +71,45 @@ def remember(journal: Journal, content: str, **given: Any) -> Observation:
         half_life=settings.half_life(kind) if half_life is None else intake.text(half_life),
         decay=None if kind in LASTING_KINDS else decay or "exponential",
         key=intake.text(key) if key.strip() else None,
+        scope=scope,
+        until=_end(given["until"]),
     )
     require_valid(ntriples(observation_triples(draft)))
+    if draft.scope or draft.until:
+        bar_earlier_releases(journal)
     asked = {name: getattr(draft, name) for name in ("half_life", "decay") if given[name]}
 
     def settle(transaction: Transaction) -> Observation:
         note = replace(
             draft, confidence=float(draft.confidence), world_version=transaction.clock + 1
         )
-        fingerprint = digest_of(note.kind, note.key, note.content)
+        fingerprint = scoped_digest(note.scope, note.kind, note.key, note.content)
         statement = "SELECT iri FROM observations WHERE fingerprint = ? AND live = 1 ORDER BY iri"
         for (same,) in transaction.sql.rows(statement, (fingerprint,)):
             return _reinforce(transaction, same, note, asked)
         return _add(transaction, note)
 
     return journal.write(settle)
+
+
+def _end(until: object) -> datetime | None:
+    """In UTC. A day lasts to its end, and what has no zone is in this machine's, as `now()` is."""
+    end = until
+    with suppress(ValueError, OverflowError, OSError):
+        if isinstance(until, str):
+            written = until.strip().upper()
+            reader = date if len(written) <= _DATE_LENGTH else datetime
+            end = reader.fromisoformat(written) if written else None
+        if end is None:
+            return None
+        if isinstance(end, datetime):
+            return end.astimezone(UTC)
+        if isinstance(end, date):
+            return datetime.combine(end + timedelta(days=1), time()).astimezone(UTC)
+    raise UsageError(
+        f"until is {until!r:.80}; it must be a day or a time before the year 9999, such as "
+        "2031-01-31 or 2031-01-31T17:00+01:00"
+    )
 
 
 def _reinforce(
@@ -81,11 +121,13 @@ def _reinforce(
         stored,
         confidence=max(stored.confidence, repeat.confidence),
         world_version=repeat.world_version,
+        # What is said again after its end holds again.
+        until=repeat.until or (None if has_passed(stored.until) else stored.until),
         **asked,
     )
     after = observation_triples(note)
     require_valid(ntriples(after))
-    changing = (AKU.confidence, AKU.worldVersion, AKU.halfLife, AKU.decayFunction)
+    changing = (AKU.confidence, AKU.worldVersion, AKU.halfLife, AKU.decayFunction, AKU.until)
     transaction.append(
         "reinforce",
         iri,
@@ -99,8 +141,9 @@ def _reinforce(
 
 def _add(transaction: Transaction, note: Observation) -> Observation:
     graph = transaction.graph(graphs.OBSERVATIONS)
-    for earlier, kind in live_with_key(transaction, note.key):
-        if kind in LASTING_KINDS and note.kind not in LASTING_KINDS:
+    for earlier, kind in live_with_key(transaction, note):
+        outranks = kind in LASTING_KINDS and note.kind not in LASTING_KINDS
+        if outranks and not has_passed(load_observation(transaction, earlier).until):
             raise ConflictError(
                 f"the key {note.key!r} belongs to the {kind} {short(earlier)}, which a memory of "
                 f"kind {note.kind} cannot supersede; retract it first, or remember a {kind}"
@@ -114,10 +157,12 @@ def _add(transaction: Transaction, note: Observation) -> Observation:
     return note
 
 
-def live_with_key(reader: Reader, key: str | None) -> list[tuple[str, str]]:
-    """The IRI and kind of each live Observation that has this key."""
+def live_with_key(reader: Reader, note: Observation) -> list[tuple[str, str]]:
+    """The IRI and kind of each live Observation that has this one's key and scope."""
+    if note.key is None:
+        return []
     statement = "SELECT iri, kind FROM observations WHERE key_digest = ? AND live = 1 ORDER BY iri"
-    return [] if key is None else reader.sql.rows(statement, (digest_of(key),))
+    return reader.sql.rows(statement, (scoped_digest(note.scope, note.key),))
 
 
 def supersede(transaction: Transaction, iri: str, version: int) -> None:

@@ -1,26 +1,36 @@
 """Writing a run to the journal while it happens."""
 
+import re
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, NamedTuple
 
-from aiobr_graph.model.payloads import apply_delta
+from aiobr_graph.model.errors import UsageError
 from aiobr_graph.model.runs import Step, Trajectory, Transition
-from aiobr_graph.rdf.shacl import require_valid
-from aiobr_graph.rdf.terms import AKU, RDF, Triple, literal, ntriples, value_of
+from aiobr_graph.model.settings import Settings
+from aiobr_graph.rdf.terms import AKU, Triple, literal, ntriples, value_of
 from aiobr_graph.rdf.trajectories import (
     RUN_FIELDS,
+    closing_turn_triples,
     field_triples,
     head_triples,
     state_term,
     step_triples,
     version_triple,
 )
+from aiobr_graph.rdf.validation.shacl import require_valid
+from aiobr_graph.rdf.validation.step_forms import require_valid_step
 from aiobr_graph.store.artifacts import put_artifacts
 from aiobr_graph.store.catalogue import is_run, missing
-from aiobr_graph.store.intake import Intake
-from aiobr_graph.store.journal import Journal, Reader, Transaction
+from aiobr_graph.store.intake import CleanStep, Intake
+from aiobr_graph.store.journal.transactions import Journal, Reader, Transaction
 from aiobr_graph.store.trajectories import load_trajectory, own_triples, set_properties
+from aiobr_graph.text.json_values import apply_delta
+from aiobr_graph.text.names import short
+
+_LIVE = ("begin", "step")
+# In N-Triples, only a line's own start can follow a line feed.
+_STATE = re.compile(f"\n\\S+ (?:{AKU.delta}|{AKU.values}) (.*) \\.\n".encode())
+_OF_STEPS = re.compile(f"{AKU.step}|{AKU.delta}|{AKU.values}|{AKU.trigger}".encode())
 
 
 class _Known(NamedTuple):
@@ -28,15 +38,15 @@ class _Known(NamedTuple):
 
     seq: int
     position: int
-    version: int
     state: dict[str, Any]
 
 
 class _Draft(NamedTuple):
+    intake: Intake
+    step: CleanStep
     transition: Transition
     triples: list[Triple]
     state: dict[str, Any]
-    intake: Intake
 
 
 class Recorder:
@@ -58,6 +68,11 @@ class Recorder:
         run = self.run
         if is_run(transaction, run):
             stored = own_triples(transaction, run)
+            if (f"<{run}>", AKU.firstState, state_term(run, 0)) not in stored:
+                raise UsageError(
+                    f"{short(run)} came as linked data with States of its own, and cannot be "
+                    "resumed; begin a new run with it as the parent"
+                )
             given = {p for _, p, _ in stored} - {AKU.tag}
             new = [t for t in head if t[0] == f"<{run}>" and t[1] not in given and t not in stored]
             if new:
@@ -70,66 +85,79 @@ class Recorder:
         return self._load(transaction)
 
     def _load(self, reader: Reader) -> _Known:
-        stored = load_trajectory(reader, self.run)
-        last = stored.steps[-1] if stored.steps else None
-        return _Known(
-            reader.last_seq(self.run),
-            len(stored.steps),
-            (last.world_version if last else stored.first_version) or 0,
-            dict(last.state if last else stored.values or {}),
-        )
+        return self._caught_up(reader, _Known(0, 0, {}))
 
     def _caught_up(self, reader: Reader, known: _Known) -> _Known:
-        state = dict(known.state)
-        for entry in reader.entries(after=known.seq, graph=self.run):
-            if entry.op != "step" or entry.payload is None:
-                return self._load(reader)
-            for _, predicate, term in entry.triples()[1]:
-                if predicate == AKU.delta:
-                    apply_delta(state, value_of(term))
-            known = _Known(entry.seq, known.position + 1, entry.clock, state)
-        return known
+        """Steps that were recorded live follow each other, so their deltas are all it takes."""
+        (seq, position, _), state = known, dict(known.state)
+        for entry in reader.entries(after=seq, graph=self.run):
+            seq, payload = entry.seq, entry.payload
+            if payload is None or (entry.op not in _LIVE and _OF_STEPS.search(payload)):
+                stored = load_trajectory(reader, self.run)
+                last = stored.steps[-1].state if stored.steps else stored.values
+                return _Known(reader.last_seq(self.run), len(stored.steps), dict(last or {}))
+            position += entry.op == "step"
+            if found := _STATE.search(payload):
+                value = value_of(found[1].decode())
+                if entry.op == "step":
+                    apply_delta(state, value)
+                elif isinstance(value, dict):
+                    state.update(value)
+        return _Known(seq, position, state)
 
     def step(self, step: Step) -> Transition:
-        settings, known = self._journal.settings(), self._known
-        prepared = self._draft(step, known, Intake(settings))
+        known = self._known
+        configured, settings = self._journal.last_settings
+        prepared = self._draft(step, settings, known)
 
-        def append(transaction: Transaction) -> tuple[_Draft, _Known]:
-            rows = transaction.sql.rows("SELECT seq FROM runs WHERE iri = ?", (self.run,))
-            if not rows:
-                raise missing(transaction, self.run, "run")
-            draft = prepared
-            if rows[0][0] != known.seq:
-                draft = self._draft(step, self._caught_up(transaction, known), Intake(settings))
-            version, position = transaction.clock + 1, draft.transition.position
+        def append(transaction: Transaction) -> tuple[_Draft, _Known, int]:
+            head, draft = transaction.head(), prepared
+            if head.configured != configured:
+                draft = self._draft(step, self._journal.settings(), known)
+            if head.seq != known.seq:
+                draft = self._up_to_date(transaction, draft, known)
+            version, position = head.clock + 1, draft.transition.position
             put_artifacts(transaction, draft.intake.artifacts)
             added = [*draft.triples, version_triple(self.run, position, version)]
             entry = transaction.append("step", self.run, self.run, added=added, clock=version)
-            return draft, _Known(entry.seq, position, version, draft.state)
+            return draft, _Known(entry.seq, position, draft.state), version
 
-        draft, now = self._journal.write(append)
+        draft, now, version = self._journal.write(append)
         self._known = now
         self.redacted += draft.intake.redactor.count
-        return replace(draft.transition, world_version=now.version, state=dict(now.state))
+        stored: dict[str, Any] = {"world_version": version, "state": now.state.copy}
+        return Transition(**vars(draft.transition) | stored)
 
-    def _draft(self, step: Step, known: _Known, intake: Intake) -> _Draft:
-        """The next step's triples, validated together with the run's head and source State."""
-        run, state = self.run, dict(known.state)
-        transition = intake.step(step, run, known.position + 1, state)
-        triples = step_triples(run, transition)
-        surroundings = [
-            (f"<{run}>", RDF.type, AKU.Trajectory),
-            (state_term(run, known.position), RDF.type, AKU.State),
-            version_triple(run, known.position, known.version),
-            version_triple(run, transition.position, known.version + 1),
-        ]
-        require_valid(ntriples(triples + surroundings))
-        return _Draft(transition, triples, state, intake)
+    def _draft(self, step: Step, settings: Settings, known: _Known) -> _Draft:
+        intake = Intake(settings)
+        return self._placed(intake, intake.clean(step), known)
+
+    def _placed(self, intake: Intake, step: CleanStep, known: _Known) -> _Draft:
+        state = dict(known.state)
+        transition = step.at(self.run, known.position + 1, state)
+        triples = step_triples(self.run, transition)
+        require_valid_step(self.run, transition.position, triples)
+        return _Draft(intake, step, transition, triples, state)
+
+    def _up_to_date(self, reader: Reader, draft: _Draft, known: _Known) -> _Draft:
+        rows = reader.sql.rows("SELECT seq FROM runs WHERE iri = ?", (self.run,))
+        if not rows:
+            raise missing(reader, self.run, "run")
+        if reader.head().erased > known.seq:
+            # What it knows may hold a secret that has since been redacted.
+            return self._placed(draft.intake, draft.step, self._load(reader))
+        if rows[0][0] != known.seq:
+            return self._placed(draft.intake, draft.step, self._caught_up(reader, known))
+        return draft
 
     def finish(self, facts: Mapping[str, Any]) -> None:
         """Record how the run ended. A user's label stays above the outcome given here."""
         intake = Intake(self._journal.settings())
-        triples = field_triples(f"<{self.run}>", intake.facts(facts), RUN_FIELDS)
+        # Messages are the whole of the ending, and take the place of whatever it was.
+        whole = facts.get("closing_messages") is not None
+        cleared = (AKU.closingTurns, AKU.answer, AKU.closingCue) if whole else ()
+        node, facts = f"<{self.run}>", intake.facts(facts)
+        triples = field_triples(node, facts, RUN_FIELDS) + closing_turn_triples(node, facts)
 
         def end(transaction: Transaction) -> None:
             if not is_run(transaction, self.run):
@@ -139,7 +167,7 @@ class Recorder:
             labelled = any(predicate == AKU.labelledAt for _, predicate, _ in head)
             if labelled or changes.get(AKU.outcome) == literal("unknown"):
                 changes.pop(AKU.outcome, None)
-            set_properties(transaction, "finish", self.run, head, changes)
+            set_properties(transaction, "finish", self.run, head, changes, cleared=cleared)
 
         self._journal.write(end)
         self.redacted += intake.redactor.count

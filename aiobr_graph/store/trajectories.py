@@ -5,12 +5,13 @@ from collections.abc import Iterable, Mapping
 
 from aiobr_graph.model.errors import UsageError
 from aiobr_graph.model.runs import OUTCOMES, RunSummary, Trajectory
-from aiobr_graph.rdf.shacl import require_valid
-from aiobr_graph.rdf.terms import AKU, RDF, Term, Triple, integer, ntriples, text
+from aiobr_graph.rdf.terms import AKU, RDF, Term, Triple, integer, ntriples, parse_line, text
 from aiobr_graph.rdf.trajectories import read_trajectory
+from aiobr_graph.rdf.validation.shacl import require_valid
 from aiobr_graph.store.catalogue import bindable, holder, is_run, missing
-from aiobr_graph.store.entries import replay
-from aiobr_graph.store.journal import Journal, Reader, Transaction
+from aiobr_graph.store.journal.entries import replay, replay_lines
+from aiobr_graph.store.journal.transactions import Journal, Reader, Transaction
+from aiobr_graph.store.origins import AT_OR_BELOW, origins_of
 
 _ALL = 2**61
 
@@ -38,13 +39,22 @@ def list_runs(
     reader: Reader,
     *,
     equal: Mapping[str, str | None],
+    below: Mapping[str, str | None] | None = None,
     tag: str | None = None,
     search: str | None = None,
     limit: int | None = None,
     offset: int = 0,
 ) -> list[RunSummary]:
-    """Runs, newest first. `equal` maps columns to the values wanted; None wants any."""
+    """Runs, newest first. `equal` maps columns to the values wanted; None wants any.
+
+    `below` maps `log` and `project` to a path, or to a folder above it.
+    """
+    if equal.get("outcome") is not None:
+        _require_outcome(equal["outcome"])
     conditions = {f"{column} = ?": str(v) for column, v in equal.items() if v is not None}
+    for name, path in (below or {}).items():
+        if path is not None:
+            conditions[AT_OR_BELOW.format(name)] = path.replace("\\", "/").rstrip("/") + "/"
     if tag is not None:
         conditions["REPLACE(tags, ?, '') <> tags"] = json.dumps(tag)
     if search:
@@ -56,11 +66,12 @@ def list_runs(
             FROM run_facts JOIN runs USING (iri) WHERE {" AND ".join(conditions) or "1 = 1"}
             ORDER BY run_facts.seq DESC LIMIT ? OFFSET ?""",
         (
-            *map(bindable, conditions.values()),
+            *(bindable(v) for test, v in conditions.items() for _ in range(test.count("?"))),
             min(_ALL if limit is None else limit, _ALL),
             min(offset, _ALL),
         ),
     )
+    origins = origins_of(reader.sql, [row[0] for row in rows])
     return [
         RunSummary(
             id=iri,
@@ -74,6 +85,7 @@ def list_runs(
             tags=tuple(json.loads(tags or "[]")),
             world_version=version,
             retracted=bool(retracted),
+            **origins.get(iri, {}),
         )
         for iri, goal, outcome, steps, errors, task, agent, model, tags, version, retracted in rows
     ]
@@ -83,9 +95,13 @@ def label_runs(journal: Journal, labels: Iterable[tuple[str, str]]) -> int:
     """Give runs their outcomes, all or none. Gives how many were not so labelled already."""
     labels = list(labels)
     for _, outcome in labels:
-        if outcome not in OUTCOMES:
-            raise UsageError(f"the outcome is {outcome!r}; it must be {' or '.join(OUTCOMES)}")
+        _require_outcome(outcome)
     return journal.write(lambda tx: sum(_label(tx, run, outcome) for run, outcome in labels))
+
+
+def _require_outcome(outcome: object) -> None:
+    if outcome not in OUTCOMES:
+        raise UsageError(f"the outcome is {outcome!r}; it must be {' or '.join(OUTCOMES)}")
 
 
 def _label(transaction: Transaction, run: str, outcome: str) -> bool:
@@ -102,8 +118,7 @@ def _label(transaction: Transaction, run: str, outcome: str) -> bool:
 
 def own_triples(reader: Reader, run: str) -> list[Triple]:
     """The triples about the run itself, without those of its steps."""
-    node = f"<{run}>"
-    return [triple for triple in reader.triples(run) if triple[0] == node]
+    return list(map(parse_line, replay_lines(reader.standing(run), f"<{run}> ")))
 
 
 def _has(triples: list[Triple], predicate: Term) -> bool:
@@ -118,12 +133,14 @@ def set_properties(
     changes: Mapping[Term, Term],
     *,
     clock: int = 0,
+    cleared: tuple[Term, ...] = (),
 ) -> None:
-    """Give a run these values in place of those in `head`, in one validated entry."""
+    """Give a run these values in place of those in `head`, and none for `cleared`, in one entry."""
+    replaced = {*changes, *cleared}
     wanted = [(f"<{run}>", predicate, value) for predicate, value in changes.items()]
-    kept = [triple for triple in head if triple[1] not in changes and triple[1] != AKU.step]
+    kept = [triple for triple in head if triple[1] not in replaced and triple[1] != AKU.step]
     require_valid(ntriples(kept + wanted))
-    removed = [triple for triple in head if triple[1] in changes and triple not in wanted]
+    removed = [triple for triple in head if triple[1] in replaced and triple not in wanted]
     added = [triple for triple in wanted if triple not in head]
-    if added:
+    if added or removed:
         transaction.append(op, run, run, added=added, removed=removed, clock=clock)

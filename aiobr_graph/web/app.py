@@ -15,32 +15,47 @@ from starlette.types import ASGIApp
 
 from aiobr_graph.ledger import Ledger
 from aiobr_graph.model.errors import AiobrError
-from aiobr_graph.web import endpoint, media, validating
-from aiobr_graph.web.asking import status_of
-from aiobr_graph.web.gate import Gate, TokenCheck
+from aiobr_graph.web import endpoint, media, otlp, validating
+from aiobr_graph.web.access import Gate, TokenCheck
 from aiobr_graph.web.options import Access, Limits
-from aiobr_graph.web.pages import editor, memories, overview, resources, runs, skills
+from aiobr_graph.web.pages import (
+    comparison,
+    editor,
+    guards,
+    linked_data,
+    listings,
+    memories,
+    replay,
+    report,
+    skills,
+)
+from aiobr_graph.web.querying import status_of
 from aiobr_graph.web.rendering import render
 
 _WAITING_QUERIES = 128
 _VALIDATORS = 2
-_FOR_PROGRAMS = ("/sparql", "/validate")
+_FOR_PROGRAMS = ("/sparql", "/validate", *otlp.PATHS)
 
 
-def create_app(ledger: Ledger, limits: Limits, access: Access) -> ASGIApp:
+def create_app(ledger: Ledger, limits: Limits, access: Access, *, ingest: bool = False) -> ASGIApp:
     app = Starlette(
         routes=[
             Route("/sparql", endpoint.sparql, methods=["GET", "POST"]),
             Route("/validate", validating.validate, methods=["POST"]),
-            Route("/", overview.page),
-            Route("/runs", runs.listing),
+            *(Route(path, otlp.receive, methods=["POST"]) for path in otlp.PATHS),
+            Route("/", report.page),
+            Route("/failures", report.failures),
+            Route("/runs", listings.runs),
+            Route("/steps", listings.steps),
+            Route("/compare", comparison.page),
+            Route("/guards", guards.listing),
             Route("/skills", skills.listing),
             Route("/memories", memories.listing),
             Route("/query", editor.page),
-            Route("/resource", resources.page),
-            Route("/artifact/{hash}", runs.artifact),
+            Route("/resource", linked_data.page),
+            Route("/artifact/{hash}", replay.artifact),
             Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))),
-            Route("/{kind}/{rest:path}", resources.page),
+            Route("/{kind}/{rest:path}", linked_data.page),
         ],
         middleware=_middleware(access),
         exception_handlers=dict.fromkeys(
@@ -52,6 +67,8 @@ def create_app(ledger: Ledger, limits: Limits, access: Access) -> ASGIApp:
     app.state.limits = limits
     app.state.askers = anyio.CapacityLimiter(_WAITING_QUERIES)
     app.state.validators = anyio.CapacityLimiter(_VALIDATORS)
+    app.state.ingest = ingest
+    app.state.ingesters = anyio.CapacityLimiter(1)
     return Gate(app, access)
 
 

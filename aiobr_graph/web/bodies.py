@@ -1,6 +1,9 @@
 """Reading what a request sends, within a limit and without guessing."""
 
 import re
+import zlib
+from gzip import GzipFile
+from io import BytesIO
 from urllib.parse import parse_qsl
 
 from starlette.datastructures import MultiDict
@@ -12,9 +15,11 @@ _MOST_FIELDS = 10_000
 _CHARSET = re.compile(r';\s*charset="?([^";\s]*)', re.IGNORECASE)
 
 
-async def read_body(request: Request, most: int) -> bytes:
-    if request.headers.get("content-encoding", "identity").lower() != "identity":
-        raise HTTPException(415, "the body may not be compressed")
+async def read_body(request: Request, most: int, *, gzip: bool = False) -> bytes:
+    """The body, of which `most` bytes are allowed both as it is sent and unpacked."""
+    encoding = request.headers.get("content-encoding", "identity").lower()
+    if encoding != "identity" and not (gzip and encoding == "gzip"):
+        raise HTTPException(415, "the body may not be compressed" + ", but with gzip" * gzip)
     charset = _CHARSET.search(request.headers.get("content-type", ""))
     if charset and charset[1].lower() not in ("utf-8", "utf8", "us-ascii"):
         raise HTTPException(415, "the body must be UTF-8")
@@ -23,7 +28,17 @@ async def read_body(request: Request, most: int) -> bytes:
         body += chunk
         if len(body) > most:
             raise HTTPException(413, f"the body is larger than {most:,} bytes")
-    return bytes(body)
+    return bytes(body) if encoding == "identity" else _gunzipped(body, most)
+
+
+def _gunzipped(packed: bytearray, most: int) -> bytes:
+    try:
+        body = GzipFile(fileobj=BytesIO(packed)).read(most + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise HTTPException(400, f"the body is damaged gzip: {error}") from None
+    if len(body) > most:
+        raise HTTPException(413, f"the body unpacks to more than {most:,} bytes")
+    return body
 
 
 def text_of(data: bytes) -> str:

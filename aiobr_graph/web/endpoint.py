@@ -10,10 +10,10 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
 from aiobr_graph.model.errors import QueryError
-from aiobr_graph.model.names import PREFIXES
+from aiobr_graph.text.names import PREFIXES
 from aiobr_graph.web import media
-from aiobr_graph.web.asking import ask, while_awaited
 from aiobr_graph.web.bodies import MAX_QUERY_BYTES, fields_of, read_body, text_of
+from aiobr_graph.web.querying import ask, while_awaited
 
 _FORM = "application/x-www-form-urlencoded"
 _DIRECT = "application/sparql-query"

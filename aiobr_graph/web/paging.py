@@ -22,33 +22,39 @@ class Page:
     total: int | None
 
 
+def ordinal(request: Request, name: str) -> int | None:
+    given = request.query_params.get(name)
+    if given and not re.fullmatch("[1-9][0-9]{0,8}", given):
+        raise HTTPException(400, f"the parameter {name} must be a whole number, from 1")
+    return int(given) if given else None
+
+
 def fetch_page(
     request: Request,
     size: int,
     fetch: Callable[[int, int], Sequence[Any]],
     total: int | None = None,
+    default: int = 1,
 ) -> Page:
     """The page that the request names. `fetch` takes a limit and an offset."""
-    given = request.query_params.get("page") or "1"
-    if not re.fullmatch("[1-9][0-9]{0,8}", given):
-        raise HTTPException(400, "the page must be a whole number, from 1")
-    offset = (int(given) - 1) * size
+    given = ordinal(request, "page") or default
+    offset = (given - 1) * size
     items = fetch(size + 1, offset)
     if offset and not items:
         raise HTTPException(404, f"the list ends before page {given}")
     more = len(items) > size
     return Page(
         items=items[:size],
-        number=int(given),
+        number=given,
         first=offset + 1,
         more=more,
         total=total if more else offset + len(items),
     )
 
 
-def page_of(request: Request, size: int, items: Sequence[Any]) -> Page:
+def page_of(request: Request, size: int, items: Sequence[Any], default: int = 1) -> Page:
     return fetch_page(
-        request, size, lambda limit, offset: items[offset : offset + limit], len(items)
+        request, size, lambda limit, offset: items[offset : offset + limit], len(items), default
     )
 
 

@@ -1,23 +1,25 @@
 """Filling in the templates. Whatever a template is given is escaped."""
 
-import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from importlib.resources import files
 from typing import Any
 from urllib.parse import quote, urlencode
 
 import jinja2
-from markupsafe import Markup, escape
 from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
-from aiobr_graph.model import skill_text
-from aiobr_graph.model.names import short
+from aiobr_graph.ledger.reporting import retraction_notice
+from aiobr_graph.model.reports import Report
+from aiobr_graph.text import lesson_text, report_text, skill_text
+from aiobr_graph.text.controls import safe
+from aiobr_graph.text.names import short
+from aiobr_graph.text.phrasing import code, counted
+from aiobr_graph.web import markup
+from aiobr_graph.web.querying import ledger_of
 
 _OWN_PATH = re.compile(r"(?!static/|artifact/)[a-z]+(?:/[A-Za-z0-9_-]+)+")
-# Control characters show as nothing, and those that turn the direction of text can disguise it.
-_UNSEEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_QUOTED = re.compile("\ue000([^\ue000\ue001]*)\ue001")
 
 
 def render(
@@ -27,9 +29,30 @@ def render(
     headers: Mapping[str, str] | None = None,
     **values: Any,
 ) -> HTMLResponse:
+    return HTMLResponse(_fill(template, values), status, {"Vary": "Accept", **(headers or {})})
+
+
+def report_file(report: Report) -> str:
+    """The report as one page, which needs no server and loads nothing."""
+    static = files("aiobr_graph.web") / "static"
+    style = "".join((static / name).read_text("utf-8") for name in ("frame.css", "parts.css"))
+    return _fill("report_file.html", {"report": report, "style": style})
+
+
+def compile_templates() -> None:
+    for name in _environment.list_templates(["html"]):
+        _environment.get_template(name)
+
+
+def url(path: str, /, **fields: Any) -> str:
+    """The path with those of these parameters that have a value."""
+    kept = {name: value for name, value in fields.items() if value not in (None, "")}
+    return f"{path}?{urlencode(kept, errors='replace')}".removesuffix("?") or "?"
+
+
+def _fill(template: str, values: Mapping[str, Any]) -> str:
     page = _environment.get_template(template).render(values)
-    visible = _UNSEEN.sub(lambda match: ascii(match[0])[1:-1], page)
-    return HTMLResponse(visible, status, {"Vary": "Accept", **(headers or {})})
+    return safe(re.sub("\r\n?", "\n", page))
 
 
 @jinja2.pass_context
@@ -42,12 +65,17 @@ def _href(context: jinja2.runtime.Context, iri: str) -> str:
 
 
 @jinja2.pass_context
-def _here(context: jinja2.runtime.Context, **changes: Any) -> str:
+def _run_href(context: jinja2.runtime.Context, iri: str, position: int | None = None) -> str:
+    path: str = _href(context, iri)
+    place = markup.at_step(position) if position else ""
+    return path + (place.replace("?", "&") if "?" in path else place)
+
+
+@jinja2.pass_context
+def _here(context: jinja2.runtime.Context, path: str = "", /, **changes: Any) -> str:
     """This page's URL, with these parameters changed, or dropped where None."""
     request: Request = context["request"]
-    fields = {**request.query_params, **changes}
-    kept = {name: value for name, value in fields.items() if value not in (None, "")}
-    return "?" + urlencode(kept, errors="replace")
+    return url(path, **{**request.query_params, **changes})
 
 
 def _clip(text: Any, most: int) -> str:
@@ -55,33 +83,14 @@ def _clip(text: Any, most: int) -> str:
     return line if len(line) <= most else line[: most - 1].rstrip() + "…"
 
 
-def _pretty(value: Any, most: int = 20_000) -> str:
-    text = (
-        value
-        if isinstance(value, str)
-        else json.dumps(value, ensure_ascii=False, indent=2, default=str)
-    )
-    return (
-        text if len(text) <= most else f"{text[:most]}\n… and {len(text) - most:,} more characters"
-    )
+def _tail(path: str, most: int) -> str:
+    """Paths begin alike, and differ at their ends."""
+    return path if len(path) <= most else "…" + path[1 - most :]
 
 
-def _compact(value: Any) -> str:
-    """JSON on one line. Text keeps its own quotes, since summaries of JSON are full of them."""
-    if isinstance(value, str):
-        return f'"{value}"'
-    return json.dumps(value, ensure_ascii=False, default=str)
-
-
-def _counted(count: int, noun: str, plural: str | None = None) -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
-
-
-def _sentences(wording: Callable[..., Any], subject: Any) -> list[Markup]:
-    """The lines that a function of `skill_text` writes, with the stored text set as code."""
-    worded = wording(subject, lambda text: f"\ue000{text}\ue001")
-    lines = [worded] if isinstance(worded, str) else worded
-    return [Markup(_QUOTED.sub(r"<code>\1</code>", str(escape(line)))) for line in lines]
+def _cut(text: str, most: int = 20_000) -> str:
+    rest = len(text) - most
+    return text if rest <= 0 else f"{text[:most]}\n… and {rest:,} more characters"
 
 
 _environment = jinja2.Environment(
@@ -92,15 +101,30 @@ _environment = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_environment.globals.update(here=_here, sentences=_sentences, skill_text=skill_text)
+_environment.globals.update(
+    here=_here,
+    url=url,
+    code=code,
+    retraction_notice=lambda request: retraction_notice(ledger_of(request)),
+    lesson_text=lesson_text,
+    report_text=report_text,
+    skill_text=skill_text,
+)
 _environment.filters.update(
     href=_href,
+    run_href=_run_href,
     short=short,
     clip=_clip,
-    pretty=_pretty,
-    compact=_compact,
-    counted=_counted,
-    number=lambda value: f"{value:,}" if isinstance(value, int) else f"{value:,.10g}",
+    tail=_tail,
+    cut=_cut,
+    counted=counted,
+    sentence=markup.sentence,
+    spelt=markup.spelt,
+    brief_first=markup.brief_first,
+    excerpt=markup.excerpt,
+    marked=markup.marked,
+    number=lambda value: f"{value:,}" if isinstance(value, int) else f"{round(value, 3):,.10g}",
+    cost=lambda value: f"{value:,.{4 if 0 < value < 0.1 else 2}f}",
     percent=lambda share: f"{share:.0%}",
     along=lambda share: f"{share:.2%}",
 )

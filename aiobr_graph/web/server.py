@@ -1,6 +1,7 @@
 """Listening on an address until the process is told to stop."""
 
 import asyncio
+import gc
 import logging
 import os
 import re
@@ -13,11 +14,13 @@ import uvicorn
 
 from aiobr_graph.ledger import Ledger
 from aiobr_graph.model.errors import AiobrError, UsageError
+from aiobr_graph.web.access import is_loopback
 from aiobr_graph.web.app import create_app
 from aiobr_graph.web.bodies import MAX_QUERY_BYTES
-from aiobr_graph.web.gate import is_loopback
 from aiobr_graph.web.options import Access, Limits
+from aiobr_graph.web.rendering import compile_templates
 
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _TOKEN = re.compile(r"[!-~]+")
 _ORIGIN = re.compile(r"\*|[a-z][a-z0-9+.-]*://[^/\s?#@*]+")
 
@@ -45,10 +48,11 @@ def serve(
     limits: Limits,
     access: Access,
     announce: Callable[[str], None],
+    ingest: bool = False,
 ) -> None:
     """Serve until interrupted. `announce` is given the URL once requests can be sent to it."""
     config = uvicorn.Config(
-        create_app(ledger, limits, access),
+        create_app(ledger, limits, access, ingest=ingest),
         http="h11",
         ws="none",
         lifespan="off",
@@ -57,6 +61,8 @@ def serve(
         timeout_graceful_shutdown=1,
         h11_max_incomplete_event_size=MAX_QUERY_BYTES,
     )
+    # A long run is read into a million small objects, and searching them took a third of its page.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     logging.getLogger("uvicorn.error").addFilter(_is_news)
     with _listen(host.strip("[]"), port) as listener, suppress(KeyboardInterrupt):
         address, port = listener.getsockname()[:2]
@@ -86,6 +92,7 @@ def _listen(host: str, port: int) -> socket.socket:
 
 
 def _warm(ledger: Ledger) -> None:
-    """Have a worker ready for the first query. If that fails, the query will say why."""
+    """Have a worker and the templates ready. If the worker fails, the first query will say why."""
     with suppress(AiobrError):
         ledger.sparql("@describe", params={"node": ledger.world().base})
+    compile_templates()

@@ -15,7 +15,7 @@ from starlette.responses import Response
 from aiobr_graph.web import media
 from aiobr_graph.web.bodies import read_body, text_of
 from aiobr_graph.web.options import Limits
-from aiobr_graph.web.validator import OUT_OF_MEMORY, UNREADABLE
+from aiobr_graph.web.validation_worker import OUT_OF_MEMORY, UNREADABLE
 
 MAX_DOCUMENT_BYTES = 8 * 2**20
 _REPORTS = {
@@ -68,7 +68,7 @@ async def _report(file: Path, format: str, strict: bool, limits: Limits) -> byte
     path = os.pathsep.join(str(Path(each).absolute()) for each in sys.path if each)
     with anyio.move_on_after(limits.timeout):
         done = await anyio.run_process(
-            [sys.executable, "-P", "-m", "aiobr_graph.web.validator", *arguments],
+            [sys.executable, "-P", "-m", "aiobr_graph.web.validation_worker", *arguments],
             check=False,
             cwd=file.parent,
             env={**os.environ, "PYTHONPATH": path},

@@ -4,7 +4,7 @@ import gc
 import runpy
 from pathlib import Path
 
-from aiobr_graph.adapters.live import LiveRun
+from aiobr_graph.adapters.live_run import LiveRun
 
 ROOT = Path(__file__).parents[2]
 

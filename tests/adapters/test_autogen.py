@@ -18,6 +18,7 @@ from autogen_core.models import ChatCompletionClient, CreateResult, RequestUsage
 
 from aiobr_graph import UsageError
 from aiobr_graph.adapters.autogen import Recorder
+from tests.adapters import payments
 from tests.adapters.reading import (
     assert_example_runs,
     assert_good_advice,
@@ -294,3 +295,18 @@ def test_only_an_agent_or_a_team_can_be_wrapped(ledger):
 
 def test_the_example_runs(capsys):
     assert_example_runs("autogen_agent.py", capsys)
+
+
+@pytest.mark.parametrize("in_a_team", [False, True])
+def test_the_workbench_adds_guards_and_fixes(ledger, in_a_team):
+    guard, recorder = payments.teach_payments(ledger), Recorder(ledger)
+
+    def play():
+        workbench = recorder.workbench([payments.cards, payments.pay])
+        model = Scripted(payments.SCRIPT)
+        agent = AssistantAgent("clerk", model, workbench=workbench, max_tool_iterations=9)
+        result = asyncio.run(recorder.wrap(team_of(agent) if in_a_team else agent).run(task="Pay"))
+        events = (each for each in result.messages if isinstance(each, ToolCallExecutionEvent))
+        return [each.content[0].content for each in events], ledger.replay(ledger.runs()[0])
+
+    payments.assert_advised(ledger, guard, play, "declined")

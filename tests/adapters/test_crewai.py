@@ -5,7 +5,9 @@ import threading
 
 import pytest
 
-pytest.importorskip("crewai", reason="CrewAI is absent; test_crewai_apart.py runs these")
+from tests.skips import CREWAI_APART
+
+pytest.importorskip("crewai", reason=CREWAI_APART)
 
 from crewai import Agent, BaseLLM, Crew, Task
 from crewai.events.types.llm_events import LLMCallType
@@ -14,6 +16,7 @@ from crewai.tools import tool
 from crewai.tools.tool_failure import ToolFailure
 
 from aiobr_graph.adapters.crewai import Recorder
+from tests.adapters import payments
 from tests.adapters.reading import (
     assert_example_runs,
     assert_good_advice,
@@ -270,3 +273,27 @@ def test_finished_runs_are_let_go(ledger, recorder):
 
 def test_the_example_runs(capsys):
     assert_example_runs("crewai_agent.py", capsys)
+
+
+def paying(ledger, script, native=True):
+    """What the model was shown of each call, and the run."""
+    with Recorder(ledger).advising():
+        agent = agent_of(*script, native=native, tools=[tool(payments.cards), tool(payments.pay)])
+        crew_of(agent, "Pay it").kickoff()
+    said = [each["content"] for each in agent.llm.heard if each["role"] in ("tool", "assistant")]
+    return list(filter(None, said)), ledger.replay(ledger.runs()[0])
+
+
+def test_an_advising_recorder_adds_guards_and_fixes(ledger):
+    error = "ValueError: declined"
+    guard = payments.teach_payments(ledger, error=error)
+    payments.assert_advised(ledger, guard, lambda: paying(ledger, payments.SCRIPT), error)
+
+
+def test_advice_reaches_a_model_that_calls_tools_in_text(ledger):
+    guard = payments.teach_payments(ledger, error="ValueError: declined")
+    [shown], _ = paying(ledger, [payments.MADE_UP, "Done"], native=False)
+    assert guard.message in shown and "earlier runs met this error too" in shown
+    ledger.approve(guard)
+    [shown], run = paying(ledger, [payments.MADE_UP, "Done"], native=False)
+    assert "this call was refused" in shown and not run.steps

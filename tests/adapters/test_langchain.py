@@ -22,6 +22,7 @@ from langgraph.types import Command, interrupt
 
 from aiobr_graph.adapters import plain
 from aiobr_graph.adapters.langchain import Recorder
+from tests.adapters import payments
 from tests.adapters.reading import (
     assert_example_runs,
     assert_good_advice,
@@ -424,3 +425,19 @@ def test_finished_failed_and_paused_runs_are_let_go(ledger):
 
 def test_the_example_runs(capsys):
     assert_example_runs("langchain_agent.py", capsys)
+
+
+@pytest.mark.parametrize("asynchronous", [False, True])
+def test_the_middleware_adds_guards_and_fixes(ledger, asynchronous):
+    guard = payments.teach_payments(ledger, error="ValueError: declined")
+    recorder = Recorder(ledger)
+    middleware = [recorder.middleware(), ToolRetryMiddleware(max_retries=0)]
+    agent = agent_of(*payments.SCRIPT, tools=[payments.cards, payments.pay], middleware=middleware)
+
+    def play():
+        given = asking("Pay it"), {"callbacks": [recorder]}
+        state = asyncio.run(agent.ainvoke(*given)) if asynchronous else agent.invoke(*given)
+        shown = [each.text for each in state["messages"] if isinstance(each, ToolMessage)]
+        return shown, ledger.replay(ledger.runs()[0])
+
+    payments.assert_advised(ledger, guard, play, "ValueError: declined")

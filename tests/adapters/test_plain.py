@@ -9,8 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from aiobr_graph import Ledger, UsageError
-from aiobr_graph.adapters import backlog
+from aiobr_graph.adapters.error_isolation import log
 from aiobr_graph.adapters.plain import Recorder
+from aiobr_graph.ledger import backlog
+from aiobr_graph.text.extras import install_hint
+from tests.adapters import payments
 from tests.adapters.reading import (
     assert_example_runs,
     assert_good_advice,
@@ -259,7 +262,7 @@ def test_a_stuck_ledger_holds_up_no_agent_and_catches_up(ledger, logged, monkeyp
 
 def test_a_full_backlog_drops_writes_and_says_so(logged, monkeypatch):
     monkeypatch.setattr(backlog, "CAPACITY", 2)
-    jobs, done, started, released = backlog.Backlog(), [], threading.Event(), threading.Event()
+    jobs, done, started, released = backlog.Backlog(log), [], threading.Event(), threading.Event()
     jobs.put(lambda: (started.set(), released.wait(60)))
     started.wait(60)
     for number in range(5):
@@ -281,6 +284,7 @@ def test_finished_runs_are_let_go(recorder, get_order):
 def test_steps_are_written_before_the_process_exits(ledger, tmp_path):
     program = """
 import sys
+from aiobr_graph.text.extras import install_hint
 from aiobr_graph import Ledger
 from aiobr_graph.adapters.plain import Recorder
 recorder = Recorder(Ledger.open(sys.argv[1]))
@@ -304,8 +308,46 @@ def test_a_path_is_refused_with_the_remedy():
 def test_an_adapter_without_its_extra_says_what_to_install(extra, package):
     program = f"import sys; sys.modules[{package!r}] = None; import aiobr_graph.adapters.{extra}"
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
-    assert f"pip install 'aiobr-graph[{extra}]'" in done.stderr
+    assert install_hint(extra) in done.stderr
 
 
 def test_the_example_runs(capsys):
     assert_example_runs("plain_agent.py", capsys)
+
+
+@pytest.mark.parametrize("asynchronous", [False, True])
+def test_a_tool_can_be_told_to_add_guards_and_fixes(ledger, asynchronous):
+    guard = payments.teach_payments(ledger, error="ValueError: declined")
+    recorder = Recorder(ledger)
+
+    async def pay(card_id):
+        return payments.pay(card_id)
+
+    functions = payments.cards, pay if asynchronous else payments.pay
+    tools = {each.__name__: recorder.tool(each, advise=True) for each in functions}
+
+    def shown(name, arguments):
+        try:
+            result = tools[name](**arguments)
+            return result if isinstance(result, str) else asyncio.run(result)
+        except (ValueError, PermissionError) as error:
+            return str(error)
+
+    def play():
+        with recorder.run("Pay it") as run:
+            seen = [shown(*call) for call in payments.SCRIPT[:-1]]
+        return seen, ledger.replay(run.id)
+
+    with recorder.run("Pay without looking"):
+        paid = recorder.tool(lambda card_id: {"ok": True}, name="pay", advise=True)("card_7")
+    assert paid["ok"] and guard.message in paid["aiobr"]
+    payments.assert_advised(ledger, guard, play, "ValueError: declined")
+
+
+def test_a_call_goes_without_advice_where_the_ledger_fails(ledger, logged):
+    ledger.approve(payments.teach_payments(ledger))
+    pay = Recorder(ledger).tool(payments.pay, advise=True)
+    ledger.close()
+    with pytest.raises(ValueError, match=r"^declined$"):
+        pay("card_7")
+    assert "went without advice" in logged.text

@@ -28,7 +28,7 @@ def test_suggest_goes_on_from_a_stored_run(aiobr, runs):
     (best,) = json.loads(
         aiobr("suggest", "--run", runs[0], "--limit", 1, "--format", "json").stdout
     )
-    assert list(best) == ["trigger", "probability", "evidence", "pitfalls"]
+    assert list(best) == ["trigger", "probability", "evidence", "pitfalls", "action"]
     assert best["trigger"] is None
     assert aiobr("suggest").exit_code == 2
 

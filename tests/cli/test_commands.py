@@ -13,6 +13,7 @@ HOSTILE = "=cmd|' /C calc'!A0 \x1b[2J\u202e[bold]"
     "command",
     ["world", "runs", "evolve", "observe", "compress", "verify", "export", "config", "replay x"],
 )
+@pytest.mark.sqlite_only
 def test_reading_a_missing_ledger_says_so_and_creates_nothing(aiobr, tmp_path, command):
     result = aiobr(*command.split())
     assert (result.exit_code, result.stdout) == (2, "")
@@ -25,18 +26,20 @@ def test_help_lists_every_command(aiobr):
     assert {"demo", "import", "recall", "skills", "serve", "mirror", "mcp"} <= set(words)
 
 
+@pytest.mark.sqlite_only
 def test_the_demo_shows_the_loop_in_two_screens_and_leaves_no_ledger(aiobr, tmp_path):
     output = aiobr("demo").stdout
     for part in (
         "simulated",
         "starts at",
-        "0.235",
-        "get_order > refund",
+        "0.236",
+        "`refund`, after `get_order`",
+        "WHY RUNS FAIL",
         "needs a reason",
-        "import LOGS",
+        "report LOGS",
     ):
         assert part in output
-    assert len(output.splitlines()) < 60
+    assert len(output.splitlines()) < 90
     assert not (tmp_path / "ledger").exists()
 
 

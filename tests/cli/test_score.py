@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from aiobr_graph.model.names import short
+from aiobr_graph.text.names import short
 
 
 @pytest.fixture

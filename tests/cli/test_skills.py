@@ -8,15 +8,13 @@ from pathlib import Path
 
 import pytest
 
-from aiobr_graph.model.runs import Step
-from tests.rules.skills.worlds import NAMES, record, refund, run
+from tests.rules.compress.worlds import NAMES, jammed, record, refund, run
 
 
 @pytest.fixture
 def skill(ledger):
     def one(n):
-        steps, facts = refund(n, outcome="success" if n else "failure")
-        return [steps[0], Step("refund", error=f"till {n} is jammed"), steps[1]], facts
+        return jammed(refund(n, outcome="success" if n else "failure"), f"till {n} is jammed")
 
     record(ledger, map(one, range(8)))
     ledger.compress()
@@ -32,7 +30,7 @@ def strings(value):
 
 
 def test_the_list_comes_as_a_table_json_or_csv(aiobr, skill):
-    assert re.search(r"8  88% \(53-98\)  Find order, then refund", aiobr("skills").stdout)
+    assert re.search(r"8  88% \(47-99\)  Refund: find order, refund", aiobr("skills").stdout)
     [listed] = json.loads(aiobr("skills", "--format", "json").stdout)
     assert (listed["id"], listed["triggers"]) == (skill.id, ["find_order", "refund"])
     [row] = csv.DictReader(aiobr("skills", "--format", "csv").stdout.splitlines())
@@ -91,7 +89,7 @@ def test_real_runs_export_valid_folders_with_no_customer_in_them(aiobr, ledger, 
     log = shared / "data" / "tau-airline" / "gpt-4o-airline.json"
     ledger.import_files(log)
     ledger.compress()
-    assert 10 <= len([ledger.approve(skill) for skill in ledger.skills()]) <= 25
+    assert 5 <= len([ledger.approve(skill) for skill in ledger.skills()]) <= 12
     folders = ledger.export_skills(tmp_path / "out")
     text = " ".join((folder / "SKILL.md").read_text(encoding="utf-8") for folder in folders).lower()
     people = re.findall(r"user_id\W+([a-z]+)_([a-z]+)_\d{4}", log.read_text(encoding="utf-8"))

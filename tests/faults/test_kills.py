@@ -53,6 +53,11 @@ def erase(ledger, folder):
     ledger.erase("secret")
 
 
+def redact(ledger, folder):
+    ledger.config(redact_patterns=[r"zqx\w{4}"])
+    ledger.redact()
+
+
 def evolve(ledger, folder):
     ledger.evolve()
 
@@ -83,7 +88,9 @@ def fresh(template, tmp_path):
     return shutil.copytree(template, tmp_path / "work")
 
 
-@pytest.mark.parametrize("action", [write, supersede, import_log, checkpoint, erase, evolve])
+@pytest.mark.parametrize(
+    "action", [write, supersede, import_log, checkpoint, erase, redact, evolve]
+)
 def test_a_kill_at_any_stage_leaves_all_or_nothing(template, tmp_path, action):
     with Ledger.open(fresh(template, tmp_path) / "ledger") as ledger:
         before = recorded(ledger)
@@ -104,7 +111,7 @@ def test_a_kill_at_any_stage_leaves_all_or_nothing(template, tmp_path, action):
             if outcomes[-1] != after or action is import_log:
                 action(ledger, folder)
                 assert recorded(ledger) == after, stage
-            if action in (erase, evolve):
+            if action in (erase, redact, evolve):
                 ledger.compress()
                 assert derived(ledger) == skills, stage
         assert list(folder.glob("ledger/view/**/copy-*")) == [], stage

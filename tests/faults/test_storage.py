@@ -14,6 +14,7 @@ import pytest
 from aiobr_graph import Ledger, LedgerError
 from tests.faults.children import in_child, needs_fork
 from tests.ledgers import chat, column, files_holding, record, write_json
+from tests.skips import NO_MOUNT
 
 pytestmark = needs_fork
 
@@ -30,7 +31,7 @@ def disk(tmp_path):
     folder.mkdir()
     mount = ["mount", "-t", "tmpfs", "-o", "size=4m", "tmpfs", folder]
     if not shutil.which("mount") or subprocess.run(mount, capture_output=True).returncode:
-        pytest.skip("a small file system cannot be mounted here")
+        pytest.skip(NO_MOUNT)
     yield folder
     subprocess.run(["umount", "--lazy", folder], check=True)
 
@@ -107,7 +108,7 @@ def test_a_ledger_on_a_full_disk_opens_and_answers(disk, room):
 def test_an_erasure_with_no_room_to_rewrite_the_file_says_so_and_is_finished_later(disk):
     with Ledger.open(disk / "ledger") as ledger:
         note = ledger.remember(WORD)
-        ledger.remember("pad " * 150_000)
+        ledger.remember(random.Random(0).randbytes(400_000).hex())
     fill(disk, leaving=200_000)
     with Ledger.open(disk / "ledger") as ledger:
         (notice,) = ledger.erase(note).notices
@@ -249,7 +250,7 @@ def test_a_damaged_view_never_changes_an_answer(checkpointed, tmp_path, pattern,
 def test_damage_to_the_texts_alone_never_drops_rows_from_a_filter(
     tmp_path, monkeypatch, checksummed
 ):
-    monkeypatch.setattr("aiobr_graph.store.seals._CHECKSUMMED_BYTES", checksummed)
+    monkeypatch.setattr("aiobr_graph.store.views.checksums._CHECKSUMMED_BYTES", checksummed)
     with Ledger.open(tmp_path) as ledger:
         run, chance = ledger.run("g"), random.Random(1)
         for _ in range(40):

@@ -2,6 +2,7 @@ import gzip
 import io
 import json
 import os
+import re
 import sys
 import threading
 
@@ -10,7 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from aiobr_graph.files import limits
-from aiobr_graph.files.json_records import read_records
+from aiobr_graph.files.compression import zstd
+from aiobr_graph.files.json_records import HALF_WRITTEN, TORN, read_records
 from aiobr_graph.files.sources import find_sources, text_source
 from aiobr_graph.model.errors import UnreadableError
 
@@ -19,12 +21,13 @@ ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32",
 
 
 def records(text, notices=None):
-    found = read_records(text_source("f", text), ([] if notices is None else notices).append)
+    told = [] if notices is None else notices
+    found = read_records(text_source("f", text), lambda what, where: told.append((what, where)))
     return [(record.line, record.value) for record in found]
 
 
 @pytest.mark.parametrize("encoding", ENCODINGS)
-@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize("pack", [bytes, gzip.compress, zstd.compress])
 def test_every_encoding_and_line_end_gives_the_same_text(encoding, pack):
     text = TEXT * 9000
     assert text_source("f", pack(text.replace("\n", "\r\n").encode(encoding))).read() == text
@@ -35,9 +38,10 @@ def test_invalid_encoding_is_refused_with_its_line():
         text_source("f", b"a\nb\ncaf\xe9 \n").read()
 
 
-def test_damaged_gzip_is_refused():
-    with pytest.raises(UnreadableError, match="f  is damaged gzip, near byte"):
-        text_source("f", gzip.compress(TEXT.encode())[:-9]).read()
+@pytest.mark.parametrize(("name", "pack"), [("gzip", gzip.compress), ("Zstandard", zstd.compress)])
+def test_damaged_packing_is_refused(name, pack):
+    with pytest.raises(UnreadableError, match=f"f  is damaged {name}, near byte"):
+        text_source("f", pack(TEXT.encode())[:-9]).read()
 
 
 def test_size_is_limited_after_decompression(monkeypatch):
@@ -99,14 +103,14 @@ def test_values_are_found_however_they_are_laid_out():
 def test_half_written_last_line_is_left_even_inside_a_character():
     notices = []
     assert records(b'{"a": 1}\n{"a": "\xe9\x80', notices) == [(1, {"a": 1})]
-    assert notices == ["f:2  is half-written, and is left for next time"]
+    assert notices == [(HALF_WRITTEN, "f:2")]
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ('{"a": 1}\n{"a": \n{"a": 1}\n', "f:2  is not valid JSON: it ends in the middle"),
-        ('{"a": 1\n{"a": 1}\n', "f:1  is not valid JSON"),
+        ('{"a": 1}\n{"a": no}\n{"a": 1}\n', "f:2  is not valid JSON: Expecting value"),
+        ('{"a" 1}\n{"a": 1}\n', "f:1  is not valid JSON"),
         ('{\n "a": 1,\n "b" 2\n}', "f:3  is not valid JSON: Expecting ':' delimiter at column 6"),
         ('[\n{"a": 1},\n{"a": 2} {"a": 3}]', "f:3  is not valid JSON"),
     ],
@@ -114,6 +118,20 @@ def test_half_written_last_line_is_left_even_inside_a_character():
 def test_malformed_json_is_refused_at_its_line(text, message):
     with pytest.raises(UnreadableError, match=message):
         records(text)
+
+
+@pytest.mark.parametrize("gap", [b"\n", b"", b"\0\0\0"])
+@pytest.mark.parametrize("before", [0, 1])
+def test_line_torn_at_any_byte_loses_only_itself(gap, before):
+    line = json.dumps({"type": "退款\n", "b": [{"c": -1.5e30}, True, None]}, ensure_ascii=False)
+    whole = b'{"type": 1}\n'
+    for cut in range(2, len(line.encode())):
+        notices = []
+        found = records(whole * before + line.encode()[:cut] + gap + whole * 2, notices)
+        # A record that goes on where a value was due cannot be told from that value.
+        due = gap == b"" and re.search(rb"(:|\[|[}e],) ?\Z", line.encode()[:cut]) is not None
+        assert [value for _, value in found] == [{"type": 1}] * (before + 2 - due), cut
+        assert notices == [(TORN, f"f:{before + 1}")]
 
 
 def test_numbers_that_json_cannot_hold_stay_text():

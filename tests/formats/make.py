@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from aiobr_graph import Ledger
-from aiobr_graph.store.database import FORMAT_VERSION
+from aiobr_graph.store.backends.database import FORMAT_VERSION
 from tests.formats.answers import answers
 from tests.ledgers import chat, document, tamper, write_json
 
@@ -63,6 +63,8 @@ def fill(ledger, folder):
     (folder / "rules").mkdir()
     (folder / "rules" / "failed.rq").write_text(RULE)
     ledger.evolve()
+    ledger.config(redact_patterns=[r"CORP-\d{6}", "Sundays"])
+    assert ledger.redact().entries
     ledger.erase("erased")
     ledger.erase(ledger.remember("To be erased"))
     ledger.reject(ledger.skills()[0])

@@ -1,11 +1,12 @@
 """One simulated conversation, written out in each format, and short ways to read it back."""
 
+import base64
 import json
 import random
 from typing import NamedTuple
 
 from aiobr_graph.files.sources import text_source
-from aiobr_graph.importers.logs import read_log
+from aiobr_graph.importers.readers import read_log
 
 SESSION = "0b7e3a52-91c4-4f0e-8d26-5a1f7c9e2b30"
 
@@ -60,7 +61,11 @@ def jsonl(records):
 def read(records, *, notices=None, **options):
     """The runs of a list of lines, or of text."""
     text = records if isinstance(records, str | bytes) else jsonl(records)
-    notify = ([] if notices is None else notices).append
+
+    def notify(what, where, count=1):
+        if notices is not None:
+            notices.append(f"{what}: {count} ({where})")
+
     return list(read_log(text_source("log", text), notify=notify, **options))
 
 
@@ -147,6 +152,75 @@ def codex(turns=TURNS, **meta):
     payloads = [("session_meta", {"id": SESSION, **meta}), ("turn_context", {"model": "m"})]
     payloads += [("response_item", item) for item in [context, *responses(turns)]]
     return [{"timestamp": _time(n), "type": t, "payload": p} for n, (t, p) in enumerate(payloads)]
+
+
+def langchain(turns=TURNS, *, dumpd=True):
+    saved = []
+    for message in chat(turns):
+        kind = {"user": "Human", "assistant": "AI"}.get(message["role"], message["role"].title())
+        calls = [
+            {
+                "id": c["id"],
+                "name": c["function"]["name"],
+                "args": json.loads(c["function"]["arguments"]),
+            }
+            for c in message.get("tool_calls") or ()
+        ]
+        fields = {"content": message["content"] or "", "tool_calls": calls}
+        fields["tool_call_id"] = message.get("tool_call_id")
+        made = {"lc": 1, "type": "constructor", "id": ["langchain_core", f"{kind}Message"]}
+        saved.append(made | {"kwargs": fields} if dumpd else {"type": kind.lower(), "data": fields})
+    return saved
+
+
+def bedrock(turns=TURNS):
+    messages = []
+    for cue, said, calls in turns:
+        uses = [
+            {"toolUse": {"toolUseId": c.id, "name": c.name, "input": c.arguments}} for c in calls
+        ]
+        results = [
+            {"toolResult": {"toolUseId": c.id, "content": [{"text": c.output}]}} for c in calls
+        ]
+        messages += [user([{"text": cue}])] * bool(cue)
+        messages.append({"role": "assistant", "content": [{"text": said}] * bool(said) + uses})
+        messages += [user(results)] * bool(results)
+    return messages
+
+
+def gemini(turns=TURNS, **head):
+    """A reply is written again each time that one of its calls has ended."""
+    lines = [{"sessionId": SESSION, "projectHash": "ab", **head}]
+    for n, (cue, said, calls) in enumerate(turns):
+        lines += [{"id": f"u{n}", "type": "user", "content": [{"text": cue}]}] * bool(cue)
+        reply = {"id": f"m{n}", "type": "gemini", "content": said, "model": "m"}
+        reply |= {"tokens": {"total": 10}, "timestamp": _time(n)}
+        ended, answers = [], []
+        for c in calls:
+            key, status = ("error",) * 2 if c.output.startswith("Error") else ("output", "success")
+            answers.append({"functionResponse": {"id": c.id, "response": {key: c.output}}})
+            ended.append({"id": c.id, "name": c.name, "args": c.arguments, "status": status})
+            ended[-1]["result"] = answers[-1:]
+        lines += [reply, *(reply | {"toolCalls": ended[: k + 1]} for k in range(len(calls)))]
+        lines += [{"id": f"r{n}", "type": "user", "content": answers}] * bool(calls)
+        lines.append({"$set": {"lastUpdated": _time(n)}})
+    return lines
+
+
+def copilot(turns=TURNS):
+    events = [("session.start", {"sessionId": SESSION, "context": {"cwd": "/srv/app"}})]
+    for cue, said, calls in turns:
+        events += [("user.message", {"content": cue})] * bool(cue)
+        asked = [{"toolCallId": c.id, "name": c.name, "arguments": c.arguments} for c in calls]
+        events.append(("assistant.message", {"content": said, "toolRequests": asked}))
+        events += [
+            ("tool.execution_start", {"toolCallId": c.id, "toolName": c.name}) for c in calls
+        ]
+        for c in calls:
+            failed = {"success": False, "error": {"message": c.output}}
+            done = failed if c.output.startswith("Error") else {"result": {"content": c.output}}
+            events.append(("tool.execution_complete", {"toolCallId": c.id, **done}))
+    return [{"type": t, "data": data, "timestamp": _time(n)} for n, (t, data) in enumerate(events)]
 
 
 def atif(turns=TURNS, **fields):
@@ -261,6 +335,10 @@ GROWTH = {
     "anthropic": lambda turns: [[{"messages": m}] for m in _prefixes(anthropic(turns))],
     "claude-code": lambda turns: _prefixes(claude_code(turns)),
     "codex": lambda turns: _prefixes(codex(turns))[3:],
+    "gemini-cli": lambda turns: _prefixes(gemini(turns))[1:],
+    "copilot-cli": lambda turns: _prefixes(copilot(turns))[1:],
+    "openai-chat bedrock": lambda turns: [[{"messages": m}] for m in _prefixes(bedrock(turns))],
+    "openai-chat langchain": lambda turns: [[m] for m in _prefixes(langchain(turns))[1:]],
     "atif": _atif_growth,
     "otel genai": lambda turns: _prefixes([otlp([each]) for each in spans(turns)]),
     "otel openinference": lambda turns: _prefixes(spans(turns, inference=True)),
@@ -278,3 +356,15 @@ def story(run):
         for s in run.steps
     ]
     return run.goal, steps, run.answer, run.closing_cue
+
+
+def as_protobuf(flat):
+    from google.protobuf.json_format import ParseDict
+    from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
+
+    batch = otlp(flat)
+    for each in batch["resourceSpans"][0]["scopeSpans"][0]["spans"]:
+        each["traceId"] = base64.b64encode(bytes.fromhex(each["traceId"])).decode()
+        for key in ("spanId", "parentSpanId"):
+            each[key] = each[key] and base64.b64encode(each[key].encode().ljust(8)).decode()
+    return ParseDict(batch, TracesData()).SerializeToString()

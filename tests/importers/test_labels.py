@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from aiobr_graph.model.names import short
+from aiobr_graph.text.names import short
 from tests.importers.log_samples import chat, jsonl
 
 

@@ -38,7 +38,7 @@ def test_plugin_reads_its_format_and_a_broken_one_is_named_once(install, aiobr, 
     (tmp_path / "b.json").write_text(jsonl([chat()]), encoding="utf-8")
     done = aiobr("import", tmp_path / "a.txt", tmp_path / "b.json")
     assert (done.exit_code, done.stdout) == (0, "Imported 2 files: 3 new runs, 6 steps.\n")
-    assert done.stderr.count("the importer broken (plugin_broken) is broken") == 1
+    assert done.stderr.count("the importer broken (plugin_broken), which is broken") == 1
 
 
 def test_plugin_that_fails_halfway_is_named_and_adds_nothing(install, aiobr, ledger):

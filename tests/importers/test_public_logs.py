@@ -1,12 +1,12 @@
 import pytest
 
+from aiobr_graph import LabelSources
 from aiobr_graph.files.sources import find_sources
-from aiobr_graph.importers.logs import detect_format, read_log
+from aiobr_graph.importers.readers import detect_format, read_log
 
 CALLS = {
     "anthropic/server-tool.json": 2,
     "anthropic/tool-error.json": 1,
-    # The data's README says 5, which is its number of messages: none of them has a tool call.
     "atif/exmp01_atif.json": 0,
     "atif/openhands_hello-world.trajectory.json": 2,
     "atif/openhands_hello-world.trajectory.no_function_calling.json": 0,
@@ -24,11 +24,11 @@ CALLS = {
 @pytest.mark.parametrize(("name", "calls"), CALLS.items())
 def test_public_log_has_its_tool_calls(shared, name, calls):
     (source,), notices = find_sources([shared / "data" / "formats" / name]), []
-    runs = list(read_log(source, notify=notices.append))
+    runs = list(read_log(source, notify=lambda what, *_: notices.append(what)))
     assert detect_format(source) == name.split("/")[0]
     assert sum(len(run.steps) for run in runs) == calls
     assert all(run.goal for run in runs)
-    assert ["no tool calls" in notice for notice in notices] == [True] * (calls == 0)
+    assert any("no tool calls" in notice for notice in notices) == (not all(r.steps for r in runs))
 
 
 @pytest.mark.parametrize(
@@ -45,3 +45,23 @@ def test_all_the_formats_go_into_one_ledger_once(shared, ledger):
     first, again = (ledger.import_files(shared / "data" / "formats") for _ in range(2))
     assert (first.files, first.amended, first.unchanged) == (len(CALLS) + 1, 0, 0)
     assert (again.transitions, again.unchanged) == (0, first.trajectories)
+
+
+@pytest.mark.parametrize(
+    ("folder", "labels", "counts"),
+    [
+        ("coding-mini-swe", {"outcome": "results_summary.csv"}, (79, 79, 1732, 89, 74)),
+        (
+            "coding-claude-gh",
+            {"outcome": "grade.json:task_success", "task": "folder:2"},
+            (168, 17, 711, 144, 142),
+        ),
+    ],
+)
+def test_coding_corpus_has_its_tasks_failures_and_outcomes(shared, ledger, folder, labels, counts):
+    ledger.import_files(shared / "data" / folder, labels=LabelSources(**labels))
+    runs = ledger.runs()
+    steps, errors = (sum(getattr(run, name) for run in runs) for name in ("steps", "errors"))
+    successes = len(ledger.runs(outcome="success"))
+    assert (len(runs), len({run.task for run in runs}), steps, errors, successes) == counts
+    assert ledger.runs(outcome="unknown") == []

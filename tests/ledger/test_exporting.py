@@ -1,5 +1,4 @@
 import json
-import shutil
 import subprocess
 
 import pyshacl
@@ -8,7 +7,7 @@ import rdflib
 from pyoxigraph import RdfFormat, Store
 
 from aiobr_graph import AiobrError, Ledger, UsageError
-from aiobr_graph.rdf.resources import resource_texts
+from aiobr_graph.rdf.package_data import resource_texts
 from tests.ledgers import chat, column, document, record, write_json
 
 # Reads JSON-LD on stdin with jsonld.js in safe mode, which fails on anything it would drop.
@@ -102,9 +101,10 @@ def test_no_triple_lies_in_two_graphs(rich):
     assert not rich[0].query(query)
 
 
+@pytest.mark.needs("node")
 def test_jsonld_js_in_safe_mode_reads_the_export_to_the_same_quads(rich):
     probe = ["node", "-e", "require('jsonld')"]
-    if not shutil.which("node") or subprocess.run(probe, capture_output=True).returncode:
+    if subprocess.run(probe, capture_output=True).returncode:
         pytest.skip("jsonld.js is not on NODE_PATH")
     exported = rich[0].export(format="jsonld")
     assert json.loads(exported)["@graph"]

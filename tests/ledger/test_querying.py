@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from pyoxigraph import Store
 
 from aiobr_graph import Ledger, QueryError
-from aiobr_graph.rdf.parameters import variables_of
+from aiobr_graph.rdf.sparql.parameters import TOKEN
 from tests.ledgers import column, record
 
 
@@ -101,7 +101,7 @@ def test_a_refused_query_gets_its_cause(filled, text, cause):
 def test_each_named_query_is_valid_as_it_stands(filled, named):
     Store().query(named.text)
     assert named.purpose
-    assert set(named.parameters) <= variables_of(named.text)
+    assert {f"?{name}" for name in named.parameters} <= set(TOKEN.findall(named.text))
     assert filled.query(f"@{named.name}") is not None
 
 
@@ -122,6 +122,7 @@ def test_named_queries_answer_a_developers_first_questions(filled):
     assert rows("@faded", "content", "currentConfidence", below="0.6")[0] == ("Cards expire", 0.5)
 
 
+@pytest.mark.sqlite_only
 def test_a_query_sees_what_another_handle_just_wrote(ledger, tmp_path):
     assert ledger.query("ASK { ?r a aku:Trajectory }") is False
     with Ledger.open(tmp_path / "ledger") as other:

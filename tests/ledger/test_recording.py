@@ -1,13 +1,16 @@
 import asyncio
 import dataclasses
+import json
 import threading
+import tracemalloc
 from datetime import UTC, date, datetime
 from itertools import pairwise
 
 import pytest
 
 from aiobr_graph import InvalidDataError, Ledger, LedgerError, NotFoundError, UsageError
-from tests.ledgers import column, record
+from aiobr_graph.text.secrets import Redactor
+from tests.ledgers import chat, column, document, record, write_json
 
 
 def test_a_run_is_a_named_graph_whose_steps_raise_the_clock(ledger):
@@ -182,3 +185,65 @@ def test_a_closed_ledger_says_so(tmp_path):
         run = ledger.run("g")
     with pytest.raises(LedgerError, match="closed"):
         run.step("a")
+
+
+@pytest.mark.parametrize("digits", [8, 16])
+def test_a_short_id_resumes_its_run_and_names_a_parent(ledger, digits):
+    first = ledger.run("Refund")
+    name = "run/" + first.id.rpartition("/")[2][:digits]
+    assert ledger.run(id=name).id == first.id
+    assert ledger.replay(ledger.run("Help", parent=name)).parent_run == first.id
+    assert len(ledger.runs()) == 2
+
+
+def test_an_own_id_that_looks_like_a_short_one_stays_a_run_of_its_own(ledger):
+    first = ledger.run("Refund")
+    for name in ("run/" + first.id.rpartition("/")[2][:4], "run/0123456789abcdef", "job:17"):
+        own = ledger.run("Other", id=name)
+        assert own.id != first.id
+        assert ledger.run(id=name).id == ledger.replay(name).id == own.id
+
+
+def test_an_imported_run_can_be_a_parent_but_takes_no_steps(ledger, tmp_path):
+    run = {"@id": "ex:run", "@type": "Trajectory", "step": {"@id": "ex:step"}}
+    ledger.import_files(document(tmp_path / "run.jsonld", run))
+    name = "https://example.org/run"
+    assert ledger.replay(ledger.run("Help", parent=name)).parent_run == name
+    with pytest.raises(UsageError, match="cannot be resumed"):
+        ledger.run(id=name)
+
+
+def test_a_misspelt_outcome_is_refused_as_a_filter(ledger):
+    with pytest.raises(UsageError, match="'sucess'; it must be success or failure"):
+        ledger.runs(outcome="sucess")
+
+
+def test_a_step_that_must_catch_up_is_redacted_only_once(ledger, monkeypatch):
+    behind, seen, text = ledger.run(id="shared"), [], Redactor.text
+    ledger.run(id="shared").step("first", result={"n": 1})
+    monkeypatch.setattr(Redactor, "text", lambda self, t: seen.append(t) or text(self, t))
+    step = behind.step("second", result={"n": 2}, cue="hello")
+    assert (step.position, step.delta, seen.count("hello")) == (2, {"n": [1, 2]}, 1)
+
+
+def test_a_long_run_with_ever_new_keys_is_read_in_memory_of_its_own_size(ledger, aiobr, tmp_path):
+    def peak(steps):
+        calls = [
+            ("note", {}, json.dumps({f"k{n}": n, "gone": n % 3 or None})) for n in range(steps)
+        ]
+        ledger.import_files(write_json(tmp_path / "log.json", chat("g", *calls, id=str(steps))))
+        tracemalloc.start()
+        try:
+            return ledger.replay(ledger.runs()[0]), tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    (_, short), (run, long) = peak(100), peak(1000)
+    assert long < 12 * short
+    for n in (0, 1, 2, 511, 999):
+        expected = {f"k{k}": k for k in range(n + 1)} | ({"gone": n % 3} if n % 3 else {})
+        assert dataclasses.asdict(run.steps[n])["state"] == run.steps[n].state == expected
+    shown = aiobr("replay", run.id, "--format", "json")
+    states = [step["state"] for step in json.loads(shown.stdout)["steps"]]
+    assert (states[9], states[600], states[-1]) == (run.steps[9].state, None, run.steps[-1].state)
+    assert "--all-states" in shown.stderr

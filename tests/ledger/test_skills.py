@@ -1,10 +1,10 @@
 import pytest
 
 from aiobr_graph import Ledger, NotFoundError, Step, UsageError
-from aiobr_graph.model.names import short
 from aiobr_graph.rdf.terms import ntriples
-from aiobr_graph.rules.skills import procedure_triples
-from tests.rules.skills.worlds import record, refund, run
+from aiobr_graph.rules.compress.triples import procedure_triples
+from aiobr_graph.text.names import short
+from tests.rules.compress.worlds import record, refund, run
 
 APPROVALS = "SELECT ?skill ?approval { ?skill aku:approval ?approval }"
 
@@ -32,6 +32,12 @@ def test_a_skill_is_found_by_any_of_its_names(ledger, skill):
             ledger.skill(name)
 
 
+def test_a_skill_is_found_by_its_effect_as_the_report_spells_it(ledger):
+    record(ledger, [run("get_order cancel_order")] * 3)
+    ledger.compress()
+    assert ledger.skill("cancel_order") == ledger.skill("Cancel order")
+
+
 def test_the_latest_ruling_stands_is_queryable_and_moves_the_clock(ledger, skill):
     start = ledger.world_version
     assert ledger.approve(skill).approval == "approved"
@@ -47,8 +53,7 @@ def test_the_latest_ruling_stands_is_queryable_and_moves_the_clock(ledger, skill
 
 def test_an_approval_keeps_its_snapshot_until_it_is_given_again(ledger, skill):
     ledger.approve(skill)
-    steps, facts = refund(50)
-    record(ledger, [([steps[0], Step("refund", arguments={"rush": True})], facts)])
+    record(ledger, [run([refund(50).steps[0], Step("refund", arguments={"rush": True})])])
     ledger.compress()
     later = ledger.skill(skill)
     assert (later.procedure, later.support, later.outdated) == (skill.procedure, 7, True)
@@ -68,6 +73,7 @@ def test_rulings_outlive_the_skill(ledger, skill, tmp_path):
     assert [one.approval for one in ledger.skills()] == ["approved", "rejected"]
 
 
+@pytest.mark.sqlite_only
 def test_another_handle_sees_new_skills_and_rulings(ledger, skill, tmp_path):
     with Ledger.open(tmp_path / "ledger") as other:
         assert len(other.skills()) == 2

@@ -1,5 +1,7 @@
 """A small MCP server: `shop_server.py [LOG]` on stdio, or with `--http` or `--sse` on loopback.
 
+After `--http` or `--sse` may come a port, and the status to answer with in place of 404 and 405.
+
 It appends each refund to LOG, and will not start or answer while `LOG.down` exists.
 """
 
@@ -75,6 +77,18 @@ def hours() -> str:
     return "9 to 5"
 
 
+def refusing_with(status, app):
+    async def changed(scope, receive, send):
+        async def send_changed(event):
+            if status and event.get("status") in (404, 405):
+                event = {**event, "status": status}
+            await send(event)
+
+        await app(scope, receive, send_changed)
+
+    return changed
+
+
 def exit_when_told() -> None:
     while not Path(f"{log}.down").exists():
         time.sleep(0.02)
@@ -82,12 +96,15 @@ def exit_when_told() -> None:
 
 
 if option in ("--http", "--sse"):
-    listener = socket.create_server(("127.0.0.1", 0))
+    port, status = map(int, sys.argv[2:] or (0, 0))
+    listener = socket.create_server(("127.0.0.1", port))
     app, path = (
         (shop.sse_app(), "sse") if option == "--sse" else (shop.streamable_http_app(), "mcp")
     )
     print(f"http://127.0.0.1:{listener.getsockname()[1]}/{path}", file=sys.stderr, flush=True)
-    config = uvicorn.Config(app, log_level="critical", timeout_graceful_shutdown=1)
+    config = uvicorn.Config(
+        refusing_with(status, app), log_level="critical", timeout_graceful_shutdown=1
+    )
     uvicorn.Server(config).run([listener])
 else:
     if log:

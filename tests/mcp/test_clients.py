@@ -2,10 +2,25 @@
 
 import csv
 import json
+import sys
+from contextlib import ExitStack
+from functools import partial
 
 import pytest
 
-from tests.mcp.rig import MODES, SHOP, MCPError, anyio, ask, command, connect, listening, types
+from tests.mcp.rig import (
+    MODES,
+    SHOP,
+    MCPError,
+    anyio,
+    ask,
+    command,
+    connect,
+    listening,
+    servers_file,
+    types,
+)
+from tests.servers import free_port
 
 pytestmark = pytest.mark.anyio
 
@@ -62,6 +77,56 @@ async def test_they_work_on_streamable_http(ledger, folder, mode, http_url):
 
 async def test_they_work_on_sse_which_is_detected(ledger, folder, sse_url):
     await exercise(command(folder, "record", "--name", "shop", "--url", sse_url), "auto", ledger)
+
+
+@pytest.mark.parametrize("mode", ["legacy", "auto"])
+async def test_a_400_also_leads_to_sse(folder, mode):
+    with listening([*SHOP, "--sse", "0", "400"]) as (url, _), anyio.fail_after(60):
+        words = command(folder, "record", "--name", "shop", "--url", url)
+        async with connect(words, mode=mode) as client:
+            assert await ask(client, "refund", order="1", reason="late") == {"refunded": "1"}
+
+
+@pytest.mark.parametrize("status", ["404", "400"])
+async def test_a_server_that_forgot_its_session_is_given_a_new_one(ledger, folder, status):
+    port = str(free_port())
+    words = command(folder, "record", "--name", "shop", "--url", f"http://127.0.0.1:{port}/mcp")
+    with anyio.fail_after(90), ExitStack() as server:
+        server.enter_context(listening([*SHOP, "--http", port, status]))
+        async with connect(words, mode="legacy") as client:
+            for life in range(2):
+                await ask(client, "search", customer="before")
+                server.close()
+                server.enter_context(listening([*SHOP, "--http", port, status]))
+                async with anyio.create_task_group() as calls:
+                    for number in range(3):
+                        calls.start_soon(partial(ask, client, "search", customer=f"{life}{number}"))
+    assert (ledger.world().transitions, ledger.world().errors) == (8, 0)
+
+
+PAGED = """
+import anyio, sys
+from mcp import types
+from mcp.server import Server
+from mcp.server.stdio import stdio_server
+async def tools(context, params):
+    name, following = ("first", "") if not params or params.cursor is None else ("second", None)
+    tool = types.Tool(name=name, input_schema={"type": "object"})
+    return types.ListToolsResult(tools=[tool], next_cursor=following)
+async def main():
+    server = Server("paged", on_list_tools=tools)
+    async with stdio_server() as streams:
+        await server.run(*streams, server.create_initialization_options())
+anyio.run(main)
+"""
+
+
+def test_an_empty_cursor_does_not_end_a_listing(aiobr, tmp_path):
+    file = servers_file(tmp_path, paged=[sys.executable, "-c", PAGED])
+    (server,) = json.loads(aiobr("mcp", "check", "--servers", file, "--format", "json").stdout)[
+        "servers"
+    ]
+    assert sorted(server["tools"]) == ["first", "second"]
 
 
 def test_check_reaches_servers_at_a_url(aiobr, tmp_path, http_url, sse_url):

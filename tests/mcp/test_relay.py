@@ -12,6 +12,8 @@ from contextlib import ExitStack, closing
 import pytest
 
 from aiobr_graph import Ledger
+from aiobr_graph.text.extras import install_hint
+from tests.adapters import payments
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs cat and POSIX signals")
 
@@ -126,6 +128,31 @@ def test_results_failures_and_cancellations_become_steps_in_order(proxy, ledger)
     assert [bool(step.parallel_group) for step in steps].count(True) == 2
     assert steps[3].parallel_group == steps[4].parallel_group
     assert (ledger.runs()[0].agent, ledger.runs()[0].outcome) == ("editor", "unknown")
+
+
+def test_an_error_keeps_its_text_beside_an_image(proxy, ledger):
+    blocks = [{"type": "image", "data": "AA=="}, {"type": "text", "text": "no such button"}]
+    wire = proxy()
+    wire.say(call(1, "click"), reply(1, {"content": blocks, "isError": True}))
+    wire.end()
+    assert [(step.error, step.result) for step in steps_of(ledger)] == [("no such button", blocks)]
+
+
+def test_a_failed_task_is_an_error_however_the_client_hears_of_it(proxy, ledger):
+    def failed(task):
+        return {"taskId": task, "status": "failed", "statusMessage": f"{task} broke"}
+
+    wire = proxy()
+    wire.say(call(1, "polled"), reply(1, {"task": {"taskId": "a"}}))
+    wire.say(request(2, "tasks/get", taskId="a"), reply(2, failed("a")))
+    wire.say(call(3, "fetched"), reply(3, {"task": failed("b")}))
+    wire.say(request(4, "tasks/result", taskId="b"), reply(4, text("disk full", isError=True)))
+    wire.say(call(5, "told"), reply(5, {"task": {"taskId": "c"}}))
+    wire.say({"method": "notifications/tasks/status", "params": failed("c")})
+    wire.end()
+    assert [(step.status, step.error) for step in steps_of(ledger)] == [
+        ("error", error) for error in ("a broke", "disk full", "c broke")
+    ]
 
 
 def test_a_call_that_spans_several_requests_is_one_step(proxy, ledger):
@@ -260,7 +287,7 @@ def test_without_the_extra_a_command_says_how_to_install_it(aiobr, monkeypatch):
         raise metadata.PackageNotFoundError(name)
 
     monkeypatch.setattr(metadata, "version", absent)
-    assert "pip install 'aiobr-graph[mcp]'" in aiobr("mcp", "serve").stderr
+    assert install_hint("mcp") in aiobr("mcp", "serve").stderr
 
 
 def test_the_proxy_of_a_command_never_imports_the_sdk():
@@ -268,3 +295,21 @@ def test_the_proxy_of_a_command_never_imports_the_sdk():
         "import sys, aiobr_graph.cli.mcp, aiobr_graph.mcp.proxy.relay; print('mcp' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", code]).strip() == b"False"
+
+
+def test_only_with_advise_does_a_reply_carry_a_guard_or_a_fix(proxy, ledger):
+    guard = payments.teach_payments(ledger, "mcp://shop/pay")
+    declined = reply(1, text("declined", isError=True))
+    replies = [reply(1, text(payments.CARDS)), declined, declined, reply(1, text("paid"))]
+
+    def play(options=("--advise",)):
+        wire, shown = proxy(*options), []
+        for (tool, arguments), answer in zip(payments.SCRIPT, replies, strict=False):
+            heard = wire.say(call(1, tool, arguments=arguments))
+            heard = wire.say(answer) if "method" in heard else heard
+            shown.append(" ".join(block["text"] for block in heard["result"]["content"]))
+        assert wire.end() == ""
+        return shown, ledger.replay(ledger.runs()[0])
+
+    payments.assert_advised(ledger, guard, play, "declined")
+    assert play(options=())[0] == [payments.CARDS, "declined", "declined", "paid"]

@@ -142,7 +142,7 @@ async def test_a_dead_servers_skills_are_withdrawn_and_return_with_it(
 
     options = {"servers": servers[:1], "execute": True, "probe": 0.2, "on_message": hear}
     async with serving(ledger, folder, **options) as client:
-        assert (await tool_names(client))[8:] == [slug]
+        assert (await tool_names(client))[10:] == [slug]
         assert f"{lost.slug} is refused: the server shop has no tool find" in caplog.text
         (tmp_path / "shop.down").touch()
         await eventually(lambda: len(heard) == 1)
@@ -194,7 +194,7 @@ TEXT = {"type": "string"}
     ],
 )
 def test_a_schema_that_no_longer_fits_is_named(trigger, schema, reason):
-    from aiobr_graph.mcp.skills.fit import misfit
+    from aiobr_graph.mcp.skills.compatibility import misfit
 
     tools = {"a": {"find": schema, "search": {}}, "b": {"search": {}}}
     live = {n: SimpleNamespace(name=n, tools=own, problem=None) for n, own in tools.items()}

@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from aiobr_graph.model.errors import InvalidDataError
-from aiobr_graph.model.skill_markdown import skill_markdown
 from aiobr_graph.model.skills import Argument, Deviation, Fact, Procedure, ProcedureStep, StepError
-from aiobr_graph.rules.skills import procedure_triples
-from aiobr_graph.rules.skills.folders import write_folders
-from aiobr_graph.rules.skills.reading import read_skills
+from aiobr_graph.rules.compress.triples import procedure_triples
+from aiobr_graph.skills.folders import write_folders
+from aiobr_graph.skills.markdown import skill_markdown
+from aiobr_graph.skills.stored import read_skills
 
 PIECES = [
     *("---", "\n---\nname: evil\n", '"', "\\", "`", "```", "<script>", "[a](javascript:b)", "# h"),

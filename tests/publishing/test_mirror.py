@@ -90,6 +90,17 @@ def test_what_was_erased_leaves_the_server_with_all_that_quoted_it(ledger, serve
     assert_in_step(ledger, server)
 
 
+def test_what_was_redacted_leaves_the_server(ledger, server):
+    record(ledger, "look", goal=f"Pay {WORD}")
+    ledger.remember(f"The customer is {WORD}")
+    ledger.mirror(server.update_url)
+    ledger.config(redact_patterns=[r"zqx\w{4}"])
+    ledger.redact()
+    ledger.mirror(server.update_url)
+    assert holding(server, WORD) == []
+    assert_in_step(ledger, server)
+
+
 def test_a_derived_graph_that_was_written_anew_is_replaced(ledger, server):
     for number in range(60):
         ledger.remember(f"Note {number}")

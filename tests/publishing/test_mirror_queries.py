@@ -1,12 +1,16 @@
 """Each named query gives the same answer on a mirror as on the ledger."""
 
 import itertools
+import re
+from pathlib import Path
 
+import pyoxigraph
 import pytest
 import rdflib
 
 from aiobr_graph import Ledger
-from aiobr_graph.rdf.parameters import substitute
+from aiobr_graph.rdf.sparql.evaluation import python_results
+from aiobr_graph.rdf.sparql.parameters import substitute
 from tests.ledgers import AKU, column
 from tests.publishing.mirrors import ask, comparable, empty, select, sign_in
 
@@ -20,12 +24,13 @@ def refund(ledger, number):
     facts = {"task": f"t{number // 2}", "agent": f"a{number % 3}", "model": "m", "tags": TAGS}
     with ledger.run(f"Refund order {number // 2}", **facts) as run:
         found = {"paid": careful, "total": number / 3, "items": [number], "name": "Zoë 退"}
-        run.step(f"{LONG}get_order", arguments={"id": number}, result=found)
+        given = {"order": f"ORD-{number}"}
+        run.step(f"{LONG}get_order", arguments={"id": number}, result=found | given)
         if careful:
             run.step(f"{LONG}check_policy", result={"paid": "twice", "total": number})
         if number % 4 < 2:
-            run.step(f"{LONG}refund", error=f"Order A{number} needs a reason, Zoë")
-        run.step(f"{LONG}refund", result={"paid": None})
+            run.step(f"{LONG}refund", arguments=given, error=f"Order A{number} needs a reason, Zoë")
+        run.step(f"{LONG}refund", arguments=given | {"reason": "late"}, result={"paid": None})
         run.finish("success" if careful else "failure")
 
 
@@ -45,6 +50,8 @@ def world(tmp_path_factory):
         ledger.remember("ZOË likes tea", kind="preference", key="drink")
         ledger.remember("Zoë likes coffee", kind="preference", key="drink")
         ledger.retract(ledger.remember("Wrong"))
+        ledger.remember("Shut for lunch", until="2001-01-01T00:00Z")
+        ledger.remember("Shut for good", until="2200-01-01T00:00Z", scope="u1")
         ledger.world(bump=40)
         ledger.evolve()
         yield ledger
@@ -79,6 +86,8 @@ def examples(world):
         "by": ["task"],
         "tool": [f"{LONG}refund"],
         "key": ["paid"],
+        "kind": ["order … needs a reason, zoë"],
+        "guard": column(world, "SELECT ?g { ?g a aku:Guard }"),
     }
 
 
@@ -111,6 +120,21 @@ def test_a_named_query_gives_the_same_answer(world, server, examples, query):
         assert rows_of(there, ordered=ordered) == rows_of(here, ordered=ordered), params
         answered |= len(here) > 0
     assert answered
+
+
+def test_with_the_documented_update_any_store_answers_from_an_export(world):
+    (update,) = re.findall(
+        "^INSERT .*",
+        Path(__file__).parents[2].joinpath("docs/linked-data.md").read_text("utf-8"),
+        re.MULTILINE,
+    )
+    store = pyoxigraph.Store()
+    store.load(world.export(), pyoxigraph.RdfFormat.N_QUADS)
+    store.update(update)
+    for query in Ledger.queries():
+        if "node" not in query.parameters:
+            here, there = world.query(f"@{query.name}"), python_results(store.query(query.text))
+            assert rows_of(there, ordered=False) == rows_of(here, ordered=False), query.name
 
 
 def test_decay_runs_on_a_mirror_as_it_stands(world, server):

@@ -1,6 +1,5 @@
 import json
 import os
-import shutil
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -13,8 +12,8 @@ from pyoxigraph import RdfFormat, parse
 from rdflib import DCTERMS, OWL, RDF, VOID, Graph, Namespace, URIRef
 from rdflib.compare import isomorphic
 
-from aiobr_graph import Ledger, UsageError, validate
-from aiobr_graph.model.names import AKU_NAMESPACE
+from aiobr_graph import Fact, Ledger, ProcedureStep, StepError, UsageError, validate
+from aiobr_graph.text.names import AKU_NAMESPACE
 from tests.publishing.sites import (
     BASE,
     MARKUP,
@@ -25,7 +24,7 @@ from tests.publishing.sites import (
     fill,
     procedure_of,
 )
-from tests.rules.skills.worlds import record, refund
+from tests.rules.compress.worlds import record, refund
 from tests.web.browsing import chromium, view
 
 DCAT = Namespace("http://www.w3.org/ns/dcat#")
@@ -147,15 +146,15 @@ def test_the_reference_has_every_term_of_the_ontology(site):
     assert "skillStep" in json.loads(fetch(f"{site.base}vocabulary/context.jsonld"))["@context"]
 
 
+@pytest.mark.needs("comunica-sparql")
 def test_comunica_answers_from_the_sites_address_its_skills_iris_or_its_files(site):
-    program = shutil.which("comunica-sparql")
-    if program is None:
-        pytest.skip("comunica-sparql is not on PATH; .ci/web.sh installs it")
     query = f"""PREFIX aku: <{AKU_NAMESPACE}> SELECT ?skill ?trigger
         {{ ?skill a aku:Skill ; aku:skillStep [ aku:position 2 ; aku:stepTrigger ?trigger ] }}"""
     files = [f"{site.iris[0]}skill.ttl", f"{site.iris[1]}skill.jsonld"]
     for sources in ([site.base], site.iris, files):
-        done = subprocess.run([program, *sources, "-q", query], capture_output=True, timeout=300)
+        done = subprocess.run(
+            ["comunica-sparql", *sources, "-q", query], capture_output=True, timeout=300
+        )
         assert done.returncode == 0, done.stderr
         rows = sorted((row["trigger"], row["skill"]) for row in json.loads(done.stdout))
         assert rows == [('"pong"', site.iris[1]), ('"refund"', site.iris[0])]
@@ -181,6 +180,26 @@ def test_a_phone_shows_stored_markup_as_text_in_light_and_dark(site):
         assert "\u202e" not in shown
         assert len(backgrounds) == 2
         assert browser.get_log("browser") == []
+
+
+def test_a_browser_shows_a_patterns_blanks_and_all_that_a_step_needs(ledger, tmp_path):
+    step = ProcedureStep(
+        trigger="pay",
+        needs=(Fact(key="booking's cabin", value="economy"), Fact(key="desk", value="open")),
+        effects=(Fact(key="paid"),),
+        errors=(StepError(pattern="Card … not found", runs=2),),
+    )
+    bring(ledger, tmp_path, procedure_of("pay", steps=(step,)))
+    with file_server(tmp_path) as url, chromium() as browser:
+        [page] = ledger.publish(tmp_path / "site", base=f"{url}/site/")
+        for link, blank in ((None, "…"), ("SKILL.md", "..."), ("Turtle", r"\u2026")):
+            browser.get(page)
+            if link:
+                browser.get(browser.find_element("link text", link).get_attribute("href"))
+            shown = browser.find_element("tag name", "body").text
+            assert f"Card {blank} not found" in shown
+            said = ("the cabin of its booking was economy", "desk was open", "holds paid.")
+            assert link or all(words in shown for words in said)
 
 
 def test_the_same_ledger_gives_the_same_bytes_anywhere(site, tmp_path):

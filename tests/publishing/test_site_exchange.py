@@ -3,6 +3,7 @@ from dataclasses import replace
 import pytest
 
 from aiobr_graph import InvalidDataError, Ledger, ProcedureStep
+from tests.ledgers import AKU
 from tests.publishing.sites import BASE, approve_all, bring, contents, fill, procedure_of
 
 APPROVAL = ("/approval", "/ruledAt", "/approvedProcedure")
@@ -73,7 +74,7 @@ def test_an_invalid_or_partial_update_changes_nothing(ledger, tmp_path):
     skill = bring(ledger, tmp_path, procedure_of("old"))
     with pytest.raises(InvalidDataError, match="aku:low"):
         bring(ledger, tmp_path, procedure_of("new", low=0.9, high=0.1))
-    (tmp_path / "part.nt").write_text(f'<{skill.id}> <http://example.org/note> "one more" .\n')
+    (tmp_path / "part.nt").write_text(f"<{skill.id}> <{AKU}evidence> <urn:x:run> .\n")
     with pytest.raises(InvalidDataError, match="conflict"):
         ledger.import_files(tmp_path / "part.nt")
     assert ledger.skills() == [skill]

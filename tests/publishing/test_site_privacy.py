@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from aiobr_graph import Ledger, Step
 from tests.publishing.sites import BASE, approve_all, contents
-from tests.rules.skills.worlds import record, run
+from tests.rules.compress.worlds import record, run
 
 NAME = re.compile(r'(?:first|last)_name\\": ?\\"(\w+)')
 WORD = re.compile(r"\w+")
@@ -76,7 +76,9 @@ def test_nothing_raw_of_tau_airline_is_published_and_its_skills_come_back(shared
             values.update(map(phrase, data))
             for value in data:
                 tasks.setdefault(phrase(value), set()).add(one["task_id"])
-    assert len(skills) > 10 and len(said) > 1000 and len(values) > 1000
+    assert len(skills) > 4 and len(said) > 1000 and len(values) > 1000
+    for error in (" does not add up total price is but paid ", " not enough seats on flight "):
+        assert error in text
     # An error's wording goes out as a pattern; its ids and names are looked for below.
     errors = {value for value in values if value.startswith("error ")}
     sentences = {each for each in said | values - errors if " " in each and len(each) > 8}

@@ -3,7 +3,8 @@
 import json
 
 from aiobr_graph.files.sources import text_source
-from aiobr_graph.rdf.documents import check_document, read_document
+from aiobr_graph.rdf.documents import read_document
+from aiobr_graph.rdf.validation.conformance import check_document
 
 NAMESPACE = "https://aiobn.com/schema/v1/"
 CONTEXT = {"aku": NAMESPACE}

@@ -1,8 +1,8 @@
 """Data made from the shapes themselves, so that a new shape is tested without a new case."""
 
-from aiobr_graph.rdf.shacl import shape_nodes
 from aiobr_graph.rdf.terms import AKU, RDF, XSD, double, integer, json_value, text
-from aiobr_graph.rdf.violations import SH
+from aiobr_graph.rdf.validation.shacl import shape_nodes
+from aiobr_graph.rdf.validation.violations import SH
 
 SHAPES = shape_nodes()
 TARGETS = (SH.targetClass, SH.targetSubjectsOf, SH.targetObjectsOf)
@@ -14,7 +14,8 @@ COMPARED_WITH = {SH.lessThanOrEquals: double(0.5), SH.lessThan: double(1), SH.di
 VALUES = [
     *map(integer, (1, 2, 0, -1, 2**53 - 1, 2**53, 10**30)),
     *map(double, (0.5, 1, 0, -0.5, 1.5, 1e300, float("inf"), float("-inf"), float("nan"))),
-    *map(text, ("word", "other", "", "rule", "a\nb", "超时")),
+    *map(text, ("word", "other", "", "rule", "a\nb", "超时", "[REDACTED]", "long" * 99)),
+    *map(text, ("user:4 agent:9", "0123456789abcdef")),
     *(json_value({}), json_value([1]), '"word"@en', f'"true"^^{XSD.boolean}'),
     *(f'"2026-01-0{day}T00:00:00Z"^^{XSD.dateTime}' for day in (1, 2)),
     *(f'"junk"^^{kind}' for kind in (XSD.integer, XSD.double, XSD.dateTime)),

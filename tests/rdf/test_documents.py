@@ -1,6 +1,8 @@
 import copy
 import json
 import random
+import warnings
+from contextlib import suppress
 
 import pyoxigraph
 import pytest
@@ -9,9 +11,8 @@ from hypothesis import strategies as st
 from pyld import jsonld
 
 from aiobr_graph.model.errors import UnreadableError
-from aiobr_graph.rdf.documents import check_document
-from aiobr_graph.rdf.reading.plain_nodes import PlainNodes
-from aiobr_graph.rdf.resources import resource_texts
+from aiobr_graph.rdf.package_data import resource_texts
+from aiobr_graph.rdf.parsing.expansion import Expansion
 from aiobr_graph.rdf.terms import (
     AKU,
     PROV,
@@ -25,6 +26,7 @@ from aiobr_graph.rdf.terms import (
     text,
     value_of,
 )
+from aiobr_graph.rdf.validation.conformance import check_document
 from tests.rdf.sample_documents import (
     CONTEXT,
     NAMESPACE,
@@ -208,16 +210,45 @@ def test_no_mutation_ends_in_a_traceback():
     assert verdicts == {"unreadable", True, False}
 
 
-def test_the_short_way_through_plain_nodes_changes_nothing(monkeypatch):
+def test_nothing_conforms_that_pyld_refuses():
+    refused = 0
+    for seed in range(1500):
+        # In another vocabulary, since our own values are normalised before pyld sees them.
+        written = next(mutants(seed)).replace(NAMESPACE, "http://e.example/")
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                jsonld.expand(
+                    json.loads(written), {"documentLoader": jsonld.dummy_document_loader()}
+                )
+        except (jsonld.JsonLdError, TypeError, KeyError, AttributeError, OverflowError, ValueError):
+            refused += 1
+            with suppress(UnreadableError):
+                assert "error" in [each.severity for each in read(written).findings], seed
+    assert refused > 300
+
+
+def test_what_is_read_with_no_finding_has_the_quads_of_pyld():
+    compared = 0
+    for seed in range(600):
+        written = next(mutants(seed)).replace(NAMESPACE, "http://e.example/")
+        with suppress(UnreadableError):
+            if not read(written).findings:
+                theirs = jsonld.to_rdf(json.loads(written), {"format": "application/n-quads"})
+                assert set(read(written).triples) == set(read(theirs).triples), seed
+                compared += 1
+    assert compared > 20
+
+
+def test_the_short_way_through_flat_nodes_changes_nothing(monkeypatch):
     def outcome(seed):
         try:
             loaded = read(next(mutants(seed)))
         except UnreadableError as error:
             return str(error)
-        return loaded.quads, loaded.findings
+        return set(loaded.triples), set(loaded.findings)
 
     quick = list(map(outcome, range(300)))
-    monkeypatch.setattr(PlainNodes, "read", lambda *_: None)
+    monkeypatch.setattr(Expansion, "_flat_node", lambda *_: None)
     assert quick == list(map(outcome, range(300)))
 
 
@@ -274,16 +305,23 @@ def test_blank_nodes_of_different_documents_never_merge():
     assert one.nodes.keys().isdisjoint(other.nodes)
 
 
+def test_a_blank_node_has_one_iri_however_a_value_is_spelt():
+    spellings = ("[] <a:p> 25e-1 .", "[] <a:p> 2.50e0 .", {"a:p": 2.5})
+    assert len({read(each).quads[0][0] for each in spellings}) == 1
+
+
 def test_many_look_alike_blank_nodes_stay_apart():
     loaded = read({"@id": "urn:x:a", "urn:x:p": [{"@list": [0] * 600}, *[{}] * 600]})
     assert len(set(loaded.blank_labels)) == 1200
 
 
-def test_turtle_findings_have_lines():
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_turtle_findings_have_lines(end):
     turtle = (
         TURTLE + '<urn:x:s> a aku:State ;\n\n  aku:worldVersion\n -1 .\n<s> <urn:x:p> """a\nb""" .'
     )
-    assert [(each.line, each.node) for each in findings(turtle)] == [(5, "urn:x:s"), (7, "s")]
+    found = findings(turtle.replace("\n", end))
+    assert [(each.line, each.node) for each in found] == [(5, "urn:x:s"), (7, "s")]
 
 
 def test_malformed_turtle_is_unreadable_at_its_line():
@@ -298,10 +336,42 @@ def test_a_triple_term_is_reported():
     assert "RDF 1.2" in found.message
 
 
-def test_deep_triple_terms_are_refused_but_their_mark_in_text_is_not():
-    with pytest.raises(UnreadableError, match="triple terms"):
-        read("<a:a> <a:p> " + "<<( <a:a> <a:p> " * 100_000 + "1" + " )>>" * 100_000 + " .")
-    assert len(read(f'<a:a> <a:p> "{"<<(" * 500}" .').quads) == 1
+@pytest.mark.parametrize(
+    ("opening", "closing"),
+    [("<<( <a:a> <a:p> ", " )>>"), ("<< <a:a> <a:p> ", " >>"), ("[ <a:p> ", "]"), ("(", ")")],
+)
+def test_deep_turtle_is_refused_but_its_brackets_in_text_are_not(opening, closing):
+    with pytest.raises(UnreadableError, match="doc:2  is nested deeper"):
+        read("\n<a:a> <a:p> " + opening * 100_000 + "1" + closing * 100_000 + " .")
+    marks = opening * 500
+    harmless = f'# {marks}\n<a:{"(" * 500}> <a:p> \'{marks}\', """\n"{marks}""" .'
+    assert len(read(harmless).quads) == 2
+
+
+def test_turtle_nested_up_to_the_limit_is_read():
+    assert len(read("<a:a> <a:p> " + "[ <a:p> " * 200 + "1" + "]" * 200 + " .").quads) == 201
+
+
+def test_line_ends_inside_a_long_string_are_a_part_of_it():
+    loaded = read('<a:a> <a:p> 1 .\r\n<a:b> <a:p> """a\rb\r\nc""" .\r\n')
+    assert value_of(loaded.triples[1][2]) == "a\rb\r\nc"
+
+
+@pytest.mark.parametrize(
+    ("lexical", "kind"),
+    [("007", XSD.integer), ("1.50e0", XSD.double), ("1", XSD.boolean), ("[ 1 ]", RDF.JSON)],
+)
+def test_a_literal_of_another_vocabulary_keeps_its_spelling(lexical, kind):
+    triple = ("<urn:x:a>", "<urn:x:p>", f'"{lexical}"^^{kind}')
+    as_jsonld = {"@id": "urn:x:a", "urn:x:p": {"@value": lexical, "@type": kind[1:-1]}}
+    assert read(ntriples([triple])).triples == read(as_jsonld).triples == [triple]
+
+
+def test_an_instance_of_a_subclass_of_ours_is_checked_as_ours():
+    below = "<http://www.w3.org/2000/01/rdf-schema#subClassOf>"
+    head = f"{TURTLE}<a:A> {below} <a:B> . <a:B> {below} aku:Observation, <a:A> . <a:n> a <a:A> ;"
+    assert check_document(read(f"{head} aku:confidence 0.8 .")) == []
+    assert [each.property for each in findings(f"{head} aku:confidence 7 .")] == ["aku:confidence"]
 
 
 def test_a_literal_longer_than_the_parsers_buffer_is_read_whole():

@@ -1,18 +1,35 @@
 import runpy
-import shutil
 from pathlib import Path
 
 import pytest
 import rdflib
 
-from aiobr_graph.rdf.resources import resource_texts
+from aiobr_graph.rdf.package_data import resource_texts
 from aiobr_graph.rdf.terms import RDF, RDFS, XSD, first, ntriples
-from aiobr_graph.rdf.violations import SH
+from aiobr_graph.rdf.validation.violations import SH, short_name
 from aiobr_graph.rdf.vocabulary import AKU_START, DCTERMS, OWL, vocabulary
 from tests.rdf.sample_documents import read, run_document
 from tests.rdf.shape_cases import SHAPES
 
 KNOWN = vocabulary()
+WITHOUT_DOMAIN = {
+    "approval": "whatever a user rules on",
+    "concerns": "Observation, Deviation",
+    "confidence": "Transition, Observation",
+    "erasedAt": "whatever was erased, which keeps no class",
+    "evidence": "Observation, StepError, Deviation",
+    "high": "Skill, Projection",
+    "low": "Skill, Projection",
+    "position": "Transition, SkillStep",
+    "reason": "whatever a user rules on",
+    "aboutAction": "Observation, Projection, SkillStep, Diagnosis, Call",
+    "approvedFix": "whatever a user rules on",
+    "retractedAt": "Trajectory, Observation",
+    "ruledAt": "whatever a user rules on",
+    "sequence": "Variant, Deviation",
+    "support": "Skill, Projection, StepError, Variant, Deviation",
+    "worldVersion": "State, Observation, Ledger, Derivation",
+}
 CLASH = """
 <urn:x:both> a <https://aiobn.com/schema/v1/Projection>, <http://www.w3.org/ns/prov#Activity> .
 """
@@ -29,6 +46,23 @@ def test_every_term_has_a_label_a_definition_and_a_source():
         assert len(node[RDFS.comment]) == 1, f"{term} is defined twice"
 
 
+def test_every_property_has_a_range_and_a_domain_unless_several_classes_have_it():
+    assert [term for term, node in KNOWN.properties.items() if RDFS.range not in node] == []
+    without = {term for term, node in KNOWN.properties.items() if RDFS.domain not in node}
+    assert {short_name(term).removeprefix("aku:") for term in without} <= WITHOUT_DOMAIN.keys()
+
+
+def test_a_shape_for_one_class_constrains_no_property_of_another():
+    for shape in SHAPES.values():
+        for kind in shape.get(SH.targetClass, ()):
+            for rule in shape.get(SH.property, ()):
+                assert KNOWN.domains.get(SHAPES[rule][SH.path][0], kind) == kind
+
+
+def test_the_ontology_has_a_version_iri():
+    assert ontology_with_a_run().value(rdflib.URIRef(AKU_START[1:]), rdflib.OWL.versionIRI)
+
+
 def test_shapes_and_ontology_have_the_same_terms():
     assert used(SH.targetClass) == KNOWN.classes.keys()
     assert {path for path in used(SH.path) if path.startswith(AKU_START)} == KNOWN.properties.keys()
@@ -40,7 +74,7 @@ def test_shapes_and_ontology_agree_on_each_kind_of_value():
         if node and SH.datatype in shape:
             assert node[RDF.type] == [OWL.DatatypeProperty]
             assert shape[SH.datatype] == [KNOWN.datatypes[shape[SH.path][0]]]
-            wanted = None if shape[SH.datatype] == [RDF.JSON] else shape[SH.datatype]
+            wanted = [RDFS.Literal] if shape[SH.datatype] == [RDF.JSON] else shape[SH.datatype]
             assert node.get(RDFS.range) in (
                 wanted,
                 [RDFS.Literal] if wanted == [XSD.string] else wanted,
@@ -72,7 +106,7 @@ def test_owl_rl_finds_the_ontology_consistent_and_a_clash_inconsistent(extra, co
     assert (rdflib.URIRef("urn:x:t1"), rdflib.PROV.used, rdflib.URIRef("urn:x:s0")) in graph
 
 
-@pytest.mark.skipif(not shutil.which("java"), reason="HermiT needs java")
+@pytest.mark.needs("java")
 def test_hermit_finds_every_class_satisfiable_and_a_clash_inconsistent(tmp_path):
     owlready2 = pytest.importorskip("owlready2")
 
@@ -88,3 +122,45 @@ def test_hermit_finds_every_class_satisfiable_and_a_clash_inconsistent(tmp_path)
     assert not list(world.inconsistent_classes())
     with pytest.raises(owlready2.OwlReadyInconsistentOntologyError):
         reason(CLASH)
+
+
+# What PROV-O says of the properties that a ledger uses, beyond the alignment's own declarations.
+PROV_AXIOMS = (
+    "".join(
+        f"prov:{name} rdfs:domain prov:{domain} ; rdfs:range prov:{range_} .\n"
+        for name, domain, range_ in [
+            ("wasDerivedFrom", "Entity", "Entity"),
+            ("hadPrimarySource", "Entity", "Entity"),
+            ("wasGeneratedBy", "Entity", "Activity"),
+        ]
+    )
+    + "prov:startedAtTime rdfs:domain prov:Activity . prov:endedAtTime rdfs:domain prov:Activity ."
+)
+
+
+def test_the_prov_view_is_consistent_where_the_ledger_is_not(ledger):
+    owlrl = pytest.importorskip("owlrl")
+    for number in range(3):
+        with ledger.run(f"Refund order {number}", task=str(number)) as run:
+            run.step("get_order", arguments={"id": number}, result={"payment": f"card-{number}77"})
+            run.step("refund", arguments={"payment": f"card-{number}77"}, result="done")
+            run.finish("success")
+    ledger.evolve()
+
+    def reasoned(graph):
+        graph.parse(data=resource_texts("ontology", ".ttl")["prov-alignment"] + PROV_AXIOMS)
+        reasoner = owlrl.OWLRL_Semantics(graph, axioms=False, daxioms=False)
+        reasoner.closure()
+        return graph, reasoner.error_messages
+
+    whole, clashes = reasoned(ledger.query("CONSTRUCT { ?s ?p ?o } { ?s ?p ?o FILTER isIRI(?o) }"))
+    assert clashes
+    view = ledger.query("@prov")
+    assert (None, rdflib.PROV.wasInfluencedBy, None) in view
+    for relation in (rdflib.PROV.used, rdflib.PROV.generated, rdflib.PROV.wasInformedBy):
+        assert set(view.subject_objects(relation)) == set(whole.subject_objects(relation))
+    for kind in (rdflib.PROV.Activity, rdflib.PROV.Plan):
+        assert set(view.subjects(rdflib.RDF.type, kind)) == set(
+            whole.subjects(rdflib.RDF.type, kind)
+        )
+    assert reasoned(view)[1] == []

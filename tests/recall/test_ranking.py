@@ -92,6 +92,18 @@ CHANGES = [
         "Ownership of the search service was transferred to team Borealis",
     ),
     ("小明住在哪里？", "小明住在北京", "小明现在住在乌鲁木齐"),
+    ("does Lena love spicy food", "Lena loves spicy food", "Lena really hates spicy food now"),
+    ("What food does Lena like?", "Lena likes spicy food", "Lena dislikes spicy food"),
+    ("does Lena love spicy food", "Lena loves spicy food", "Lena doesn't love spicy food"),
+    ("is the cache enabled", "The cache is enabled", "The cache is disabled"),
+    ("is room 4 available", "Room 4 is available", "Room 4 is unavailable"),
+    ("is room 4 unavailable", "Room 4 is unavailable", "Room 4 is available"),
+    ("Лена любит острую еду?", "Лена любит острую еду", "Лена ненавидит острую еду"),
+    ("Лена любит острую еду?", "Лена любит острую еду", "Лена больше не любит острую еду"),
+    ("Liebt Lena scharfes Essen?", "Lena liebt scharfes Essen", "Lena hasst scharfes Essen"),
+    ("小明喜欢咖啡吗", "小明喜欢咖啡", "小明讨厌咖啡"),
+    ("रवि को दाल पसंद है", "रवि को दाल पसंद है", "रवि को दाल पसंद नहीं है"),
+    ("retry limit", "retryLimit is 3", "retryLimit is now 5 attempts"),
     ("Où habite Hélène ?", "Hélène habite à Nice", "Hélène habite à Saint-Étienne"),
 ]
 
@@ -117,6 +129,11 @@ OTHER_THINGS = [
     ("port of billing", "The port of billing is 80", "Someone asked about the port of billing"),
     ("port of billing", "The port of billing is 80", "The port of billing was previously 70"),
     ("port of billing", "The port of billing is 80", "Is the port of billing 81 or 82?"),
+    ("does Lena love spicy food", "Lena loves spicy food", "Lena hates bland food"),
+    ("does Lena love spicy food", "Lena loves spicy food", "Lena cooks spicy food"),
+    ("does Lena love spicy food", "Lena loves spicy food", "Lena's son hates spicy food"),
+    ("What food does Lena love?", "Lena loves spicy food", "Lena hates fried food"),
+    ("Java version", "The Java version is 17", "The JavaScript version is 5"),
     ("Who owns mail?", "Kofi owns mail", "Lena now owns mail relay too"),
     ("小明住在哪里？", "小明住在北京", "小红现在住在上海"),
 ]
@@ -190,7 +207,7 @@ def test_the_latest_value_is_found_behind_hundreds_of_shorter_past_ones(ledger):
 
 
 def test_common_words_only_add_weight_in_a_large_ledger(ledger, monkeypatch):
-    monkeypatch.setattr("aiobr_graph.recall.lookup._MOST_SCORED", 10)
+    monkeypatch.setattr("aiobr_graph.recall.index_reader._MOST_SCORED", 10)
     for number in range(70):
         ledger.remember(f"order {number} was {'shipped' if number % 2 else 'paid'}")
     assert contents(ledger, "order 41 shipped")[0] == "order 41 was shipped"

@@ -5,7 +5,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from aiobr_graph import UsageError
-from aiobr_graph.model.recollections import Recollection, as_prompt, estimate_tokens
+from aiobr_graph.model.recollections import Recollection
+from aiobr_graph.text.prompts import as_prompt, estimate_tokens
 from tests.ledgers import document, record
 
 
@@ -181,7 +182,7 @@ def test_skills_are_recalled_until_rejected_and_approved_ones_outlast_their_runs
     runs = [record(ledger, "get_order", "refund", "notify", task=f"t{n}") for n in range(4)]
     ledger.evolve()
     (skill,) = ledger.recall("notify")
-    assert (skill.kind, skill.source, skill.id) == ("skill", "learned", ledger.skills()[0].id)
+    assert (skill.kind, skill.source, skill.id) == ("skill", "learned", ledger.skill("Notify").id)
     assert ledger.recall("notify", as_of=ledger.world_version) == []
     ledger.reject(skill.id)
     assert ledger.recall("notify") == []

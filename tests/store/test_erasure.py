@@ -20,6 +20,7 @@ def assert_gone(ledger, folder):
     assert ledger.verify()
 
 
+@pytest.mark.sqlite_only
 def test_an_erased_observation_is_in_no_file_and_not_in_the_past(ledger, tmp_path):
     note = ledger.remember(f"The customer is {WORD}", key=WORD)
     ledger.remember(f"The customer is {WORD}", key=WORD)
@@ -34,6 +35,7 @@ def test_an_erased_observation_is_in_no_file_and_not_in_the_past(ledger, tmp_pat
     assert ledger.erase(note).entries == 0
 
 
+@pytest.mark.sqlite_only
 def test_an_erased_run_takes_its_artifacts_and_lessons_and_does_not_come_back(ledger, tmp_path):
     calls = [
         ("look", {"name": WORD}, f"{WORD} " * 40_000),
@@ -80,6 +82,7 @@ with Ledger.open(sys.argv[1]) as ledger:
 """
 
 
+@pytest.mark.sqlite_only
 def test_erase_names_a_process_that_holds_a_copy_until_it_next_reads(ledger, tmp_path):
     note = ledger.remember(WORD)
     command = [sys.executable, "-c", READER, tmp_path / "ledger"]
@@ -97,6 +100,7 @@ def test_erase_names_a_process_that_holds_a_copy_until_it_next_reads(ledger, tmp
         assert count() == 0
 
 
+@pytest.mark.sqlite_only
 def test_an_erasure_cut_short_is_finished_by_the_next_opening(ledger, tmp_path):
     from aiobr_graph.store.erasure import erase
 

@@ -1,8 +1,15 @@
+import os
+import re
+import subprocess
+import sys
+
 import pytest
 
 from tests.web.browsing import chromium, view
+from tests.web.parsed_page import path
 from tests.web.serving import until
 from tests.web.simulated import MARKUP, TOOL
+from tests.web.simulated_shop import SCRIPT
 
 CONTROL, ENTER, TAB = "\ue009", "\ue007", "\ue004"
 # The least contrast between any text and the colour behind it, as WCAG defines it.
@@ -46,15 +53,16 @@ def assert_inert(browser):
     assert browser.get_log("browser") == []
 
 
-def test_a_visit_goes_from_the_overview_to_a_run_a_skill_and_a_query(browser, server, stored):
+def test_a_visit_goes_from_the_report_to_a_step_a_skill_and_a_query(browser, server, stored):
     view(browser, 1280)
     browser.get(server.url)
     assert_inert(browser)
-    follow(browser, "Refund order 27")
+    follow(browser, TOOL)
+    follow(browser, TOOL)
     assert find(browser, "h1").text == f"Refund order 27 {MARKUP}"
-    assert find(browser, "#step-2 h3").text == TOOL
-    assert find(browser, "#step-2 .failure").text == f"no reason {MARKUP}"
-    assert find(browser, "#step-3 ins").text == '"refunded"'
+    assert find(browser, ":target h3").text == TOOL
+    assert find(browser, ":target .failure").text == f"no reason {MARKUP}"
+    assert "refunded" in find(browser, "#step-3").text
     assert "apologise" in find(browser, "#step-2 .branches").text
 
     follow(browser, "Skills")
@@ -76,6 +84,54 @@ def test_a_visit_goes_from_the_overview_to_a_run_a_skill_and_a_query(browser, se
     assert browser.current_url.endswith(stored.runs[3].removeprefix(stored.base))
 
 
+def test_a_query_is_still_there_after_back(browser, server):
+    query = "SELECT ?run { ?run aku:task 'task 3' }"
+    for leave in ("Run", "@lessons"):
+        browser.get(f"{server.url}/query?name=tool-errors")
+        find(browser, "textarea").clear()
+        find(browser, "textarea").send_keys(query)
+        find(browser, "#editor button").click() if leave == "Run" else follow(browser, leave)
+        find(browser, "#answer")
+        browser.back()
+        until(lambda: browser.current_url.endswith("name=tool-errors"))
+        until(lambda: find(browser, "textarea").get_property("value") == query, 10)
+
+
+def test_lines_and_spaces_show_as_they_were_written(browser, shop_server, shop):
+    view(browser, 1280)
+    browser.get(shop_server.url + path(shop, shop.script))
+    assert find(browser, "#step-1 dd").get_property("innerText") == SCRIPT
+    assert "frame 200" not in find(browser, "#step-1").text
+    find(browser, "#step-1 .failure summary").click()
+    assert "\n  frame 200 " in find(browser, "#step-1").text
+
+
+def test_a_filter_picked_from_its_choices_keeps_the_finding(browser, shop_server):
+    browser.get(shop_server.url)
+    find(browser, "#errors .rate a").click()
+    find(browser, "select[name=task] option[value='3']").click()
+    find(browser, ".filters button").click()
+    until(lambda: "task=3" in browser.current_url)
+    assert find(browser, "h1").text == "Runs 1"
+    assert "pay_bill failed with" in find(browser, ".callout").text
+
+
+def test_the_report_as_a_file_needs_nothing_else_and_keeps_text_as_text(browser, stored, tmp_path):
+    command = [sys.executable, "-m", "aiobr_graph", "--ledger", stored.path, "report"]
+    environment = os.environ | {"PYTHONIOENCODING": "ascii"}
+    html = subprocess.check_output([*command, "--format", "html"], env=environment)
+    (tmp_path / "report.html").write_bytes(html)
+    view(browser, 320)
+    browser.get((tmp_path / "report.html").as_uri())
+    assert_inert(browser)
+    assert find(browser, "#errors p").text.startswith(f"{TOOL} failed with no reason")
+    assert find(browser, "#errors .bar").rect["width"] > 100
+    assert browser.execute_script("return document.documentElement.scrollWidth") <= 320
+    targets = "return [...document.querySelectorAll('[href], [src]')].map(n => n.outerHTML)"
+    assert all(re.search('href="(#|data:)', tag) for tag in browser.execute_script(targets))
+    assert b"url(" not in html and b"@import" not in html
+
+
 def test_the_keyboard_alone_searches_the_runs_and_opens_one(browser, server):
     def press(*keys):
         browser.switch_to.active_element.send_keys(*keys)
@@ -88,7 +144,7 @@ def test_the_keyboard_alone_searches_the_runs_and_opens_one(browser, server):
     press(TAB)
     press("order 12 ", ENTER)
     until(lambda: "search=" in browser.current_url)
-    for _ in range(25):
+    for _ in range(40):
         if "headline" not in browser.switch_to.active_element.get_attribute("class"):
             press(TAB)
     assert browser.switch_to.active_element.value_of_css_property("outline-style") == "solid"
@@ -97,15 +153,20 @@ def test_the_keyboard_alone_searches_the_runs_and_opens_one(browser, server):
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])
-def test_every_page_fits_a_small_phone_and_can_be_read(browser, server, stored, scheme):
-    things = (stored.runs[9], stored.long, stored.skill.id, stored.memory.id)
-    paths = ["", "runs", "skills", "memories", "query?name=lessons"]
-    paths += [iri.removeprefix(stored.base) for iri in (*things, f"{stored.runs[0]}/step/1")]
+def test_every_page_fits_a_small_phone_and_can_be_read(
+    browser, server, stored, shop_server, shop, scheme
+):
+    things = (stored.runs[9], stored.skill.id, stored.memory.id, f"{stored.runs[0]}/step/1")
+    paths = ["/", "/runs", "/steps", "/skills", "/memories", "/query?name=lessons"]
+    urls = [server.url + each for each in (*paths, *(path(stored, iri) for iri in things))]
+    things = (shop.script, shop.guards[0].id, shop.lesson.id)
+    paths = ["/", "/failures", "/guards", f"/compare?run={shop.lost[0]}"]
+    urls += [shop_server.url + each for each in (*paths, *(path(shop, iri) for iri in things))]
     view(browser, 320, scheme)
-    for path in paths:
-        browser.get(f"{server.url}/{path}")
+    for url in urls:
+        browser.get(url)
         assert_inert(browser)
-        assert browser.execute_script("return document.documentElement.scrollWidth") <= 320, path
-        assert browser.execute_script(CONTRAST) >= 4.5, path
+        assert browser.execute_script("return document.documentElement.scrollWidth") <= 320, url
+        assert browser.execute_script(CONTRAST) >= 4.5, url
     red = int(find(browser, "body").value_of_css_property("background-color")[5:].split(",")[0])
     assert (red < 128) == (scheme == "dark")

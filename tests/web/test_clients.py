@@ -1,7 +1,6 @@
 """Other people's SPARQL clients, unchanged."""
 
 import json
-import shutil
 import subprocess
 
 import pytest
@@ -56,17 +55,17 @@ def test_sparqlwrapper_reads_the_ledger_in_each_format(server, method):
 
 
 def comunica(*arguments):
-    program = shutil.which("comunica-sparql")
-    if program is None:
-        pytest.skip("comunica-sparql is not on PATH; .ci/web.sh installs it")
-    done = subprocess.run([program, *arguments], capture_output=True, text=True, timeout=300)
+    command = ["comunica-sparql", *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stderr
     return {json.loads(row["task"]) for row in json.loads(done.stdout)}
 
 
+@pytest.mark.needs("comunica-sparql")
 def test_comunica_finds_the_endpoint_by_its_description_and_queries_it(server):
     assert comunica(f"{server.url}/sparql", TASKS) == ALL_TASKS
 
 
+@pytest.mark.needs("comunica-sparql")
 def test_comunica_reads_a_resources_url_as_linked_data(server, stored):
     assert comunica(stored.runs[2].replace(stored.base, f"{server.url}/"), TASKS) == {"task 2"}

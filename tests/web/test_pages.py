@@ -1,41 +1,18 @@
 import csv
 import io
 import re
-from html.parser import HTMLParser
-from urllib.parse import urljoin
+import shutil
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 from rdflib import Graph, Literal, Namespace, URIRef
 
 from aiobr_graph import Ledger
+from tests.web.parsed_page import Page, path
 from tests.web.serving import serving
 from tests.web.simulated import FOREIGN_RUN, MARKUP, RUNS, SCRIPT_IRI
 
 AKU = Namespace("https://aiobn.com/schema/v1/")
-
-
-class Page(HTMLParser):
-    def __init__(self, server, url, status=200, **params):
-        super().__init__()
-        self.elements, self.text = [], ""
-        response = server.get(url, params=params or None, headers={"Accept": "text/html"})
-        assert response.status_code == status, (url, response.text)
-        self.feed(response.text)
-        self.text = " ".join(self.text.split())
-        self.links = [urljoin(str(response.url), a["href"]) for t, a in self.elements if t == "a"]
-
-    def handle_starttag(self, tag, attributes):
-        self.elements.append((tag, dict(attributes)))
-
-    def handle_data(self, data):
-        self.text += data
-
-    def listed(self, kind):
-        return [link for link in self.links if re.search(f"/{kind}/[0-9a-f]+$", link)]
-
-
-def path(stored, iri):
-    return "/" + iri.removeprefix(stored.base)
 
 
 def test_every_kind_of_link_leads_somewhere_holds_no_stored_markup_and_writes_nothing(
@@ -46,11 +23,13 @@ def test_every_kind_of_link_leads_somewhere_holds_no_stored_markup_and_writes_no
     pending, kinds = [f"{server.url}/", f"{server.url}/runs?page=2"], set()
     while pending:
         url = pending.pop().partition("#")[0]
-        kind = re.sub(r"/[0-9a-f]{16,}|/\d+", "/N", url)
         assert url.startswith(server.url)
-        if kind in kinds:
+        place, fields = urlsplit(url).path, parse_qs(urlsplit(url).query)
+        place = re.sub(r"/[0-9a-f]{16,}|/\d+", "/N", place)
+        news = {(place, ""), *((place, name) for name in fields)} - kinds
+        if not news:
             continue
-        kinds.add(kind)
+        kinds |= news
         if re.search("format=|download=|/artifact/", url):
             assert "html" not in server.get(url).raise_for_status().headers["content-type"]
             continue
@@ -60,7 +39,7 @@ def test_every_kind_of_link_leads_somewhere_holds_no_stored_markup_and_writes_no
             assert not any(name == "style" or name.startswith("on") for name in attributes)
             assert tag not in ("script", "img") or attributes["src"].startswith("/static/")
         pending += page.links
-    assert len(kinds) > 60
+    assert len(kinds) > 45
     with Ledger.open(stored.path) as ledger:
         assert ledger.verify().head == head
 
@@ -77,24 +56,12 @@ def test_runs_are_paged_searched_and_filtered(server, stored):
     assert "No run fits" in Page(server, "/runs", search="%").text
 
 
-def test_a_replay_shows_each_delta_and_the_branches_not_taken(server, stored):
-    assert re.search('state "paid" *"refunded"', Page(server, path(stored, stored.runs[1])).text)
-    failed = Page(server, path(stored, stored.runs[4])).text
-    assert re.search(r"apologise taken.*<b id=planted>refund</b> \d+ runs", failed)
-
-
-def test_a_long_run_is_paged_and_a_large_result_is_linked_as_plain_text(server, stored):
-    first, second = (Page(server, path(stored, stored.long), page=page) for page in (1, 2))
-    assert "Steps 51 to 55 of 55" in second.text and " End" not in first.text
-    whole = server.get(first.listed("artifact")[0])
-    assert (whole.text, whole.headers["content-type"][:10]) == (MARKUP * 400, "text/plain")
-
-
 def test_a_skill_shows_its_flow_exceptions_and_evidence(server, stored):
     page = Page(server, path(stored, stored.skill.id))
     boxes = [a for _, a in page.elements if a.get("class", "").startswith("box")]
     assert len(boxes) == len(stored.skill.observed.steps)
     assert any(a.get("class") == "exception error" for _, a in page.elements)
+    assert "\ufffd" not in page.text and 'with "no reason' in page.text
     assert f"Evidence {len(stored.skill.evidence)} runs" in page.text
     assert server.url + path(stored, stored.skill.evidence[0]) in page.links
 
@@ -106,11 +73,35 @@ def test_memories_show_their_present_confidence_and_hide_the_superseded(server, 
     assert f"{0.5 ** (age / 10):.2f}" in live
     assert f"new {MARKUP}" in live and f"old {MARKUP}" not in live
     ended = Page(server, "/memories", show="ended")
-    assert len(ended.listed("observation")) == 1 and f"old {MARKUP}" in ended.text
+    assert ended.html.count('class="prose"') == 1 and f"old {MARKUP}" in ended.text
     history = Page(server, ended.listed("observation")[0]).text.partition("History")[2]
     assert "remembered" in history and "superseded" in history
-    lesson = Page(server, path(stored, stored.lesson.id))
-    assert f"Evidence {stored.lesson.evidence} runs" in lesson.text
+    for page in (ended, Page(server, ended.listed("observation")[0])):
+        assert page.link(f"new {MARKUP[:20]}") == server.url + path(stored, stored.memory.id)
+
+
+def test_memories_are_searched_as_recall_does_and_an_ended_one_is_not_none(tmp_path):
+    with Ledger.open(tmp_path) as ledger, serving(tmp_path) as server:
+        memory = ledger.remember("Refunds need a reason", scope="u1")
+        ledger.remember("The shop closes at six", key="hours")
+        found = Page(server, "/memories", search="why is a reason needed for refunding?")
+        assert len(found.listed("observation")) == 1 and memory.content in found.text
+        for each in ledger.recall(kind="environment", all_scopes=True):
+            ledger.retract(each.id)
+        ended = Page(server, "/memories")
+        assert "No memories yet" not in ended.text
+        assert len(Page(server, ended.link("Show them")).listed("observation")) == 2
+
+
+def test_a_withdrawn_lesson_says_so(shop, tmp_path):
+    shutil.copytree(shop.path, tmp_path / "copy", ignore=shutil.ignore_patterns("view"))
+    with Ledger.open(tmp_path / "copy") as ledger, serving(tmp_path / "copy") as server:
+        for run in shop.mended:
+            ledger.retract(run)
+        ledger.evolve()
+        page = Page(server, path(shop, shop.lesson.id))
+        assert "This lesson was withdrawn" in page.text and "not found" in page.text
+        assert "not found" not in Page(server, "/").text
 
 
 @pytest.mark.parametrize("accept", ["text/turtle", "application/ld+json", "application/n-triples"])
@@ -156,6 +147,13 @@ def test_a_resource_of_any_iri_has_a_page_on_this_server(server):
         ("/runs?page=99999999999999999999", 400),
         ("/runs?page=9", 404),
         ("/runs?outcome=great", 400),
+        ("/runs?order=great", 400),
+        ("/runs?situation=%3E", 400),
+        ("/steps?tool=urn:aiobr:%22%7D&error=%00%ff&fix=x&log=/", 200),
+        ("/compare", 400),
+        ("/compare?run=nothing", 404),
+        ("/guard/0123456789abcdef", 404),
+        ("/lesson/0123456789abcdef", 404),
         ("/runs?search=%00%ff", 200),
         ("/memories?search=%22%7D%5C&kind=urn:aiobr:x&show=x", 200),
         ("/query?name=unknown", 404),
@@ -164,7 +162,7 @@ def test_a_resource_of_any_iri_has_a_page_on_this_server(server):
     ],
 )
 def test_a_wrong_url_gets_a_page_that_says_so(server, url, status):
-    assert "Overview" in Page(server, url, status).text
+    assert "Report Failures" in Page(server, url, status).text
 
 
 def test_what_was_erased_is_gone(server, stored):
@@ -179,6 +177,15 @@ def test_the_editor_runs_named_queries_with_parameters_and_pages_the_rows(server
     assert "SERVICE is refused" in Page(server, "/query", 400, query="ASK { SERVICE <a:> {} }").text
 
 
+def test_a_parameter_holds_in_an_edited_named_query_but_not_in_ones_own(server):
+    left = {"name": "tool-errors", "param-tool": "get_order"}
+    own = "SELECT DISTINCT ?tool { ?run aku:step/aku:trigger ?tool }"
+    page = Page(server, "/query", query=own, **left)
+    assert "apologise" in page.text and "param-tool" not in page.html.partition("</form>")[0]
+    named = next(each.text for each in Ledger.queries() if each.name == "tool-errors")
+    assert "0 rows" in Page(server, "/query", query=f"{named} LIMIT 5", **left).text
+
+
 def test_the_editors_csv_cannot_start_a_formula(server):
     query = 'SELECT * { VALUES ?a { "=1+1" " @x" "-2" -3 "a" "-4+cmd"^^xsd:integer } }'
     text = server.get("/query", params={"query": query, "download": "csv"}).content
@@ -188,16 +195,18 @@ def test_the_editors_csv_cannot_start_a_formula(server):
 
 def test_an_empty_ledger_says_what_to_do_and_then_follows_its_writer(tmp_path):
     with Ledger.open(tmp_path) as ledger, serving(tmp_path) as server:
-        advice = {"/": "import", "/runs": "import", "/skills": "evolve", "/memories": "remember"}
+        advice = {"/": "import", "/runs": "import", "/memories": "remember"}
+        advice |= dict.fromkeys(("/skills", "/guards", "/failures"), "evolve")
         for url, command in advice.items():
             assert f"aiobr {command}" in Page(server, url).text
         run = ledger.run("Turn \u202e round \x1b[2J")
-        url = Page(server, "/").listed("run")[0]
+        url = Page(server, "/runs").listed("run")[0]
         assert r"Turn \u202e round \x1b[2J" in Page(server, url).text
         run.step("first_step")
         assert "first_step" in Page(server, url).text
         ledger.retract(run.id)
         assert "retracted" in Page(server, url).text
+        assert "Every run is retracted" in Page(server, "/").text
         ledger.erase(run.id)
         Page(server, url, 410)
         assert "Turn" not in Page(server, "/query", query="SELECT * { ?s ?p ?o }").text

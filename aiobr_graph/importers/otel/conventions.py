@@ -3,9 +3,10 @@
 from typing import Any, Literal
 
 from aiobr_graph.importers.fields import cost_of, first, name_of, tokens_of
-from aiobr_graph.importers.otel.messages import ToolPart, inputs_of, outputs_of
-from aiobr_graph.importers.otel.payloads import arguments_in, block_text, output_in, unquoted
+from aiobr_graph.importers.formats.content_parts import ToolPart, block_content
+from aiobr_graph.importers.otel.span_messages import inputs_of, outputs_of
 from aiobr_graph.importers.otel.spans import Span
+from aiobr_graph.importers.otel.tool_payloads import arguments_in, output_in, unquoted
 
 Kind = Literal["tool", "model", "agent", "other"]
 
@@ -23,7 +24,7 @@ _KIND_KEYS = (
     "traceloop.span.kind",
     "llm.request.type",
 )
-_TOOL_NAMES = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name")
+_TOOL_NAMES = ("gen_ai.tool.name", "tool.name", "mcp.tool.name", "ai.toolCall.name")
 _CALL_IDS = ("gen_ai.tool.call.id", "tool_call.id", "tool.call_id", "tool.id", "ai.toolCall.id")
 _ARGUMENTS = (
     "gen_ai.tool.call.arguments",
@@ -58,7 +59,8 @@ def kind_of(span: Span) -> Kind:
     words = [(name_of(span.get(key)) or "").lower() for key in _KIND_KEYS]
     if declared := [_KINDS[word] for word in words if word in _KINDS]:
         return next((kind for kind in declared if kind != "other"), "other")
-    if span.get(*_TOOL_NAMES) or span.name.startswith("execute_tool "):
+    mcp = span.get("mcp.method.name") == "tools/call"
+    if mcp or span.get(*_TOOL_NAMES) or span.name.startswith("execute_tool "):
         return "tool"
     if span.name.startswith("invoke_agent "):
         return "agent"
@@ -73,7 +75,10 @@ def call_of(span: Span) -> ToolPart:
         arguments = next((call.value for each in inputs_of(span) for call in each.calls), None)
     return ToolPart(
         name_of(span.get(*_CALL_IDS)),
-        name or span.name.removeprefix("execute_tool ").removesuffix(".tool"),
+        name
+        or span.name.removeprefix("execute_tool ")
+        .removeprefix("tools/call ")
+        .removesuffix(".tool"),
         arguments_in(arguments),
     )
 
@@ -136,4 +141,4 @@ def _attribute_or_event(span: Span, keys: tuple[str, ...], event: str) -> Any:
     if (value := span.get(*keys)) is not None:
         return value
     bodies = (first(each, "content", "message") for name, each in span.events if name == event)
-    return block_text(next(bodies, None))
+    return block_content(next(bodies, None))

@@ -4,7 +4,7 @@ import base64
 import binascii
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -19,7 +19,7 @@ _SPAN_IDS = ("spanId", "span_id", "spanID", "context.span_id")
 _PARENT_IDS = ("parentSpanId", "parent_span_id", "parent_id", "parentId", "parentSpanID")
 _STARTS = ("startTimeUnixNano", "start_time_unix_nano", "start_time", "startTime", "timestamp")
 _ENDS = ("endTimeUnixNano", "end_time_unix_nano", "end_time", "endTime")
-_OTHER_SIGNALS = ("resourceLogs", "resourceMetrics")
+_LOGS = ("resourceLogs", "resource_logs")
 _WRAPPING = 3
 
 Attributes = dict[str, Any]
@@ -27,7 +27,10 @@ Attributes = dict[str, Any]
 
 @dataclass(frozen=True, eq=False)
 class Span:
-    """`error` is None unless the span failed. `events` are pairs of a name and attributes."""
+    """`error` is None unless the span failed. `events` are pairs of a name and attributes.
+
+    A log record that names its span is read as that span with one event and nothing else.
+    """
 
     trace: str
     id: str
@@ -39,7 +42,9 @@ class Span:
     events: tuple[tuple[str, Attributes], ...]
     error: str | None
     service: str | None
+    file: str
     line: int
+    is_log_record: bool = False
 
     def get(self, *keys: str) -> Any:
         """The first of these attributes that the span has."""
@@ -62,9 +67,68 @@ def holds_spans(value: Any, depth: int = _WRAPPING) -> bool:
 def read_spans(record: Record) -> Iterator[Span]:
     """The spans in a record. A collector's file may hold logs and metrics between them."""
     if holds_spans(record.value):
-        yield from _spans(record, None)
-    elif record.value != {} and first(record.value, *_OTHER_SIGNALS) is None:
+        for span in _spans(record, None):
+            if span is None:
+                raise record.error("has a span that lacks a trace id or a span id")
+            yield span
+    elif first(record.value, *_LOGS) is not None:
+        yield from _log_records(record)
+    elif record.value != {} and record.get("resourceMetrics") is None:
         raise record.error("is neither a span, with a trace id and a span id, nor OTLP JSON")
+
+
+def read_request(request: Record) -> Iterator[Span | None]:
+    """The spans or log records of an OTLP request, with None for each span that lacks an id."""
+    if request.value and first(request.value, *_RESOURCES, *_LOGS) is None:
+        raise request.error("is not OTLP JSON: it has neither resourceSpans nor resourceLogs")
+    yield from _log_records(request)
+    yield from _spans(request, None)
+
+
+def holds_span_events(value: Any) -> bool:
+    """Whether this is an export of log records, one of which has a model's messages."""
+    return next(_log_records(Record(value, "", 0)), None) is not None
+
+
+def with_log_records(spans: list[Span]) -> list[Span]:
+    """The spans, each with the log records that name it among its events, and those once each."""
+    logged: dict[str, list[tuple[str, Attributes]]] = {}
+    records = (span for span in spans if span.is_log_record)
+    for each in sorted(records, key=lambda each: each.start.timestamp() if each.start else 0):
+        if each.events[0] not in (events := logged.setdefault(each.id, [])):
+            events.append(each.events[0])
+    own = (span for span in spans if not span.is_log_record)
+    return [replace(s, events=(*s.events, *logged[s.id])) if s.id in logged else s for s in own]
+
+
+def _log_records(record: Record) -> Iterator[Span]:
+    resources = objects(first(record.value, *_LOGS))
+    scopes = (
+        scope for each in resources for scope in objects(first(each, "scopeLogs", "scope_logs"))
+    )
+    for each in (r for scope in scopes for r in objects(first(scope, "logRecords", "log_records"))):
+        attributes, body = _attributes(each.get("attributes")), _any_value(each.get("body"))
+        name = name_of(first(each, "eventName", "event_name") or attributes.get("event.name")) or ""
+        trace, span = _id(each, _TRACE_IDS), _id(each, _SPAN_IDS)
+        if trace and span and name.startswith("gen_ai."):
+            body = embedded_json(body)
+            event = name, attributes | (body if isinstance(body, dict) else {})
+            time = time_of(first(each, "timeUnixNano", "observedTimeUnixNano"))
+            yield Span(
+                trace,
+                span,
+                None,
+                name,
+                time,
+                time,
+                {},
+                (event,),
+                None,
+                None,
+                record.file,
+                record.line,
+                True,
+            )
 
 
 def _is_span(value: dict[str, Any]) -> bool:
@@ -72,24 +136,24 @@ def _is_span(value: dict[str, Any]) -> bool:
     return named and bool(_id(value, _TRACE_IDS) and _id(value, _SPAN_IDS))
 
 
-def _spans(record: Record, service: str | None) -> Iterator[Span]:
+def _spans(record: Record, service: str | None) -> Iterator[Span | None]:
     resource = record.get("resource")
     service = name_of(_attributes(dig(resource, "attributes")).get("service.name")) or service
     if _is_span(record.value):
-        yield _span(record.value, service, record.line)
+        yield _span(record, service)
         return
     for key in (*_RESOURCES, *_SCOPES, *_WRAPPERS):
         field = record.field(key)
         for inner in [field] if isinstance(field.value, dict) else field.objects():
             if key != "spans":
                 yield from _spans(inner, service)
-            elif _id(inner.value, _TRACE_IDS) and _id(inner.value, _SPAN_IDS):
-                yield _span(inner.value, service, record.line)
             else:
-                raise inner.error("lacks a trace id or a span id")
+                named = _id(inner.value, _TRACE_IDS) and _id(inner.value, _SPAN_IDS)
+                yield _span(inner, service) if named else None
 
 
-def _span(value: dict[str, Any], service: str | None, line: int) -> Span:
+def _span(record: Record, service: str | None) -> Span:
+    value = record.value
     attributes = _attributes(first(value, "attributes", "tags"))
     prefixed = {key: each for key, each in value.items() if key.startswith("attributes.")}
     attributes |= {key[11:]: each for key, each in _attributes(prefixed).items()}
@@ -108,7 +172,8 @@ def _span(value: dict[str, Any], service: str | None, line: int) -> Span:
         events=events,
         error=_error(value, attributes, events),
         service=service,
-        line=line,
+        file=record.file,
+        line=record.line,
     )
 
 

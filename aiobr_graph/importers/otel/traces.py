@@ -4,15 +4,22 @@ from collections.abc import Iterator
 from typing import Any
 
 from aiobr_graph.files.json_records import Record, embedded_json
-from aiobr_graph.importers.fields import as_text, first, name_of
-from aiobr_graph.importers.log_file import LogFile, grouped
+from aiobr_graph.importers.fields import first, name_of
+from aiobr_graph.importers.log_file import LogFile, Notify, grouped
 from aiobr_graph.importers.otel import conventions
-from aiobr_graph.importers.otel.exchanges import Call, Exchanges
-from aiobr_graph.importers.otel.messages import Message, inputs_of, messages_in, outputs_of
-from aiobr_graph.importers.otel.spans import Span, holds_spans, read_spans
-from aiobr_graph.importers.otel.tree import Trace
+from aiobr_graph.importers.otel.span_messages import Message, inputs_of, messages_in, outputs_of
+from aiobr_graph.importers.otel.span_tree import Trace
+from aiobr_graph.importers.otel.spans import (
+    Span,
+    holds_span_events,
+    holds_spans,
+    read_spans,
+    with_log_records,
+)
+from aiobr_graph.importers.otel.timeline import Call, Timeline
 from aiobr_graph.importers.transcript import Transcript, trigger_of
 from aiobr_graph.model.runs import RunRecord
+from aiobr_graph.text.json_values import as_text
 
 NAME = "otel"
 _REQUEST_KEYS = ("input", "query", "question", "task", "prompt")
@@ -20,50 +27,67 @@ _ANSWER_KEYS = ("output", "answer", "response", "result")
 
 
 def recognise(record: Record) -> str | None:
-    """`otel`, if this is a span or an export of spans."""
-    return NAME if holds_spans(record.value) else None
+    """`otel`, if this is a span, or an export of spans or of their messages."""
+    return NAME if holds_spans(record.value) or holds_span_events(record.value) else None
+
+
+def links(record: Record) -> Iterator[str]:
+    """Files that share a trace belong together, as when a collector rotates its file."""
+    return (span.trace for span in read_spans(record))
 
 
 def read(log: LogFile) -> Iterator[RunRecord]:
-    """The runs of each trace, whose spans may be spread over the file."""
+    """The runs of each trace, whose spans may be spread over the files."""
 
     def spans() -> Iterator[tuple[str, Span]]:
         return ((span.trace, span) for record in log.records() for span in read_spans(record))
 
-    unrelated = 0
     for _, group in grouped(spans):
-        trace = Trace(group)
-        if set(trace.kinds.values()) == {"other"}:
-            unrelated += 1
-        elif lone := _lone_request(trace):
-            yield lone
-        else:
-            yield from _runs(trace, log)
-    if unrelated:
-        log.notify(f"{log.name}  left out {unrelated} trace(s) with no agent, model or tool span")
+        yield from runs_of(group, log.notify)
 
 
-def _runs(trace: Trace, log: LogFile) -> Iterator[RunRecord]:
+def runs_of(spans: list[Span], notify: Notify) -> Iterator[RunRecord]:
+    """The runs in the spans of one trace."""
+    trace = Trace(with_log_records(spans))
+    if not trace.spans:
+        notify("Log records whose spans are not here", spans[0].file, len(spans))
+    elif set(trace.kinds.values()) == {"other"}:
+        notify("Traces with no agent, model or tool span", spans[0].file)
+    elif lone := _lone_request(trace):
+        yield lone
+    else:
+        yield from _runs(trace, notify)
+
+
+def main_run_id(trace: str) -> str:
+    return f"{NAME}:{trace}"
+
+
+def _runs(trace: Trace, notify: Notify) -> Iterator[RunRecord]:
     def run_id(opener: Span | None) -> str:
-        return f"{NAME}:{trace.spans[0].trace}" + (f"/{opener.id}" if opener else "")
+        return main_run_id(trace.spans[0].trace) + (f"/{opener.id}" if opener else "")
 
     for opener, spans in trace.shares().items():
         if not spans:
             continue
-        exchanges, line = Exchanges(trace, spans), min(span.line for span in spans)
-        if len(exchanges.spans) < len(spans):
-            log.notify(
-                f"{log.name}:{line}  has an unfinished call; what follows it is left for next time"
+        timeline, file = Timeline(trace, spans), spans[0].file
+        line = min(span.line for span in spans if span.file == file)
+        if len(timeline.spans) < len(spans):
+            notify(
+                "Spans after an unfinished call, which are left for next time",
+                f"{file}:{line}",
+                len(spans) - len(timeline.spans),
             )
-        transcript, spans = Transcript(), exchanges.spans
-        for event in _with_outer_words(exchanges.events, trace, spans):
+        transcript, spans = Transcript(), timeline.spans
+        for event in _with_outer_words(timeline.events, trace, spans):
             _add(event, transcript)
-        _count(trace, spans, exchanges.echoes, transcript)
+        _count(trace, spans, timeline.echoes, transcript)
         _spend(trace, trace.models_in_tools(opener), {}, transcript)
         yield transcript.record(
             run_id(opener),
             parent_id=run_id(trace.parent_of(opener)) if opener else None,
             agent=_agent(trace, spans),
+            log=file,
             line=line,
         )
 
@@ -90,7 +114,7 @@ def _lone_request(trace: Trace) -> RunRecord | None:
             status = "error" if result.failed else None
             transcript.result(result.id, result.value, status=status, tool=result.name)
     _count(trace, [span], {}, transcript)
-    return transcript.record(None, agent=_agent(trace, [span]), line=span.line)
+    return transcript.record(None, agent=_agent(trace, [span]), log=span.file, line=span.line)
 
 
 def _add(event: Message | Call, transcript: Transcript) -> None:
@@ -105,12 +129,12 @@ def _add(event: Message | Call, transcript: Transcript) -> None:
 
 def _add_call(call: Call, transcript: Transcript) -> None:
     key, span, arguments = str(id(call)), call.span, call.request.value
-    if arguments is None and span:
-        arguments = conventions.call_of(span).value
+    for each in call.spans:
+        arguments = conventions.call_of(each).value if arguments is None else arguments
     transcript.at(span.start if span else call.turn.end)
     transcript.call(key, trigger_of(call.request.name), arguments, turn=call.turn.id)
     transcript.at(span.end if span else None)
-    if span and (failure := conventions.failure_of(span)) is not None:
+    if (failure := call.failure) is not None:
         transcript.result(key, failure, status="error")
     elif span or call.reported:
         failed = call.reported and call.reported.failed

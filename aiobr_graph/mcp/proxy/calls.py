@@ -5,13 +5,14 @@ from __future__ import annotations
 import os
 import threading
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
+from aiobr_graph.ledger.coach import Notice
+from aiobr_graph.mcp.jsonrpc import Message, key_of, member, step_fields, trigger_of
 from aiobr_graph.mcp.recorder import Recorder
 from aiobr_graph.mcp.sessions import Session, named_run
-from aiobr_graph.mcp.wire import Message, key_of, member, step_fields, trigger_of
 
 if TYPE_CHECKING:
     from aiobr_graph.model.runs import Transition
@@ -21,22 +22,25 @@ _MAX_PAUSED = 1000
 
 
 @dataclass
-class _Call:
+class Call:
     run: str
     agent: str | None
-    tool: str
+    trigger: str
     arguments: Any
     started_at: datetime
     group: str | None = None
     state: Any = None
+    failure: str | None = None
+    warning: Notice = field(default_factory=Notice)
 
 
 @dataclass(frozen=True)
 class Answered:
-    """A request that got its reply. `stored` is set if that ended a tool call."""
+    """A request that got its reply. `stored` and `call` are set if that ended a tool call."""
 
     request: Message
     stored: Future[Transition | None] | None = None
+    call: Call | None = None
 
 
 class Calls:
@@ -47,16 +51,16 @@ class Calls:
         self._lock = threading.Lock()
         self._agent: str | None = None
         self._requests: dict[Any, Message] = {}
-        self._flying: dict[Any, _Call] = {}
-        self._paused: list[_Call] = []
-        self._tasks: dict[Any, _Call] = {}
+        self._flying: dict[Any, Call] = {}
+        self._paused: list[Call] = []
+        self._tasks: dict[Any, Call] = {}
 
     @property
     def expects_reply(self) -> bool:
-        return bool(self._requests)
+        return bool(self._requests or self._tasks)
 
-    def asked(self, message: Message) -> None:
-        """Note a message from the client, before the server can answer it."""
+    def asked(self, message: Message) -> Call | None:
+        """Note a message from the client, before the server can answer it. Gives a new call."""
         method, key = message.get("method"), key_of(message.get("id"))
         params = member(message, "params")
         with self._lock:
@@ -69,11 +73,23 @@ class Calls:
                 )
                 self._agent = name if isinstance(name, str) and name.strip() else self._agent
                 if method == "tools/call" and isinstance(params.get("name"), str):
-                    self._flying[key] = self._resumed(params) or self._begun(params)
+                    self._end_failed_tasks()
+                    resumed = self._resumed(params)
+                    self._flying[key] = resumed or self._begun(params)
+                    return None if resumed else self._flying[key]
+        return None
+
+    def withdraw(self, request: Message, reason: str) -> None:
+        """The server will never see this request."""
+        with self._lock:
+            self._cancel(key_of(request.get("id")), reason)
 
     def answered(self, message: Message) -> Answered | None:
         """Note a message from the server, before the client can act on it."""
         if "method" in message:
+            if message["method"] in ("notifications/tasks", "notifications/tasks/status"):
+                with self._lock:
+                    self._note_task(member(message, "params"))
             return None
         key = key_of(message.get("id"))
         with self._lock:
@@ -81,7 +97,8 @@ class Calls:
             if request is None:
                 return None
             if call := self._flying.pop(key, None):
-                return Answered(request, self._reply(call, message))
+                stored = self._reply(call, message)
+                return Answered(request, stored, call if stored else None)
             self._follow_task(request, message)
             return Answered(request)
 
@@ -90,6 +107,7 @@ class Calls:
         with self._lock:
             for call in self._paused:
                 self._end(call, status="cancelled", error="the input it asked for never came")
+            self._end_failed_tasks()
             for call in self._tasks.values():
                 self._end(call, status="unknown")
             for call in self._flying.values():
@@ -98,29 +116,32 @@ class Calls:
             self._paused, self._tasks, self._flying, self._requests = [], {}, {}, {}
             return ids
 
-    def _begun(self, params: Message) -> _Call:
+    def _begun(self, params: Message) -> Call:
         run = named_run(member(params, "_meta")) or self._session.join()
-        call = _Call(run, self._agent, params["name"], params.get("arguments"), datetime.now(UTC))
+        trigger = trigger_of(self._server, params["name"])
+        call = Call(run, self._agent, trigger, params.get("arguments"), datetime.now(UTC))
         beside = next((other for other in self._flying.values() if other.run == run), None)
         if beside:
             call.group = beside.group = beside.group or os.urandom(6).hex()
         return call
 
-    def _resumed(self, params: Message) -> _Call | None:
+    def _resumed(self, params: Message) -> Call | None:
         if params.get("inputResponses") is None and params.get("requestState") is None:
             return None
-        again = (params["name"], params.get("arguments"), params.get("requestState"))
+        trigger = trigger_of(self._server, params["name"])
+        again = (trigger, params.get("arguments"), params.get("requestState"))
         run = named_run(member(params, "_meta"))
-        like = [call for call in self._paused if (call.tool, call.arguments, call.state) == again]
+        like = [c for c in self._paused if (c.trigger, c.arguments, c.state) == again]
         # A later round may be in a trace of its own, so the run only breaks a tie.
         call = min(like, key=lambda call: call.run != run, default=None)
         self._paused = [other for other in self._paused if other is not call]
         return call
 
-    def _reply(self, call: _Call, reply: Message) -> Future[Transition | None] | None:
+    def _reply(self, call: Call, reply: Message) -> Future[Transition | None] | None:
         result = member(reply, "result")
         kind = result.get("resultType")
-        task = key_of((result if kind == "task" else member(result, "task")).get("taskId"))
+        state = result if kind == "task" else member(result, "task")
+        task = key_of(state.get("taskId"))
         if kind == "input_required":
             call.state = result.get("requestState")
             self._paused.append(call)
@@ -128,6 +149,7 @@ class Calls:
                 self._end(self._paused.pop(0), status="cancelled")
         elif task is not None:
             self._tasks[task] = call
+            self._note_task(state)
         else:
             return self._end(call, **step_fields(reply))
         return None
@@ -135,28 +157,46 @@ class Calls:
     def _follow_task(self, request: Message, reply: Message) -> None:
         task, result = key_of(member(request, "params").get("taskId")), member(reply, "result")
         method = request["method"]
+        if method == "tasks/list" and isinstance(result.get("tasks"), list):
+            for state in result["tasks"]:
+                self._note_task(member(state))
+        elif task not in self._tasks:
+            return
+        elif method == "tasks/result":
+            self._end(self._tasks.pop(task), **step_fields(reply))
+        elif method == "tasks/cancel" and "result" in reply:
+            self._end(self._tasks.pop(task), status="cancelled")
+        elif method == "tasks/get":
+            self._note_task({**result, "taskId": task})
+
+    def _note_task(self, state: Message) -> None:
+        task = key_of(state.get("taskId"))
         if task not in self._tasks:
             return
-        if method == "tasks/result":
-            self._end(self._tasks.pop(task), **step_fields(reply))
-        elif result.get("status") == "cancelled" or (
-            method == "tasks/cancel" and "result" in reply
-        ):
+        if state.get("status") == "cancelled":
             self._end(self._tasks.pop(task), status="cancelled")
-        elif method == "tasks/get" and (result.get("result") or result.get("error")):
-            self._end(self._tasks.pop(task), **step_fields(result))
+        elif state.get("result") or state.get("error"):
+            self._end(self._tasks.pop(task), **step_fields(state))
+        elif state.get("status") == "failed":
+            # The client may yet fetch the result, which says more.
+            self._tasks[task].failure = str(state.get("statusMessage") or "the task failed")
+
+    def _end_failed_tasks(self) -> None:
+        for task, call in list(self._tasks.items()):
+            if call.failure:
+                self._end(self._tasks.pop(task), error=call.failure)
 
     def _cancel(self, key: Any, reason: Any) -> None:
         self._requests.pop(key, None)
         if call := self._flying.pop(key, None):
             self._end(call, status="cancelled", error=reason if isinstance(reason, str) else None)
 
-    def _end(self, call: _Call, **fields: Any) -> Future[Transition | None]:
+    def _end(self, call: Call, **fields: Any) -> Future[Transition | None]:
         self._session.touch(call.run)
         return self._recorder.record(
             call.run,
             call.agent,
-            trigger_of(self._server, call.tool),
+            call.trigger,
             arguments=call.arguments,
             parallel_group=call.group,
             started_at=call.started_at,

@@ -11,12 +11,13 @@ from queue import Empty, SimpleQueue
 from typing import Protocol
 
 from aiobr_graph.ledger import Ledger
-from aiobr_graph.mcp.folder import shared_folder
+from aiobr_graph.mcp.jsonrpc import decode, encode, failure
+from aiobr_graph.mcp.proxy.advising import Adviser, with_addition
 from aiobr_graph.mcp.proxy.calls import Calls
-from aiobr_graph.mcp.proxy.links import Links
+from aiobr_graph.mcp.proxy.resource_links import Links
 from aiobr_graph.mcp.recorder import Recorder
 from aiobr_graph.mcp.sessions import Session
-from aiobr_graph.mcp.wire import decode, encode, failure
+from aiobr_graph.mcp.state_folder import shared_folder
 
 # A client that closes a slow server signals the whole process group.
 _LEFT_IN_GOOD_ORDER = (0, 128 + signal.SIGTERM)
@@ -46,12 +47,14 @@ class Relay:
         session: str | None,
         idle: float,
         link_large: bool,
+        advise: bool,
     ) -> None:
         self._name, self._upstream = name, upstream
         runs = Session(shared_folder(location), session, idle)
         self._recorder = Recorder(location, lambda: Ledger.open(location), runs)
         self._calls = Calls(name, runs, self._recorder)
         self._links = Links(self._recorder.ledger) if link_large else None
+        self._adviser = Adviser(self._calls, self._recorder) if advise else None
         self._writing = threading.Lock()
         self._client_left = False
         self._mid_line = False
@@ -108,19 +111,25 @@ class Relay:
             if self._links and len(messages) == 1 and (own := self._links.answer(messages[0])):
                 self._write(encode(own))
                 return False
+            adviser = self._adviser if _is_single(line) else None
             for message in messages:
-                self._calls.asked(message)
+                call = self._calls.asked(message)
+                if call and adviser and (refusal := adviser.refusal(message, call)):
+                    self._write(encode(refusal))
+                    return False
         except Exception as error:
             log.error("a request went through unrecorded: %r", error)
         return True
 
     def _noted(self, line: bytes) -> bytes:
         try:
-            links = self._links if self._links and line.lstrip().startswith(b"{") else None
+            links, adviser = self._links, self._adviser
             for message in decode(line) if self._calls.expects_reply else ():
                 answered = self._calls.answered(message)
-                if answered and links and links.shorten(answered, message):
-                    return encode(message)
+                if answered and (links or adviser) and _is_single(line):
+                    text = adviser and answered.call and adviser.addition(answered.call, message)
+                    if (links and links.shorten(answered, message)) or text:
+                        return encode(with_addition(message, text) if text else message)
         except Exception as error:
             log.error("a reply went through unrecorded: %r", error)
         return line
@@ -134,3 +143,8 @@ class Relay:
                     rest = rest[os.write(1, rest) :]
             except OSError:
                 self._ending.put((0, None))
+
+
+def _is_single(line: bytes) -> bool:
+    """A batch is never changed."""
+    return line.lstrip().startswith(b"{")

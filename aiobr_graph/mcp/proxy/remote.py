@@ -8,15 +8,27 @@ from contextlib import AsyncExitStack, suppress
 from typing import Any
 
 import anyio
+from mcp.shared.exceptions import SessionNotFoundError
 from mcp.shared.message import ClientMessageMetadata, SessionMessage
 from mcp.types import jsonrpc_message_adapter
 
 from aiobr_graph.mcp.connections import NOT_STREAMABLE, cause_of, sse, streamable_http
-from aiobr_graph.mcp.proxy.routing import Routing
-from aiobr_graph.mcp.wire import Message, decode, encode, failure, key_of, member, stated_revision
+from aiobr_graph.mcp.jsonrpc import (
+    Message,
+    decode,
+    encode,
+    failure,
+    key_of,
+    member,
+)
+from aiobr_graph.mcp.proxy.headers import Routing
 
 _INVALID_REQUEST = -32600
 _LAST_REPLIES_SECONDS = 10
+_OLD_SESSION_SECONDS = 5
+_OWN_ID = "aiobr/"
+# What a client says once, and a new session must hear again.
+_LASTING = ("logging/setLevel", "resources/subscribe")
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +46,10 @@ class Remote:
         self._routing = Routing()
         self._asked: dict[Any, Message] = {}
         self._status = 0
-        self._in_session = False
+        self._session: dict[tuple[str, str], Message] = {}
+        # The requests that a forgotten session refused, and those among them that went again.
+        self._refused: list[Message] = []
+        self._repeated: set[Any] = set()
         # What was sent while the kind of server is not yet known, to send again.
         self._opening: list[Message] | None = []
 
@@ -58,17 +73,31 @@ class Remote:
         self._ended.wait(1)
 
     async def _serve(self) -> tuple[int, str]:
-        async with streamable_http(self._url, self._headers, self._heard) as streams:
-            if ending := await self._pump(streams, []):
-                return ending
+        if ending := await self._serve_streamable([]):
+            return ending
         refused, self._opening, self._status = self._opening or [], None, 0
         async with AsyncExitStack() as stack:
             try:
                 streams = await stack.enter_async_context(sse(self._url, self._headers))
             except Exception:
-                transport = streamable_http(self._url, self._headers, self._heard)
-                streams = await stack.enter_async_context(transport)
+                return await self._serve_streamable(refused) or (1, "")
             return await self._pump(streams, refused) or (1, "")
+
+    async def _serve_streamable(self, first: list[Message]) -> tuple[int, str] | None:
+        """A client on stdio knows of no session, so the proxy starts one anew in its name."""
+        while True:
+            async with streamable_http(self._url, self._headers, self._heard) as streams:
+                ending = await self._pump(streams, first)
+            if ending or not self._refused:
+                return ending
+            hello, *rest = (
+                {**message, "id": f"{_OWN_ID}{number}"}
+                for number, message in enumerate(self._session.values())
+            )
+            ready = {"jsonrpc": "2.0", "method": "notifications/initialized"}
+            first = [hello, ready, *rest, *self._refused, *self._asked.values()]
+            self._repeated |= {message["id"] for message in self._refused}
+            self._refused, self._asked = [], {}
 
     def _heard(self, status: int) -> None:
         self._status = status
@@ -76,13 +105,15 @@ class Remote:
             self._opening = None
 
     async def _pump(self, streams: Any, first: list[Message]) -> tuple[int, str] | None:
-        """Relay until either side ends. None means that the server may be of the older kind."""
+        """Relay until either side ends. None: the session is gone, or the kind is the older."""
         ending: tuple[int, str] | None = (0, "was left by the client")
 
         async def upward() -> None:
             with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
                 for message in first:
                     await self._post(streams[1], message)
+                    while _is_own(message) and message["id"] in self._asked:
+                        await anyio.sleep(0.005)
                 await self._send_all(streams[1])
                 group.cancel_scope.cancel()
 
@@ -100,7 +131,9 @@ class Remote:
                 await self._post(outgoing, message)
         self._lines.put_nowait(None)
         with anyio.move_on_after(_LAST_REPLIES_SECONDS):
-            while any(one["method"] != "subscriptions/listen" for one in self._asked.values()):
+            while self._refused or any(
+                one["method"] != "subscriptions/listen" for one in self._asked.values()
+            ):
                 await anyio.sleep(0.02)
 
     async def _post(self, outgoing: Any, message: Message) -> None:
@@ -119,25 +152,64 @@ class Remote:
         await outgoing.send(SessionMessage(parsed, headers))
 
     async def _receive_all(self, incoming: Any) -> tuple[int, str] | None:
-        async for item in incoming:
-            if isinstance(item, Exception):
-                log.warning("a message from the server was lost: %s", cause_of(item))
-                continue
-            if self._opening is not None and self._status in NOT_STREAMABLE:
-                return None
-            message = item.message.model_dump(by_alias=True, mode="json", exclude_unset=True)
-            request = None if "method" in message else self._asked.pop(message.get("id"), None)
-            if request and self._ends_session(request, message):
-                return 1, "no longer knows this session"
-            self._deliver(encode(message))
-        return 1, "closed the connection"
+        with anyio.CancelScope() as old_session:
+            async for item in incoming:
+                if isinstance(item, Exception):
+                    log.warning("a message from the server was lost: %s", cause_of(item))
+                    continue
+                message = item.message.model_dump(by_alias=True, mode="json", exclude_unset=True)
+                request = None if "method" in message else self._asked.pop(message.get("id"), None)
+                if self._may_be_older(request):
+                    return None
+                if request and _is_own(request):
+                    if "error" in message and request["method"] == "initialize":
+                        return 1, "no longer knows this session, and refuses a new one"
+                elif request and self._is_forgotten(item, message):
+                    self._refused.append(request)
+                    deadline = anyio.current_time() + _OLD_SESSION_SECONDS
+                    old_session.deadline = min(old_session.deadline, deadline)
+                else:
+                    if request:
+                        self._learn(request, message)
+                    self._deliver(encode(message))
+                if self._refused and not self._asked:
+                    return None
+            return 1, "closed the connection"
+        # These may have had their effect, so they cannot go again.
+        for key in self._asked:
+            self._deliver(encode(failure(key, "the server lost its session during the request")))
+        self._asked = {}
+        return None
 
-    def _ends_session(self, request: Message, reply: Message) -> bool:
-        """Only the client can shake hands again, and it will if the proxy ends."""
-        self._routing.learn(request["method"], reply)
-        if "error" not in reply:
-            self._in_session |= request["method"] == "initialize"
+    def _may_be_older(self, request: Message | None) -> bool:
+        """A server of the newer kind also answers 400, to a revision that it does not know."""
+        if self._opening is None or self._status not in NOT_STREAMABLE:
             return False
-        if self._status in (401, 403):
-            log.error("the server refuses access (HTTP %d); give it a --header", self._status)
-        return self._in_session and self._status == 404 and not stated_revision(request)
+        if self._status == 400 and request and request["method"] != "initialize":
+            self._opening = [message for message in self._opening if message is not request]
+            return False
+        return True
+
+    def _is_forgotten(self, item: SessionMessage, reply: Message) -> bool:
+        """The specification has 404 for that. Many servers answer 400, and name the session."""
+        if reply["id"] in self._repeated or ("initialize", "") not in self._session:
+            return False
+        said = str(member(reply, "error").get("message")).lower()
+        stated = getattr(item.metadata, "error_type", None) is SessionNotFoundError
+        return stated or (self._status == 400 and "session" in said)
+
+    def _learn(self, request: Message, reply: Message) -> None:
+        method, uri = request["method"], str(member(request, "params").get("uri", ""))
+        self._repeated.discard(reply["id"])
+        self._routing.learn(method, reply)
+        if "error" in reply:
+            if self._status in (401, 403):
+                log.error("the server refuses access (HTTP %d); give it a --header", self._status)
+        elif method == "initialize" or (method in _LASTING and self._session):
+            self._session[method, uri] = request
+        elif method == "resources/unsubscribe":
+            self._session.pop(("resources/subscribe", uri), None)
+
+
+def _is_own(message: Message) -> bool:
+    return str(message.get("id")).startswith(_OWN_ID)

@@ -5,12 +5,11 @@ from collections.abc import Iterable
 from mcp import types
 
 from aiobr_graph.ledger import Ledger
-from aiobr_graph.ledger.vocabulary import ontology_turtle
+from aiobr_graph.ledger.standalone import ontology_turtle, skill_markdown
 from aiobr_graph.mcp.artifacts import artifact_contents
-from aiobr_graph.mcp.bounds import json_of
-from aiobr_graph.mcp.wire import ARTIFACT_URI
+from aiobr_graph.mcp.jsonrpc import ARTIFACT_URI
+from aiobr_graph.mcp.truncation import json_of
 from aiobr_graph.model.errors import NotFoundError
-from aiobr_graph.model.skill_markdown import skill_markdown
 from aiobr_graph.model.skills import Skill
 
 _ONTOLOGY = types.Resource(

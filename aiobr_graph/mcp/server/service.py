@@ -22,20 +22,20 @@ from mcp.server.subscriptions import (
 from pydantic import ValidationError
 
 from aiobr_graph.ledger import Ledger
-from aiobr_graph.mcp.bounds import clipped
-from aiobr_graph.mcp.folder import shared_folder
+from aiobr_graph.ledger.standalone import stopping_when
 from aiobr_graph.mcp.recorder import Recorder
-from aiobr_graph.mcp.results import answer, refusal
 from aiobr_graph.mcp.server import resources
-from aiobr_graph.mcp.server.evolving import Evolver
+from aiobr_graph.mcp.server.evolve_process import Evolver
 from aiobr_graph.mcp.server.tools import Tools
 from aiobr_graph.mcp.servers_file import Address
 from aiobr_graph.mcp.sessions import Session
 from aiobr_graph.mcp.skills.execution import Executor
-from aiobr_graph.mcp.skills.offers import Offers
+from aiobr_graph.mcp.skills.skill_tools import Offers
 from aiobr_graph.mcp.skills.upstreams import Upstreams
+from aiobr_graph.mcp.state_folder import shared_folder
+from aiobr_graph.mcp.tool_results import answer, refusal
+from aiobr_graph.mcp.truncation import clipped
 from aiobr_graph.model.errors import AiobrError, NotFoundError
-from aiobr_graph.model.interruptions import stopping_when
 
 T = TypeVar("T")
 Context = ServerRequestContext[Any, Any]
@@ -57,6 +57,7 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True, kw_only=True)
 class Options:
     session: str | None = None
+    scope: str | None = None
     read_only: bool = False
     allowed: Collection[str] = ()
     servers: Sequence[Address] | None = None
@@ -80,8 +81,15 @@ class Service:
         session = Session(shared_folder(location), options.session)
         self._recorder = Recorder(location, lambda: ledger, session)
         self._evolver = Evolver(location)
-        tools = Tools(ledger, session, allowed=options.allowed, on_evidence=self._evolver.want)
-        self._tools = tools.offered(read_only=options.read_only)
+        tools = Tools(
+            ledger,
+            session,
+            allowed=options.allowed,
+            scope=options.scope,
+            read_only=options.read_only,
+            on_evidence=self._evolver.want,
+        )
+        self._tools = tools.offered()
         self._upstreams = None
         if options.servers is not None:
             self._upstreams = Upstreams(options.servers, options.probe, options.timeout)

@@ -1,6 +1,6 @@
 """The ledger's own tools. Each runs on a worker thread."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from inspect import cleandoc
@@ -10,21 +10,23 @@ from mcp import types
 
 from aiobr_graph.ledger import Ledger
 from aiobr_graph.mcp.artifacts import artifact_uri
-from aiobr_graph.mcp.bounds import REPLY_LENGTH, VALUE_LENGTH, clipped, fitting
-from aiobr_graph.mcp.results import Reply, schema_of
-from aiobr_graph.mcp.server import arguments as asks
-from aiobr_graph.mcp.server import replies
-from aiobr_graph.mcp.server.answers import plain_answer
+from aiobr_graph.mcp.server import inputs, outputs
+from aiobr_graph.mcp.server.sparql_results import plain_answer
 from aiobr_graph.mcp.sessions import Session, named_run
+from aiobr_graph.mcp.tool_results import Reply, schema_of
+from aiobr_graph.mcp.truncation import REPLY_LENGTH, VALUE_LENGTH, clipped, fitting
 from aiobr_graph.model.errors import NotFoundError, UsageError
 from aiobr_graph.model.memories import LASTING_KINDS
-from aiobr_graph.model.names import mint, short
 from aiobr_graph.model.recollections import BINDING_KINDS
 from aiobr_graph.model.runs import Step, Trajectory
+from aiobr_graph.text.names import scope_name, short
+from aiobr_graph.text.report_text import headline
+from aiobr_graph.text.tool_calls import trigger_named
 
 Meta = Mapping[str, Any] | None
 
 _MOST_ITEMS = 200
+_CITED = 3
 _QUERY_LIMITS: dict[str, Any] = {"timeout": 10, "max_rows": 10_000, "max_bytes": 16 * 2**20}
 _READS = {"read_only_hint": True}
 _ADDS = {"read_only_hint": False, "destructive_hint": False, "idempotent_hint": False}
@@ -38,6 +40,8 @@ _HINTS = {
     "end_run": _ADDS | {"idempotent_hint": True},
     "replay": _READS,
     "query": _READS,
+    "check": _READS,
+    "report": _READS,
     "erase": _CHANGES,
     "approve": _CHANGES,
 }
@@ -47,12 +51,12 @@ _ONLY_IF_ALLOWED = ("erase", "approve")
 @dataclass(frozen=True)
 class OwnTool:
     listing: types.Tool
-    takes: type[asks.Arguments]
+    takes: type[inputs.Arguments]
     call: Callable[[Any, Meta], Reply]
 
 
 class Tools:
-    """`allowed` holds any of `rules`, `erase` and `approve`."""
+    """`allowed` holds any of `rules`, `erase` and `approve`. A `scope` leaves clients no choice."""
 
     def __init__(
         self,
@@ -60,27 +64,32 @@ class Tools:
         session: Session,
         *,
         allowed: Collection[str],
+        scope: str | None,
+        read_only: bool,
         on_evidence: Callable[[], None],
     ) -> None:
         self._ledger, self._session, self._allowed = ledger, session, allowed
-        self._on_evidence = on_evidence
+        self._scope, self._read_only, self._on_evidence = scope, read_only, on_evidence
 
-    def offered(self, *, read_only: bool) -> dict[str, OwnTool]:
+    def offered(self) -> dict[str, OwnTool]:
         return {
             name: self._tool(name)
             for name, hints in _HINTS.items()
-            if (hints is _READS or not read_only)
+            if (hints is _READS or not self._read_only)
             and (name in self._allowed or name not in _ONLY_IF_ALLOWED)
         }
 
     def _tool(self, name: str) -> OwnTool:
         method = getattr(self, name)
         takes, gives = (get_type_hints(method)[part] for part in ("asked", "return"))
+        schema: dict[str, Any] = schema_of(takes)
+        if self._scope:
+            schema["properties"].pop("scope", None)
         listing = types.Tool(
             name=name,
             title=name.replace("_", " ").capitalize(),
             description=" ".join(cleandoc(takes.__doc__ or name).split()),
-            input_schema=schema_of(takes),
+            input_schema=schema,
             output_schema=schema_of(gives),
             annotations=types.ToolAnnotations.model_validate(
                 _HINTS[name] | {"open_world_hint": False}
@@ -88,48 +97,67 @@ class Tools:
         )
         return OwnTool(listing, takes, method)
 
-    def remember(self, asked: asks.Remember, meta: Meta) -> replies.Remembered:
+    def remember(self, asked: inputs.Remember, meta: Meta) -> outputs.Remembered:
         self._require_permission(asked.kind, "write")
-        return replies.Remembered.of(self._ledger.remember(**dict(asked)))
+        given: dict[str, Any] = dict(asked, scope=self._scope_of(asked.scope))
+        return outputs.Remembered.of(self._ledger.remember(**given))
 
-    def recall(self, asked: asks.Recall, meta: Meta) -> replies.Memories:
+    def recall(self, asked: inputs.Recall, meta: Meta) -> outputs.Memories:
         given: dict[str, Any] = dict(asked, limit=min(asked.limit, _MOST_ITEMS))
+        given["scope"] = self._scope_of(asked.scope)
         found = self._ledger.recall(**given)
         binding_first = sorted(found, key=lambda memory: memory.kind not in BINDING_KINDS)
-        fit = {memory.id: memory for memory in fitting(map(replies.Memory.of, binding_first))}
+        fit = {memory.id: memory for memory in fitting(map(outputs.Memory.of, binding_first))}
         kept = [fit[id] for memory in found if (id := clipped(memory.id)) in fit]
-        return replies.Memories(memories=kept, truncated=len(kept) < len(found))
+        return outputs.Memories(memories=kept, truncated=len(kept) < len(found))
 
-    def retract(self, asked: asks.Retract, meta: Meta) -> replies.Changed:
-        iri = self._removable(asked.name, "retract")
+    def retract(self, asked: inputs.Retract, meta: Meta) -> outputs.Changed:
+        iri = self._removable(asked, "retract")
         self._ledger.retract(iri, reason=asked.reason)
         self._on_evidence()
         return self._changed(iri)
 
-    def erase(self, asked: asks.Erase, meta: Meta) -> replies.Changed:
-        return self._changed(self._ledger.erase(self._removable(asked.name, "erase")).id)
+    def erase(self, asked: inputs.Erase, meta: Meta) -> outputs.Changed:
+        return self._changed(self._ledger.erase(self._removable(asked, "erase")).id)
 
-    def approve(self, asked: asks.Approve, meta: Meta) -> replies.Changed:
+    def approve(self, asked: inputs.Approve, meta: Meta) -> outputs.Changed:
         return self._changed(self._ledger.approve(asked.name).id)
 
-    def suggest(self, asked: asks.Suggest, meta: Meta) -> replies.Suggestions:
-        steps = [Step(**dict(step)) for step in asked.steps or ()]
-        if asked.steps is None and (run := named_run(meta) or self._session.current()):
-            with suppress(NotFoundError):
-                steps = list(self._run_called(run).steps)
+    def suggest(self, asked: inputs.Suggest, meta: Meta) -> outputs.Suggestions:
+        steps = self._so_far(asked.steps, meta)[1]
         limit = min(asked.limit, _MOST_ITEMS)
         found = self._ledger.suggest(asked.goal, steps=steps, cue=asked.cue, limit=limit)
         kept = fitting(
-            replies.Suggestion.of(
+            outputs.Suggestion.of(
                 one,
                 evidence=fitting(one.evidence, VALUE_LENGTH // 8),
-                pitfalls=fitting(map(replies.Pitfall.of, one.pitfalls), VALUE_LENGTH),
+                pitfalls=fitting(map(outputs.Pitfall.of, one.pitfalls), VALUE_LENGTH),
             )
             for one in found
         )
-        return replies.Suggestions(suggestions=kept, truncated=len(kept) < len(found))
+        return outputs.Suggestions(suggestions=kept, truncated=len(kept) < len(found))
 
-    def begin_run(self, asked: asks.BeginRun, meta: Meta) -> replies.Begun:
+    def check(self, asked: inputs.Check, meta: Meta) -> outputs.Objections:
+        goal, steps = self._so_far(asked.steps, meta)
+        call = Step(self._trigger_meant(asked.trigger), arguments=asked.arguments, cue=asked.cue)
+        found = self._ledger.check(call, goal=asked.goal or goal, steps=steps)
+        kept = fitting(outputs.Objection.of(one, evidence=one.evidence[:_CITED]) for one in found)
+        return outputs.Objections(objections=kept, truncated=len(kept) < len(found))
+
+    def report(self, asked: inputs.Report, meta: Meta) -> outputs.Report:
+        found = self._ledger.report(learn=not self._read_only)
+        sections = []
+        for section in found.sections:
+            claims = (
+                outputs.Claim.of(one, details=[*map(clipped, one.details)], runs=one.runs[:_CITED])
+                for one in section.claims
+            )
+            kept = fitting(claims, REPLY_LENGTH // len(found.sections))
+            omitted = section.omitted + len(section.claims) - len(kept)
+            sections.append(outputs.Section.of(section, claims=kept, omitted=omitted))
+        return outputs.Report(headline=headline(found.totals), sections=sections)
+
+    def begin_run(self, asked: inputs.BeginRun, meta: Meta) -> outputs.Begun:
         given: dict[str, Any] = dict(asked, id=asked.id or named_run(meta))
         run = self._ledger.run(**given)
         notices = []
@@ -141,50 +169,76 @@ class Tools:
             notices.append(
                 f"This resumes a run that ended as a {outcome}. For a new task, give a new id."
             )
-        return replies.Begun(id=run.id, notice=" ".join(notices) or None)
+        return outputs.Begun(id=run.id, notice=" ".join(notices) or None)
 
-    def end_run(self, asked: asks.EndRun, meta: Meta) -> replies.Ended:
+    def end_run(self, asked: inputs.EndRun, meta: Meta) -> outputs.Ended:
         iri = self._run_called(asked.id).id
         self._ledger.run(id=iri).finish(asked.outcome, reward=asked.reward, answer=asked.answer)
         current = self._session.current()
-        if current and iri in (current, mint(iri.rpartition("run/")[0], "run", current)):
-            self._session.leave(current)
+        with suppress(NotFoundError):
+            if current and (current == iri or self._run_called(current).id == iri):
+                self._session.leave(current)
         self._on_evidence()
         ended = self._ledger.replay(iri)
-        return replies.Ended.of(ended, steps=len(ended.steps))
+        return outputs.Ended.of(ended, steps=len(ended.steps))
 
-    def replay(self, asked: asks.Replay, meta: Meta) -> replies.Replayed:
+    def replay(self, asked: inputs.Replay, meta: Meta) -> outputs.Replayed:
         run = self._ledger.replay(asked.run)
         steps = fitting(
             (
-                replies.Step.of(step, artifact=step.artifact and artifact_uri(step.artifact))
+                outputs.Step.of(step, artifact=step.artifact and artifact_uri(step.artifact))
                 for step in run.steps[asked.offset :]
             ),
             REPLY_LENGTH - 2 * VALUE_LENGTH,
         )
         end, total = asked.offset + len(steps), len(run.steps)
         more = end if end < total else None
-        return replies.Replayed.of(run, steps=steps, total_steps=total, next_offset=more)
+        return outputs.Replayed.of(run, steps=steps, total_steps=total, next_offset=more)
 
-    def query(self, asked: asks.Query, meta: Meta) -> replies.Answer:
+    def query(self, asked: inputs.Query, meta: Meta) -> outputs.Answer:
+        given: dict[str, Any] = dict(asked, scopes=[self._scope] if self._scope else [])
         return plain_answer(
-            self._ledger.sparql(**dict(asked), graph_type="application/n-triples", **_QUERY_LIMITS)
+            self._ledger.sparql(**given, graph_type="application/n-triples", **_QUERY_LIMITS)
         )
 
-    def _changed(self, iri: str) -> replies.Changed:
-        return replies.Changed(id=iri, world_version=self._ledger.world_version)
+    def _so_far(
+        self, given: list[inputs.PastStep] | None, meta: Meta
+    ) -> tuple[str | None, Sequence[Step]]:
+        """The steps given, or else the present run's goal and steps."""
+        if given is None and (name := named_run(meta) or self._session.current()):
+            with suppress(NotFoundError):
+                run = self._run_called(name)
+                return run.goal, run.steps
+        return None, [Step(**dict(step)) for step in given or ()]
+
+    def _trigger_meant(self, name: str) -> str:
+        """A model knows a tool as `mcp__server__tool`, or by its bare name."""
+        trigger, known = trigger_named(name), {guard.trigger for guard in self._ledger.guards()}
+        alike = [each for each in known if each and each.endswith(f"/{trigger}")]
+        return alike[0] if len(alike) == 1 and trigger not in known else trigger
+
+    def _scope_of(self, asked: str | None) -> str | None:
+        if self._scope and asked not in (None, self._scope):
+            raise UsageError("this server's scope is fixed; leave scope out")
+        return self._scope or scope_name(asked)
+
+    def _changed(self, iri: str) -> outputs.Changed:
+        return outputs.Changed(id=iri, world_version=self._ledger.world_version)
 
     def _run_called(self, name: str) -> Trajectory:
-        """The run that was begun here under exactly this name: the start of an id won't do."""
-        base = self._ledger.world().base
-        for iri in (name, mint(base, "run", name), base + name):
-            if iri.startswith(f"{base}run/"):
-                with suppress(NotFoundError):
-                    return self._ledger.replay(iri)
+        """The run of exactly this name: the start of an id won't do."""
+        with suppress(NotFoundError):
+            run = self._ledger.replay(name)
+            if not run.id.rpartition("/")[2][:-1].startswith(name.removeprefix("run/")):
+                return run
         raise NotFoundError(f"there is no run {short(name)}; give the id that begin_run returned")
 
-    def _removable(self, name: str, verb: str) -> str:
-        found = self._ledger.why(name, limit=0)
+    def _removable(self, asked: inputs.Retract | inputs.Erase, verb: str) -> str:
+        scope, found = self._scope_of(asked.scope), self._ledger.why(asked.name, limit=0)
+        if found.scope not in (None, scope):
+            raise NotFoundError(f"no memory {short(found.id)} is in reach; check the id and scope")
+        if scope and not found.scope and found.kind != "run" and found.status != "erased":
+            raise UsageError(f"all scopes share {short(found.id)}, so one may not {verb} it")
         self._require_permission(found.kind, verb)
         return found.id
 

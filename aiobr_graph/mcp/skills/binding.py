@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from aiobr_graph.mcp.bounds import clipped, json_of
-from aiobr_graph.model.secrets import REDACTED
-from aiobr_graph.model.skill_text import argument_line
+from aiobr_graph.mcp.truncation import clipped, json_of
 from aiobr_graph.model.skills import Argument, Procedure
+from aiobr_graph.text.secrets import REDACTED
+from aiobr_graph.text.skill_text import argument_line
 
 _JSON_TYPES = ("string", "integer", "number", "boolean", "array", "object", "null")
 _MOST_CANDIDATES = 10

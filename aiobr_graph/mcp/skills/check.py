@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import anyio
 
 from aiobr_graph.mcp.servers_file import Address
-from aiobr_graph.mcp.skills.fit import misfit
+from aiobr_graph.mcp.skills.compatibility import misfit
 from aiobr_graph.mcp.skills.upstreams import Upstream, Upstreams
 from aiobr_graph.model.skills import Skill
 

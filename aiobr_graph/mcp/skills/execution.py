@@ -10,18 +10,18 @@ import anyio
 
 from aiobr_graph.ledger import Ledger
 from aiobr_graph.ledger.run import Run
-from aiobr_graph.mcp.bounds import clipped
 from aiobr_graph.mcp.connections import cause_of
+from aiobr_graph.mcp.jsonrpc import step_fields
 from aiobr_graph.mcp.recorder import Recorder
 from aiobr_graph.mcp.sessions import Session, named_run
 from aiobr_graph.mcp.skills.binding import Binder, Bound
-from aiobr_graph.mcp.skills.fit import route, violation
-from aiobr_graph.mcp.skills.reports import SkillReport, Status, StepReport, step_report
+from aiobr_graph.mcp.skills.compatibility import route, violation
+from aiobr_graph.mcp.skills.skill_outputs import SkillReport, Status, StepReport, step_report
 from aiobr_graph.mcp.skills.upstreams import Upstreams
-from aiobr_graph.mcp.wire import step_fields
+from aiobr_graph.mcp.truncation import clipped
 from aiobr_graph.model.errors import AiobrError, NotFoundError, UsageError
-from aiobr_graph.model.payloads import as_json
 from aiobr_graph.model.skills import Procedure, Skill
+from aiobr_graph.text.json_values import as_json
 
 _TAG = "skill"
 

@@ -105,6 +105,7 @@ class Upstream:
         assert self._client
         started, cursor = time.perf_counter(), None
         tools: dict[str, dict[str, Any]] = {}
+        followed: set[str] = set()
         for _ in range(_MOST_PAGES):
             try:
                 page = await self._client.list_tools(cursor=cursor)
@@ -114,8 +115,10 @@ class Upstream:
                     raise
                 break
             tools |= {tool.name: tool.input_schema for tool in page.tools}
-            if not (cursor := page.next_cursor):
+            # An empty cursor is a cursor. A server that means the end by it gives it again.
+            if (cursor := page.next_cursor) is None or cursor in followed:
                 break
+            followed.add(cursor)
         self.tools, self.list_seconds = tools, time.perf_counter() - started
 
     async def _connect(self, stack: AsyncExitStack) -> Client:

@@ -11,19 +11,20 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from aiobr_graph.model.errors import AiobrError, NotFoundError, QueryError
-from aiobr_graph.model.names import expand
 from aiobr_graph.model.queries import NamedQuery
+from aiobr_graph.text.names import expand
 from aiobr_graph.web import media
-from aiobr_graph.web.asking import ask, ledger_of, status_of, while_awaited
 from aiobr_graph.web.paging import page_of
+from aiobr_graph.web.querying import ask, ledger_of, status_of, while_awaited
 from aiobr_graph.web.rendering import render
-from aiobr_graph.web.tables import cell_of, spreadsheet, table_of
+from aiobr_graph.web.result_rows import cell_of, spreadsheet, table_of
 
 _A_PAGE = 100
 _FIRST_SHOWN = "failing-tools"
 _JSON_VALUE = re.compile(r"-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?|true|false")
 _IRI = re.compile(r"<[A-Za-z][\w+.-]*:.*>")
 _VARIABLE = re.compile(r"[?$](\w+)")
+_DECLARED = re.compile(r"^# param \??(\w+):", re.MULTILINE)
 _SHORT_ID = re.compile(r"[a-z]+/[0-9a-f]{16}(/[a-z0-9/]+)?")
 _SUFFIXES = {media.RESULTS_JSON: "json", media.TURTLE: "ttl", media.CSV: "csv"}
 
@@ -42,8 +43,11 @@ def _respond(request: Request) -> Response:
         raise NotFoundError(f"there is no query @{name}")
     named = queries.get(name or "")
     text = typed if "query" in fields or named is None else named.text
-    kept = set(_VARIABLE.findall(text))
+    # A parameter holds only while the text declares it, so none lingers in a query typed over it.
+    kept = set(_DECLARED.findall(text)) & set(_VARIABLE.findall(text))
     parameters = [each for each in (named.parameters if named else ()) if each in kept]
+    if named and not parameters and named.purpose not in text:
+        named = None
     given = {each: fields.get(f"param-{each}", "") for each in parameters}
     outcome: dict[str, Any] = {}
     # A named query that takes parameters may read the whole ledger without them.

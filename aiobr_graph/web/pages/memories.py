@@ -1,6 +1,8 @@
 """The Observations with their decay curves, and one with its evidence."""
 
+from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
 from pyoxigraph import NamedNode
@@ -8,16 +10,24 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from aiobr_graph.ledger import Ledger
+from aiobr_graph.model.errors import NotFoundError
 from aiobr_graph.model.ledgers import World
 from aiobr_graph.model.memories import KINDS, LASTING_KINDS, Observation
+from aiobr_graph.model.recollections import SKILL
 from aiobr_graph.model.settings import Settings
-from aiobr_graph.web.asking import ledger_of
-from aiobr_graph.web.curves import curve_of
-from aiobr_graph.web.pages.evidence import evidence_page
-from aiobr_graph.web.paging import query_page
+from aiobr_graph.text.names import expand, short
+from aiobr_graph.web.decay_curves import curve_of
+from aiobr_graph.web.figures import Figures
+from aiobr_graph.web.pages.citations import runs_page, steps_in, steps_page
+from aiobr_graph.web.paging import Page, page_of, query_page
+from aiobr_graph.web.querying import ledger_of
 from aiobr_graph.web.rendering import render
+from aiobr_graph.web.run_filters import locate
 
 _A_PAGE = 25
+_RETRIES_SHOWN = 3
+_RECALLED = 100
+_CITED_OF_WITHDRAWN = 200
 _LIVE = {"": True, "ended": False}
 
 
@@ -25,18 +35,31 @@ def listing(request: Request) -> Response:
     ledger = ledger_of(request)
     world = ledger.world()
     given = {name: request.query_params.get(name, "") for name in ("search", "kind", "show")}
-    wanted = {
-        "containing": given["search"] or None,
-        "kind": given["kind"] or None,
-        "live": _LIVE.get(given["show"]),
-    }
-    params = {name: value for name, value in wanted.items() if value is not None}
-    page = query_page(request, _A_PAGE, ledger, "memories", **params)
+    page = _matching(request, given)
     memories = filter(None, (find(ledger, NamedNode(row["observation"])) for row in page.items))
-    page = replace(page, items=[(each, curve_of(each, world.world_version)) for each in memories])
+    rows = [(m, curve_of(m, world.world_version), _successor(ledger, m)) for m in memories]
     return render(
-        "memories.html", request=request, world=world, page=page, given=given, kinds=KINDS
+        "memories.html",
+        request=request,
+        world=world,
+        page=replace(page, items=rows),
+        given=given,
+        kinds=KINDS,
+        any_memory=bool(rows) or ledger.query("ASK { ?memory a aku:Observation }"),
     )
+
+
+def _matching(request: Request, given: dict[str, str]) -> Page:
+    """What `recall` finds, which is only ever live, and then whatever else holds the very text."""
+    ledger, search, kind = ledger_of(request), given["search"], given["kind"] or None
+    wanted = {"containing": search or None, "kind": kind, "live": _LIVE.get(given["show"])}
+    params = {name: value for name, value in wanted.items() if value is not None}
+    if not search.strip() or wanted["live"] is False or kind not in (None, *KINDS):
+        return query_page(request, _A_PAGE, ledger, "memories", **params)
+    recalled = ledger.recall(search, kind=kind, limit=_RECALLED, all_scopes=True)
+    found = [each.id for each in recalled if each.kind != SKILL]
+    found += [row["observation"] for row in ledger.query("@memories", params=params)]
+    return page_of(request, _A_PAGE, [{"observation": iri} for iri in dict.fromkeys(found)])
 
 
 def find(ledger: Ledger, node: NamedNode) -> Observation | None:
@@ -44,18 +67,52 @@ def find(ledger: Ledger, node: NamedNode) -> Observation | None:
     return _observation(rows[0], ledger.config()) if rows else None
 
 
+def withdrawn(ledger: Ledger, node: NamedNode) -> Observation | None:
+    """A lesson that the rules no longer draw. It has left the graph, but not the journal."""
+    if short(node.value).startswith("lesson/"):
+        with suppress(NotFoundError):
+            last = ledger.why(node.value, limit=0)
+            if last.status != "erased":
+                return Observation(
+                    id=last.id, content=last.summary, kind=last.kind, confidence=0, world_version=0
+                )
+    return None
+
+
 def detail(request: Request, world: World, memory: Observation) -> Response:
-    ledger = ledger_of(request)
-    cited = ledger.query("@lesson-evidence", params={"lesson": NamedNode(memory.id)})
+    ledger, node = ledger_of(request), NamedNode(memory.id)
+    in_graph = find(ledger, node) is not None
+    account = ledger.why(memory.id, limit=0 if in_graph else _CITED_OF_WITHDRAWN)
+    steps, runs = ([e.id for e in account.evidence if e.kind == kind] for kind in ("step", "run"))
+    if in_graph:
+        cited = ledger.query("@lesson-evidence", params={"lesson": node})
+        steps = [row["step"] for row in cited if row["step"]]
+        runs = list(dict.fromkeys(row["run"] for row in cited))
+    lessons = ledger.lessons() if memory.kind == "lesson" else ()
+    fix = next((each.fix for each in lessons if each.id == memory.id), None)
+    retries = steps_in(ledger, locate(ledger, fix.steps[:_RETRIES_SHOWN])) if fix else []
     return render(
         "memory.html",
         request=request,
         world=world,
         memory=memory,
-        curve=curve_of(memory, world.world_version),
-        history=ledger.why(memory.id, limit=0).history,
-        evidence=evidence_page(request, list(dict.fromkeys(row["run"] for row in cited))),
+        account=account,
+        curve=curve_of(memory, world.world_version) if in_graph else None,
+        successor=_successor(ledger, memory),
+        fix=fix,
+        figures=Figures(ledger),
+        retries=retries,
+        steps=steps_page(request, steps) if steps else None,
+        runs=None if steps else runs_page(request, runs),
     )
+
+
+def _successor(ledger: Ledger, memory: Observation) -> Observation | None:
+    if memory.superseded_at is None:
+        return None
+    links = ledger.query("@links-to", params={"node": NamedNode(memory.id)})
+    later = (link["subject"] for link in links if link["property"] == expand("aku:supersedes"))
+    return next((find(ledger, NamedNode(iri)) for iri in later), None)
 
 
 def _observation(row: dict[str, Any], settings: Settings) -> Observation:
@@ -75,4 +132,6 @@ def _observation(row: dict[str, Any], settings: Settings) -> Observation:
         supersedes=row["supersedes"],
         superseded_at=row["supersededAt"],
         retracted_at=row["retractedAt"],
+        scope=row["scope"],
+        until=row["until"] if isinstance(row["until"], datetime) else None,
     )

@@ -5,10 +5,11 @@ from starlette.responses import Response
 
 from aiobr_graph.model.ledgers import World
 from aiobr_graph.model.skills import Skill
-from aiobr_graph.web.asking import ledger_of
-from aiobr_graph.web.flow import flow_of
-from aiobr_graph.web.pages.evidence import evidence_page
+from aiobr_graph.web.figures import Figures
+from aiobr_graph.web.flow_diagram import flow_of
+from aiobr_graph.web.pages.citations import runs_page
 from aiobr_graph.web.paging import page_of
+from aiobr_graph.web.querying import ledger_of
 from aiobr_graph.web.rendering import render
 
 _A_PAGE = 25
@@ -26,6 +27,7 @@ def detail(request: Request, world: World, skill: Skill) -> Response:
         request=request,
         world=world,
         skill=skill,
+        figures=Figures(ledger_of(request)),
         flow=flow_of(skill.observed),
-        evidence=evidence_page(request, skill.evidence),
+        evidence=runs_page(request, skill.evidence),
     )

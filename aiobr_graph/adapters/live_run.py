@@ -1,0 +1,247 @@
+"""A run in progress: it turns a framework's events into steps, in the order of the calls."""
+
+import threading
+import uuid
+from collections import deque
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from aiobr_graph.adapters.error_isolation import described, harmless, is_failure, snapshot
+from aiobr_graph.adapters.stored_run import StoredRun
+from aiobr_graph.ledger.backlog import Backlog
+from aiobr_graph.model.errors import UsageError
+from aiobr_graph.model.runs import OUTCOMES, Message, Step, Trajectory, words_of
+from aiobr_graph.text.notice_text import is_refusal, without_notices
+
+Judge = Callable[[Trajectory], str | bool | None]
+Ending = Literal["finished", "failed", "paused"]
+
+
+def ending_of(error: BaseException | None) -> Ending:
+    return "finished" if error is None else "failed" if is_failure(error) else "paused"
+
+
+def outcome_of(verdict: object) -> str:
+    if verdict is None or isinstance(verdict, bool):
+        return {None: "unknown", True: "success", False: "failure"}[verdict]
+    if not isinstance(verdict, str) or verdict not in OUTCOMES:
+        raise UsageError(f"the outcome is {verdict!r}; it must be one of {', '.join(OUTCOMES)}")
+    return verdict
+
+
+def new_group() -> str:
+    return uuid.uuid4().hex[:8]
+
+
+@dataclass(eq=False)
+class Call:
+    """A tool call that a model has asked for, that is running, or that has its `status`."""
+
+    trigger: str
+    arguments: Any = None
+    parallel_group: str | None = None
+    started_at: datetime | None = None
+    ended_at: datetime | None = None
+    status: str | None = None
+    result: Any = None
+    error: str | None = None
+
+    @property
+    def running(self) -> bool:
+        return self.started_at is not None and self.status is None
+
+
+@dataclass(eq=False)
+class LiveRun:
+    """Safe across threads. Only `settle` and `so_far` wait for the ledger.
+
+    Nothing is written before `begin` or the first call. `ending` is how the latest invocation
+    within the run ended, and `paused_by` the `id` of the exception, if one paused it.
+    """
+
+    stored: StoredRun
+    backlog: Backlog
+    parent: "LiveRun | None" = None
+    judge: Judge | None = None
+    facts: dict[str, Any] = field(default_factory=dict)
+    ending: Ending = "finished"
+    paused_by: int | None = None
+    tokens: int | None = None
+    begun: bool = False
+
+    def __post_init__(self) -> None:
+        self._lock = threading.RLock()
+        self._waiting: deque[Call | Message] = deque()
+        self._messages: list[Message] = []
+        self.latest_failures: deque[Call] = deque(maxlen=16)
+        self._described: dict[str, Any] | None = None
+        self._given: dict[str, Any] = {}
+        self._ended = False
+
+    def _write(self, write: Callable[..., object], /, *args: Any, **kwargs: Any) -> None:
+        stored = self.stored
+        harmless(self.backlog.put)(lambda: stored.attempt(lambda: write(*args, **kwargs)))
+
+    def describe(self, *, tags: Iterable[str] = (), **facts: Any) -> None:
+        """Add the facts that the run lacks."""
+        with self._lock:
+            known = {name: fact for name, fact in self.facts.items() if fact is not None}
+            tags = {*known.get("tags", ()), *([tags] if isinstance(tags, str) else tags)}
+            self.facts = facts | known | {"tags": tags}
+
+    def follow(self, tag: str, *, even_if_judged: bool) -> None:
+        self._write(self.stored.follow, tag, even_if_judged=even_if_judged)
+
+    def begin(self) -> None:
+        if self.parent and not self.parent.begun:
+            self.parent.begin()
+        with self._lock:
+            if self.facts != self._described:
+                self.begun, self._described = True, self.facts
+                self._write(self.stored.describe, self.facts)
+
+    def cue(self, text: str | None) -> None:
+        """The user said something. The first thing said is the goal, if the run has none."""
+        if text and text.strip():
+            self.describe(goal=text)
+            self._add(Message("user", text))
+
+    def said(self, text: str | None) -> None:
+        if text and text.strip():
+            self._add(Message("agent", text))
+
+    def spend(self, tokens: object) -> None:
+        if type(tokens) is int and tokens > 0:
+            with self._lock:
+                self.tokens = (self.tokens or 0) + tokens
+
+    def expect(self, trigger: str, arguments: Any, group: str | None = None) -> Call:
+        """Keep a place for a call, so that parallel calls stand in the order the model gave."""
+        call = Call(trigger, snapshot(arguments), group)
+        self._add(call)
+        return call
+
+    def start(self, call: Call) -> Call:
+        """Calls that overlap are parallel, whatever the framework tells of them."""
+        self.begin()
+        with self._lock:
+            others = [c for c in self._waiting if isinstance(c, Call) and c.running]
+            if others and call.parallel_group is None:
+                call.parallel_group = others[0].parallel_group or new_group()
+                for other in others:
+                    other.parallel_group = other.parallel_group or call.parallel_group
+            call.started_at = datetime.now(UTC)
+        return call
+
+    def complete(
+        self, call: Call, result: Any = None, *, error: BaseException | str | None = None
+    ) -> None:
+        status = "ok" if error is None else "error"
+        if isinstance(error, BaseException):
+            status, error = (
+                ("error", described(error)) if is_failure(error) else ("cancelled", None)
+            )
+        # Some frameworks report what the model was shown, which may hold our own advice.
+        if isinstance(result, str) and result.startswith("aiobr:") and is_refusal(result):
+            result, error = None, result
+        if error is not None:
+            status, error = "cancelled" if is_refusal(error) else status, without_notices(error)
+        result = without_notices(result) if isinstance(result, str) else result
+        self._conclude(call, status, snapshot(result), error)
+
+    def abandon(self, call: Call, cause: BaseException | None) -> None:
+        """Nobody will say how this call ended."""
+        self._conclude(call, "cancelled" if ending_of(cause) == "paused" else "unknown")
+
+    def _conclude(
+        self, call: Call, status: str, result: Any = None, error: str | None = None
+    ) -> None:
+        self.begin()
+        with self._lock:
+            if call.status is None:
+                call.status, call.result, call.error = status, result, error
+                call.ended_at = datetime.now(UTC)
+                self.latest_failures.extend([call] * (status == "error"))
+                self._release()
+
+    def forget(self, *calls: Call) -> None:
+        """These calls will not happen, or will happen again."""
+        with self._lock:
+            self._waiting = deque(entry for entry in self._waiting if entry not in calls)
+            self._release()
+
+    def _add(self, entry: Call | Message) -> None:
+        with self._lock:
+            self._waiting.append(entry)
+            self._release()
+
+    def _release(self, *, overtaking: bool = False) -> None:
+        """Write the calls that no unfinished one stands before, or else all finished calls."""
+        running: list[Call | Message] = []
+        while self._waiting:
+            entry = self._waiting.popleft()
+            if isinstance(entry, Message):
+                self._messages.append(entry)
+            elif entry.status is not None:
+                self._write(self.stored.step, **vars(entry), messages=self._take_messages())
+            elif not (overtaking or self._ended):
+                self._waiting.appendleft(entry)
+                break
+            elif entry.running:
+                running.append(entry)
+        self._waiting.extend(running)
+
+    def _take_messages(self) -> list[Message]:
+        messages, self._messages = self._messages, []
+        return messages
+
+    def finish(self, outcome: str, **facts: Any) -> None:
+        """The user's own verdict, which stands above what `end` finds."""
+        self.begin()
+        with self._lock:
+            self._given |= {name: fact for name, fact in facts.items() if fact is not None}
+            if outcome != "unknown":
+                self._given["outcome"] = outcome
+            self._write(self.stored.finish, outcome, **facts)
+
+    def end(self) -> None:
+        """A call that is still running is written when it ends, if it ever does."""
+        self.begin()
+        with self._lock:
+            self._release(overtaking=True)
+            self._ended = True
+            self._write(self.stored.end, messages=self._take_messages(), tokens=self.tokens)
+            if facts := ({"outcome": "failure"} if self.ending == "failed" else {}) | self._given:
+                self._write(self.stored.finish, **{"outcome": "unknown"} | facts)
+
+    @harmless
+    def settle(self) -> None:
+        """After `end`: give the ledger time to take the run, and have it judged."""
+        if self.parent:
+            return
+        written = self.backlog.wait()
+        if self.judge and self.ending == "finished" and "outcome" not in self._given:
+            if written:
+                self._ask_judge(self.judge)
+                self.backlog.wait()
+            else:
+                self._write(self._ask_judge, self.judge)
+
+    @harmless
+    def _ask_judge(self, judge: Judge) -> None:
+        outcome = outcome_of(judge(self.stored.read()))
+        with self._lock:
+            if outcome != "unknown" and "outcome" not in self._given:
+                self._write(self.stored.finish, outcome)
+
+    def so_far(self) -> tuple[str | None, list[Step], str | None]:
+        """The goal, the finished steps, and what the user has said since the last of them."""
+        self.begin()
+        self.backlog.wait()
+        stored = self.stored.read()
+        with self._lock:
+            held = [c for c in self._waiting if isinstance(c, Call) and c.status is not None]
+            steps = [*stored.steps, *(Step(**vars(call)) for call in held)]
+            return stored.goal, steps, None if held else words_of(self._messages, "user")

@@ -1,0 +1,55 @@
+"""`aiobr brief`."""
+
+import difflib
+from pathlib import Path
+
+import click
+
+from aiobr_graph.cli.opening import open_ledger
+from aiobr_graph.cli.output import notify, say
+from aiobr_graph.hooks import brief as briefing
+from aiobr_graph.hooks import user_files
+from aiobr_graph.model.errors import UnreadableError
+
+
+@click.command()
+@click.option(
+    "--write",
+    "file",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE",
+    help="Keep it in a marked block of this file, such as AGENTS.md, and show what changed.",
+)
+@click.option(
+    "--budget",
+    type=click.IntRange(min=1),
+    default=briefing.BUDGET,
+    show_default=True,
+    metavar="TOKENS",
+    help="The most that it may cost.",
+)
+def brief(file: Path | None, budget: int) -> None:
+    """Print the few lines that an agent should know in this project."""
+    text = briefing.brief(open_ledger(), budget)
+    if not text:
+        notify(
+            f"Nothing to tell in {budget} tokens. Fixes, Guards, rules and approved Skills go here."
+        )
+    elif not file:
+        say(text)
+    if file:
+        _write(file, text)
+
+
+def _write(file: Path, text: str) -> None:
+    old = user_files.read(file)
+    try:
+        new = briefing.with_block(old, text)
+    except UnreadableError as error:
+        raise UnreadableError(f"{file}: {error}. It was left as it is") from None
+    if new == old:
+        say(f"{file} is unchanged.")
+        return
+    user_files.write(file, new)
+    lines = old.splitlines(), new.splitlines()
+    say("\n".join(difflib.unified_diff(*lines, str(file), str(file), n=0, lineterm="")))

@@ -1,0 +1,115 @@
+"""`aiobr verify`, `redact`, `upgrade`, `config` and `artifact`."""
+
+import json
+import sys
+from dataclasses import asdict
+from typing import Any
+
+import click
+
+from aiobr_graph.cli.opening import open_ledger
+from aiobr_graph.cli.output import format_option, notify, print_record, say, to_json
+from aiobr_graph.model.settings import Settings
+from aiobr_graph.text.controls import safe
+from aiobr_graph.text.names import short
+from aiobr_graph.text.phrasing import counted
+
+
+@click.command()
+@click.option("--head", metavar="HASH", help="A head hash noted earlier, to detect a cut tail.")
+@click.option("--rebuild", is_flag=True, help="First rebuild the index and the views.")
+@format_option
+def verify(head: str | None, rebuild: bool, format: str) -> None:
+    """Check that no journal entry was changed, removed or moved."""
+    result = open_ledger().verify(head=head, rebuild=rebuild)
+    if format != "table":
+        print_record({"ok": result.ok, **asdict(result)}, format)
+    elif result.ok:
+        say(f"ok: {counted(result.entries, 'entry', 'entries')}, head {result.head}")
+    else:
+        say("\n".join([*result.problems, f"failed: {counted(len(result.problems), 'problem')}"]))
+    if not result.ok:
+        raise SystemExit(1)
+
+
+@click.command()
+@click.option("--dry-run", is_flag=True, help="Only list what holds a secret.")
+@click.option("--yes", is_flag=True, help="Do not ask first.")
+@format_option
+def redact(dry_run: bool, yes: bool, format: str) -> None:
+    """Hide the secrets that the ledger already holds.
+
+    It applies today's patterns, and yours, to all that was written before.
+    """
+    ledger = open_ledger()
+    if not (yes or dry_run):
+        if not sys.stdin.isatty():
+            raise click.UsageError("redact cannot be undone; add --yes, or --dry-run to look first")
+        click.confirm("Hide every secret in the ledger for good?", abort=True, err=True)
+    found = ledger.redact(dry_run=dry_run)
+    if format != "table":
+        print_record(found, format)
+    elif found:
+        places = [counted(found.entries, "journal entry", "journal entries")]
+        others = ((found.artifacts, "artifact"), (found.spans, "span"))
+        places += [counted(count, noun) for count, noun in others if count]
+        say(f"{'Found' if dry_run else 'Hid'} secrets in {', '.join(places)}.")
+        for subject in found.subjects:
+            say(f"  {short(subject)}")
+    else:
+        say("No secret was found.")
+    for notice in found.notices:
+        notify(f"warning: {notice}")
+
+
+@click.command()
+def upgrade() -> None:
+    """Bring the ledger to the present format, which is smaller.
+
+    Earlier releases then refuse it, so stop their processes first.
+    """
+    say("Upgraded." if open_ledger().upgrade() else "The ledger has the present format.")
+
+
+@click.command()
+@click.argument("name", required=False)
+@click.argument("values", nargs=-1)
+@click.option("--reset", is_flag=True, help="Give NAME its default again.")
+@format_option
+def config(name: str | None, values: tuple[str, ...], reset: bool, format: str) -> None:
+    """Show the settings, or set NAME to a value.
+
+    redact_patterns takes any number of regular expressions, in place of those it had.
+    """
+    known = asdict(Settings())
+    name = name and name.replace("-", "_")
+    if name not in known and (name or reset):
+        raise click.UsageError(f"name one of the settings: {', '.join(known)}")
+    changes = {name: None if reset else _value(name, values)} if name and (values or reset) else {}
+    settings = asdict(open_ledger(create=bool(changes)).config(**changes))
+    if name and not changes and format == "table":
+        say(settings[name] if isinstance(settings[name], str) else to_json(settings[name]))
+    else:
+        print_record({name: settings[name]} if name else settings, format)
+
+
+def _value(name: str, values: tuple[str, ...]) -> Any:
+    if name == "redact_patterns":
+        return values
+    if len(values) > 1:
+        raise click.UsageError(f"{name} takes one value")
+    try:
+        return values[0] if name == "embedder" else json.loads(values[0].lower())
+    except ValueError:
+        return values[0]
+
+
+@click.command()
+@click.argument("hash")
+def artifact(hash: str) -> None:
+    """Print a large result whole, by its hash or the start of it."""
+    text = open_ledger().artifact(hash)
+    if sys.stdout.isatty():
+        click.echo(safe(text))
+    else:
+        click.echo(text.encode(), nl=False)

@@ -1,0 +1,92 @@
+"""`aiobr report`."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+import click
+
+from aiobr_graph.cli import exit_status
+from aiobr_graph.cli.import_options import import_paths, label_options, showing_progress
+from aiobr_graph.cli.opening import ledger_location, open_ledger
+from aiobr_graph.cli.output import complain, notify, print_json, say
+from aiobr_graph.lazy import lazy_imports
+from aiobr_graph.model.errors import AiobrError, NotFoundError, UsageError
+from aiobr_graph.model.reports import Report
+from aiobr_graph.text.phrasing import counted, listed
+from aiobr_graph.text.report_text import as_markdown, as_text
+
+with lazy_imports():
+    from aiobr_graph.hooks import agents, local_logs, user_files
+    from aiobr_graph.web import rendering
+
+_WIDEST = 110
+
+
+@click.command()
+@click.argument("paths", nargs=-1, metavar="[PATH...]")
+@click.option(
+    "--local",
+    is_flag=True,
+    help="Also read the logs that Claude Code, Codex and Gemini CLI keep for this folder.",
+)
+@label_options
+@click.option(
+    "--format",
+    "format",
+    type=click.Choice(["text", "markdown", "json", "html"]),
+    default="text",
+    show_default=True,
+    help="How to print it. HTML is one file, which loads nothing.",
+)
+def report(paths: tuple[str, ...], local: bool, format: str, **options: Any) -> None:
+    """Import logs, learn, and say what works, what fails and why.
+
+    Without PATH it reports on the runs that the ledger holds.
+    """
+    errors: list[AiobrError] = []
+    paths += _local_logs() if local else ()
+    if paths:
+        imported, errors = import_paths(paths, **options)
+        if local:
+            user_files.keep_out_of_git(Path(ledger_location()).expanduser())
+        for notice in imported.notices:
+            notify(notice)
+        for error in errors:
+            complain(error)
+        if errors and not imported.files:
+            raise SystemExit(max(map(exit_status, errors)))
+        if not imported.files:
+            raise UsageError(f"there is no agent's log in {', '.join(paths)}")
+    with showing_progress() as show:
+        show("Learning", 0, None)
+        found = open_ledger().report()
+    if not found.totals.runs:
+        raise UsageError("there are no runs to report on; name a log, or a folder of logs")
+    print_report(found, format)
+    if errors:
+        notify(f"The report leaves out {counted(len(errors), 'file')} that could not be read.")
+        raise SystemExit(max(map(exit_status, errors)))
+
+
+def _local_logs() -> tuple[str, ...]:
+    found = local_logs.find(Path.cwd())
+    counts = [
+        f"{counted(len(v), 'log')} of {agents.AGENTS[k].title}" for k, v in found.items() if v
+    ]
+    if not counts:
+        places = listed(map(str, local_logs.homes().values()), "or")
+        raise NotFoundError(f"no session in {Path.cwd()} has a log in {places}")
+    notify(f"Found {listed(counts)}.")
+    return tuple(str(log) for logs in found.values() for log in logs)
+
+
+def print_report(found: Report, format: str = "text") -> None:
+    if format == "json":
+        print_json(found)
+    elif format == "html":
+        # As bytes, since the page declares UTF-8 whatever the terminal's encoding is.
+        click.echo(rendering.report_file(found).encode())
+    else:
+        width = min(shutil.get_terminal_size((_WIDEST, 24)).columns, _WIDEST)
+        say((as_markdown(found) if format == "markdown" else as_text(found, width)).rstrip("\n"))

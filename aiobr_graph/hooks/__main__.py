@@ -1,0 +1,82 @@
+"""`python -m aiobr_graph.hooks AGENT [--ledger FOLDER]`: the command that agents' settings name.
+
+It always exits 0, since 2 would block the agent's call, and prints nothing but its reply.
+"""
+
+import gc
+import json
+import os
+import signal
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import NoReturn
+
+# The process is over before there is garbage worth the search.
+gc.disable()
+
+from aiobr_graph.hooks.agents import AGENTS, MODULE, TIMEOUT_SECONDS, Agent  # noqa: E402
+from aiobr_graph.hooks.events import respond  # noqa: E402
+from aiobr_graph.hooks.state import State  # noqa: E402
+from aiobr_graph.model.errors import UnreadableError  # noqa: E402
+
+_PATIENCE_SECONDS = TIMEOUT_SECONDS - 2
+_LONGEST_INPUT = 32 * 2**20
+
+
+class _Process:
+    def __init__(self, words: list[str]) -> None:
+        self._agent: Agent = AGENTS[words[0]]
+        self._ledger = words[2] if words[1:2] == ["--ledger"] else ".aiobr"
+        self._cwd: object = None
+        self._topic = "input"
+
+    def run(self) -> None:
+        if hasattr(signal, "alarm"):
+            late = TimeoutError(f"a hook gave up after {_PATIENCE_SECONDS} seconds")
+            signal.signal(signal.SIGALRM, lambda *_: self._give_up(late))
+            signal.alarm(_PATIENCE_SECONDS)
+        try:
+            self._answer()
+        except Exception as error:
+            self._give_up(error)
+
+    def _answer(self) -> None:
+        data = sys.stdin.buffer.read(_LONGEST_INPUT)
+        try:
+            payload = json.loads(data.decode("utf-8-sig", "replace"))
+            self._cwd, event = payload.get("cwd"), payload.get("hook_event_name")
+        except (ValueError, RecursionError, AttributeError):
+            raise UnreadableError("the input is no JSON object of at most 32 MB") from None
+        self._topic = event if event in list(self._agent.events) else self._topic
+        state = self._state()
+        if state and (reply := respond(self._agent, payload, state)):
+            print(json.dumps(reply), flush=True)
+
+    def _state(self) -> State | None:
+        """The agent may have moved to a folder within the project, or out of it."""
+        named = os.environ.get("CLAUDE_PROJECT_DIR") if self._agent.name == "claude-code" else None
+        for start in (named, self._cwd, "."):
+            with suppress(OSError, ValueError):
+                within = Path(start).absolute() if isinstance(start, str) else None
+                for folder in (within, *within.parents) if within else ():
+                    ledger, settings = folder / self._ledger, folder / self._agent.settings
+                    # A home folder may have settings and a ledger too, and no hooks of ours.
+                    found = ledger.is_dir() and settings.is_file()
+                    if found and MODULE.encode() in settings.read_bytes():
+                        return State(ledger)
+        return None
+
+    def _give_up(self, error: Exception) -> NoReturn:
+        try:
+            if state := self._state():
+                state.note_trouble(f"{self._agent.name} {self._topic}", error)
+        finally:
+            os._exit(0)
+
+
+if __name__ == "__main__":
+    try:
+        _Process(sys.argv[1:]).run()
+    finally:
+        os._exit(0)

@@ -1,0 +1,85 @@
+"""What differs between coding agents: their settings, their events, and the replies they take."""
+
+from typing import Any, NamedTuple
+
+MODULE = "aiobr_graph.hooks"
+TIMEOUT_SECONDS = 10
+_LAST_TIMEOUT_SECONDS = 3
+_SHARED_EVENTS = {
+    "SessionStart": "start",
+    "UserPromptSubmit": "prompt",
+    "PreToolUse": "before",
+    "PostToolUse": "after",
+    "Stop": "pause",
+    "SubagentStop": "pause",
+    "SessionEnd": "end",
+}
+
+
+class Agent(NamedTuple):
+    """`events` gives the moment that each stands for, and `format` is that of its logs."""
+
+    name: str
+    title: str
+    settings: str
+    format: str
+    events: dict[str, str]
+    trust: str
+
+    @property
+    def hears_before_a_call(self) -> bool:
+        return self.name != "gemini"
+
+    def timeout(self, event: str) -> int:
+        """In the agent's own unit. Codex allows no more than 3 s at the end of a session."""
+        seconds = _LAST_TIMEOUT_SECONDS if self.events[event] == "end" else TIMEOUT_SECONDS
+        return seconds * 1000 if self.name == "gemini" else seconds
+
+    def context(self, event: str, text: str) -> dict[str, Any]:
+        """It holds no decision: to allow a call would skip the user's own permission prompt."""
+        return {"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}}
+
+    def refusal(self, event: str, text: str) -> dict[str, Any]:
+        if self.name == "gemini":
+            return {"decision": "deny", "reason": text}
+        denial = {"permissionDecision": "deny", "permissionDecisionReason": text}
+        return {"hookSpecificOutput": {"hookEventName": event, **denial}}
+
+
+AGENTS = {
+    agent.name: agent
+    for agent in (
+        Agent(
+            "claude-code",
+            "Claude Code",
+            ".claude/settings.json",
+            "claude-code",
+            _SHARED_EVENTS | {"PostToolUseFailure": "after"},
+            "Start a new session here, and trust the folder if Claude Code asks.",
+        ),
+        Agent(
+            "codex",
+            "Codex",
+            ".codex/hooks.json",
+            "codex",
+            _SHARED_EVENTS,
+            "Start Codex here, trust the folder, then trust these hooks with /hooks. Until then it "
+            "skips them without a word.",
+        ),
+        Agent(
+            "gemini",
+            "Gemini CLI",
+            ".gemini/settings.json",
+            "gemini-cli",
+            {
+                "SessionStart": "start",
+                "BeforeAgent": "prompt",
+                "BeforeTool": "before",
+                "AfterTool": "after",
+                "AfterAgent": "pause",
+                "SessionEnd": "end",
+            },
+            "Start Gemini CLI here and trust the folder: in any other it runs no project's hooks.",
+        ),
+    )
+}

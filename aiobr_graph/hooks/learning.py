@@ -1,0 +1,127 @@
+"""Recording sessions and learning from them, in a process that no agent waits for."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import time
+from collections.abc import Collection
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+from aiobr_graph.hooks.agents import Agent
+from aiobr_graph.hooks.snapshot import Snapshot
+from aiobr_graph.hooks.state import State, is_old, key_of, put, stamp_of
+from aiobr_graph.lazy import lazy_imports
+from aiobr_graph.model.errors import AiobrError, LedgerError
+
+with lazy_imports():
+    import shutil
+    import subprocess
+
+    import filelock
+
+    from aiobr_graph.ledger import for_hooks
+
+TOPIC = "learning"
+_LOCK_WAIT_SECONDS = 60
+
+
+def watch(state: State, agent: Agent, log: str) -> Path:
+    """Note a session's log. It is read again whenever it has grown, even if the agent crashed."""
+    log = str(Path(log).expanduser().absolute())
+    entry = state.file("logs", key_of(log))
+    if not entry.exists():
+        put(entry, json.dumps({"log": log, "format": agent.format}))
+    return entry
+
+
+def waiting(state: State, *, but: Collection[Path] = ()) -> dict[Path, dict[str, Any]]:
+    """The logs that have changed since they were read, each with its present `stamp`."""
+    found = {}
+    for entry in state.files("logs"):
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            noted = json.loads(entry.read_bytes())
+            stamp = stamp_of(Path(noted["log"])) if Path(noted["log"]).is_file() else None
+            if stamp and stamp != noted.get("stamp") and entry not in but:
+                found[entry] = noted | {"stamp": stamp}
+    return found
+
+
+def refusals(folder: Path) -> list[str]:
+    """Why logs could not be read. That may quote a run, so it is kept in the erasable folder."""
+    return [file.read_text("utf-8", "replace") for file in sorted(folder.glob("*.refused"))]
+
+
+def start(state: State) -> None:
+    # With the hook's own streams or process group, the agent would wait for it or kill it.
+    subprocess.Popen(
+        [sys.executable, "-P", "-m", "aiobr_graph.hooks.learning", state.ledger],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        cwd=state.ledger.anchor,
+        start_new_session=True,
+    )
+
+
+def learn(state: State) -> None:
+    """One process works and one waits its turn, which covers whatever a third would do."""
+    turn, work = (filelock.FileLock(state.file("", name)) for name in ("next.lock", "work.lock"))
+    try:
+        turn.acquire(blocking=False)
+    except filelock.Timeout:
+        return
+    with work:
+        turn.release()
+        try:
+            with for_hooks.open_briefly(state.ledger, _LOCK_WAIT_SECONDS) as ledger:
+                _learn(state, ledger)
+            with closing(Snapshot(state)) as snapshot:
+                _tidy(state, snapshot.folder)
+            state.clear_trouble(TOPIC)
+        except Exception as error:
+            state.note_trouble(TOPIC, error)
+
+
+def _learn(state: State, ledger: for_hooks.Ledger) -> None:
+    _record(state, ledger)
+    for_hooks.catch_up(ledger)
+    # An agent may write the end of its log after its last hook.
+    time.sleep(0.2)
+    if _record(state, ledger):
+        for_hooks.catch_up(ledger)
+
+
+def _record(state: State, ledger: for_hooks.Ledger) -> bool:
+    logs = waiting(state)
+    # A session is older than its sub-agents and its forks, which refer to it.
+    for entry in sorted(logs, key=lambda entry: entry.stat().st_mtime_ns):
+        refused = for_hooks.erasable_folder(ledger) / f"{entry.name}.refused"
+        try:
+            ledger.import_files(logs[entry]["log"], format=logs[entry]["format"])
+            refused.unlink(missing_ok=True)
+        except LedgerError:
+            raise
+        except AiobrError as error:
+            put(refused, str(error))
+        put(entry, json.dumps(logs[entry]))
+    return bool(logs)
+
+
+def _tidy(state: State, folder: Path) -> None:
+    for file in filter(is_old, [*state.files("logs"), *state.files("trouble")]):
+        file.unlink(missing_ok=True)
+    for file in filter(is_old, folder.glob("*.refused")):
+        file.unlink(missing_ok=True)
+    for session in folder.glob("sessions/*"):
+        if all(map(is_old, [session, *session.iterdir()])):
+            shutil.rmtree(session, ignore_errors=True)
+
+
+if __name__ == "__main__":
+    if hasattr(os, "nice"):
+        os.nice(10)
+    learn(State(Path(sys.argv[1])))

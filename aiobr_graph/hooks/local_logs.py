@@ -1,0 +1,87 @@
+"""Finding the logs that coding agents keep of their sessions in a folder."""
+
+import hashlib
+import json
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from aiobr_graph.ledger import for_hooks
+from aiobr_graph.model.errors import AiobrError
+
+_LONGEST_NAME = 200
+
+
+def homes() -> dict[str, Path]:
+    """Where each agent keeps them."""
+
+    def home(variable: str, default: Path) -> Path:
+        return Path(os.environ.get(variable) or default).expanduser()
+
+    return {
+        "claude-code": home("CLAUDE_CONFIG_DIR", Path.home() / ".claude") / "projects",
+        "codex": home("CODEX_HOME", Path.home() / ".codex"),
+        "gemini": home("GEMINI_CLI_HOME", Path.home()) / ".gemini" / "tmp",
+    }
+
+
+def find(project: Path) -> dict[str, list[Path]]:
+    """For each agent, the logs of the sessions that began in the folder or beneath it."""
+    project = project.resolve()
+    finders = {"claude-code": _of_claude_code, "codex": _of_codex, "gemini": _of_gemini}
+    return {
+        agent: sorted(log for log in finders[agent](home, project) if _has_content(log))
+        for agent, home in homes().items()
+    }
+
+
+def _of_claude_code(home: Path, project: Path) -> Iterator[Path]:
+    """A folder is named for its project with dashes, so `a/b` and `a-b` share one."""
+    name = _dashed(str(project))[:_LONGEST_NAME]
+    for folder in home.glob("*/"):
+        if _dashed(folder.name).startswith(name):
+            yield from (log for log in folder.rglob("*.jsonl") if _within(_cwd_of(log), project))
+
+
+def _of_codex(home: Path, project: Path) -> Iterator[Path]:
+    for folder in ("sessions", "archived_sessions"):
+        logs = (home / folder).rglob("rollout-*.jsonl*")
+        yield from (log for log in logs if _within(_cwd_of(log), project))
+
+
+def _of_gemini(home: Path, project: Path) -> Iterator[Path]:
+    """Earlier versions name a project's folder by a hash of its path."""
+    hashed = hashlib.sha256(os.fsencode(project)).hexdigest()
+    for folder in home.glob("*/"):
+        root = None
+        with suppress(OSError):
+            root = os.fsdecode((folder / ".project_root").read_bytes()).strip()
+        if folder.name == hashed or _within(root, project):
+            yield from (folder / "chats").rglob("*.json*")
+
+
+def _dashed(path: str) -> str:
+    return re.sub("[^A-Za-z0-9]+", "-", path).strip("-")
+
+
+def _cwd_of(log: Path) -> object:
+    with suppress(OSError, AiobrError):
+        for line in for_hooks.opening_lines(log):
+            with suppress(ValueError, AttributeError, RecursionError):
+                record = json.loads(line)
+                if cwd := record.get("cwd") or record.get("payload", {}).get("cwd"):
+                    return cwd
+    return None
+
+
+def _within(folder: object, project: Path) -> bool:
+    with suppress(OSError, ValueError):
+        path = Path(folder) if isinstance(folder, str) else None
+        return bool(path and path.is_absolute() and path.resolve().is_relative_to(project))
+    return False
+
+
+def _has_content(log: Path) -> bool:
+    return log.is_file() and log.stat().st_size > 0

@@ -1,0 +1,139 @@
+"""The hooks' entries in an agent's settings for a project."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from aiobr_graph.hooks import user_files
+from aiobr_graph.hooks.agents import MODULE, Agent
+from aiobr_graph.model.errors import UnreadableError
+from aiobr_graph.text.json_edits import parsed, with_member, without_member
+
+DEFAULT_LEDGER = ".aiobr"
+
+
+class Entry(NamedTuple):
+    """One of our hooks, and its place in the settings."""
+
+    event: str
+    group: int
+    place: int
+    command: str
+
+    @property
+    def words(self) -> list[str]:
+        with suppress(ValueError):
+            return [word.strip('"') for word in shlex.split(self.command, posix=os.name == "posix")]
+        return self.command.split()
+
+    @property
+    def ledger(self) -> str:
+        following = dict(zip(self.words, self.words[1:], strict=False))
+        return following.get("--ledger", DEFAULT_LEDGER)
+
+
+def command_for(agent: Agent, ledger: str) -> str:
+    """It names this Python, which an agent's PATH may lack, and exits 0 where that is absent."""
+    words = [sys.executable, "-P", "-m", MODULE, agent.name]
+    words += ["--ledger", ledger] * (ledger != DEFAULT_LEDGER)
+    return f"{shlex.join(words)} || true" if os.name == "posix" else subprocess.list2cmdline(words)
+
+
+class Settings:
+    """An agent's settings file in the current folder. Changes reach it at `save`."""
+
+    def __init__(self, agent: Agent) -> None:
+        self._agent = agent
+        self.file = Path(agent.settings)
+        self._saved = user_files.read(self.file)
+        self._text = self._saved if self._saved.strip("\ufeff \t\r\n") else "{}\n"
+        try:
+            top = parsed(self._text)
+        except json.JSONDecodeError as error:
+            raise self._fault(f"{error.lineno}:{error.colno}  is not JSON: {error.msg}") from None
+        except RecursionError:
+            raise self._fault("  is nested too deeply") from None
+        if not isinstance(top, dict) or not isinstance(top.get("hooks", {}), dict):
+            raise self._fault("  must be an object, and so must its `hooks`")
+        for event in agent.events:
+            if not isinstance(self._hooks.get(event, []), list):
+                raise self._fault(f"  hooks.{event} must be a list")
+
+    @property
+    def switched_off(self) -> bool:
+        top = parsed(self._text)
+        config = top.get("hooksConfig")
+        return top.get("disableAllHooks") is True or (
+            isinstance(config, dict) and config.get("enabled") is False
+        )
+
+    def entries(self) -> list[Entry]:
+        return [
+            Entry(event, number, place, hook["command"])
+            for event, groups in self._hooks.items()
+            for number, group in _objects(groups)
+            for place, hook in _objects(group.get("hooks"))
+            if isinstance(hook.get("command"), str) and f"-m {MODULE} " in hook["command"]
+        ]
+
+    def install(self, command: str) -> list[str]:
+        """Gives the events whose hook was added, or replaced as it had another command."""
+        self._remove(keeping=command)
+        present = {entry.event for entry in self.entries()}
+        events = [event for event in self._agent.events if event not in present]
+        if "hooks" not in parsed(self._text):
+            self._text = with_member(self._text, [], "hooks", {})
+        for event in events:
+            hook = {"type": "command", "command": command, "timeout": self._agent.timeout(event)}
+            if event not in self._hooks:
+                self._text = with_member(self._text, ["hooks"], event, [])
+            self._text = with_member(self._text, ["hooks", event], None, {"hooks": [hook]})
+        return events
+
+    def uninstall(self) -> list[str]:
+        """Gives the events that had a hook."""
+        events = list(dict.fromkeys(entry.event for entry in self.entries()))
+        self._remove(keeping=None)
+        return events
+
+    def save(self) -> None:
+        """A file that holds nothing more goes, and so does its folder if that is then empty."""
+        if self._text.strip() == "{}" and not self.file.is_symlink():
+            self.file.unlink(missing_ok=True)
+            with suppress(OSError):
+                self.file.parent.rmdir()
+        elif self._text != self._saved:
+            user_files.write(self.file, self._text)
+
+    def _remove(self, keeping: str | None) -> None:
+        for event, group, place, command in reversed(self.entries()):
+            if command != keeping:
+                groups = self._hooks[event]
+                # The largest part that holds nothing else.
+                paths: list[tuple[int, list[str | int]]] = [
+                    (len(groups[group]["hooks"]), ["hooks", event, group, "hooks", place]),
+                    (len(groups), ["hooks", event, group]),
+                    (len(self._hooks), ["hooks", event]),
+                ]
+                path = next((path for size, path in paths if size > 1), None)
+                self._text = without_member(self._text, path or ["hooks"])
+
+    @property
+    def _hooks(self) -> dict[str, Any]:
+        hooks: dict[str, Any] = parsed(self._text).get("hooks", {})
+        return hooks
+
+    def _fault(self, what: str) -> UnreadableError:
+        place = f"{self.file}{'' if what.startswith(' ') else ':'}"
+        return UnreadableError(f"{place}{what}. It was left as it is")
+
+
+def _objects(items: Any) -> Iterator[tuple[int, dict[str, Any]]]:
+    listed = enumerate(items if isinstance(items, list) else ())
+    return ((number, item) for number, item in listed if isinstance(item, dict))

@@ -1,0 +1,65 @@
+"""What hooks keep in a ledger's `hooks` folder. None of it is from a run."""
+
+import os
+import time
+import zlib
+from contextlib import suppress
+from pathlib import Path
+
+from aiobr_graph.model.errors import AiobrError
+
+KEPT_SECONDS = 14 * 24 * 3600
+
+
+class State:
+    def __init__(self, ledger: Path) -> None:
+        self.ledger = ledger
+        self.folder = ledger / "hooks"
+
+    def file(self, kind: str, name: str) -> Path:
+        """Its folder is made, but never the ledger's: a ledger that was deleted stays so."""
+        for folder in (self.folder, self.folder / kind):
+            folder.mkdir(exist_ok=True)
+        return self.folder / kind / name
+
+    def files(self, kind: str) -> list[Path]:
+        return sorted((self.folder / kind).glob("[!.]*"))
+
+    def note_trouble(self, topic: str, error: BaseException) -> None:
+        """Only the latest of each topic is kept. A stranger's message might quote the call."""
+        cause = f"an unexpected {type(error).__name__}"
+        if isinstance(error, AiobrError | OSError):
+            cause = str(error)
+        with suppress(OSError):
+            self.file("trouble", topic).write_text(cause[:500], "utf-8", "replace")
+
+    def clear_trouble(self, topic: str) -> None:
+        with suppress(OSError):
+            (self.folder / "trouble" / topic).unlink()
+
+
+def key_of(*names: str) -> str:
+    """A file's name for text that an agent chose. `hashlib` is slow to load."""
+    data = "\0".join(names).encode("utf-8", "surrogatepass")
+    return f"{zlib.crc32(data):08x}{zlib.crc32(data[::-1]):08x}"
+
+
+def stamp_of(file: Path) -> str | None:
+    """What changes when a file does; None if it is missing or empty."""
+    with suppress(OSError):
+        status = file.stat()
+        return f"{status.st_size} {status.st_mtime_ns}" if status.st_size else None
+    return None
+
+
+def is_old(file: Path) -> bool:
+    with suppress(OSError):
+        return time.time() - file.stat().st_mtime > KEPT_SECONDS
+    return True
+
+
+def put(file: Path, text: str) -> None:
+    """Write whole or not at all, since hooks run side by side."""
+    draft = file.with_name(f".{file.name}.{os.getpid()}")
+    draft.write_text(text, "utf-8", "surrogateescape")
+    draft.replace(file)

@@ -1,0 +1,99 @@
+"""Telling a failed tool call by its output, in formats that have no flag for it."""
+
+import re
+from typing import Any
+
+from aiobr_graph.files.json_records import embedded_json
+from aiobr_graph.importers.fields import dig, exit_code_of, first
+
+_CAUSE = (
+    r"(?i:no such |not found|permission denied|not permitted|is a directory|not a directory"
+    r"|file exists|cannot |can't |could not |couldn't |unable to |failed|invalid |illegal option"
+    r"|unrecogni[sz]ed |unknown (?:option|flag|command)|missing |syntax error|timed out|refused"
+    r"|does not exist|unbound variable|unterminated |unexpected )"
+)
+# "Error" also begins prose, in which a noun follows it.
+_ERROR_WORD = (
+    r"Error(?: *(?:[:!(\[{,.\n–-]|#?\d|\Z)"
+    r"| (?:while|when|in|during|on|at|from|with|for|occurred|encountered|response|message:)(?!\w)"
+    r"| (?!handling|reporting|logging|tracking|monitoring|correcting)[a-z]+ing\b"
+    rf"| code:? *[1-9]|[^\n.:]{{0,60}}? {_CAUSE})"
+)
+_ERROR_TEXT = re.compile(
+    rf"\s*(?:{_ERROR_WORD}"
+    r"|(?i:error|exception|fatal|fatal error|panic|tool error|tool call failed) ?:"
+    r"|[\w.]{1,80}(?:Error|Exception)[:(]|error\[E\d+\]|\[(?:Win)?Err(?:no|or) -?\d+\]|E[A-Z]{4,}: "
+    r"|MCP error -?\d|ERROR \d+ \(|\[(?:Error|ERROR)\] [^\n]*\Z|错误[:：]|npm (?:ERR!|error) "
+    r"|An error occurred\b|Traceback \(most recent call last\)|<tool_use_error>"
+    r"|[45]\d\d (?:Client|Server) Error\b|(?:Client|Server) error '[45]\d\d "
+    r"|HTTP(?:/[\d.]+| Error| error)?:? [45]\d\d\b|curl: \(\d+\) |E: [A-Z]"
+    r"|(?:Failed|Unable) to [a-z]|Could not [a-z]|(?:Permission|Access) denied\b|No such file"
+    r"|(?:Command|Request|Tool execution|Execution) (?:failed|timed out)\b|Connection refused)"
+)
+# A program names itself, and then its complaint. A file's name before a line number is grep's.
+_COMPLAINT = re.compile(
+    rf"(?:(?:/[\w./-]+/)?[a-z][\w+-]{{0,24}}|-bash|python[\d.]+|\./\S+\.sh): (?:(?:line )?\d+: )?"
+    rf"(?:(?:fatal )?error: |\*\*\* |(?:[^\n]{{0,300}}: (?:command )?)?{_CAUSE})"
+)
+_NOT_A_PROGRAM = re.compile(r"(?:warn(?:ing)?|note|hint|info|debug|status|title|result|fix|state):")
+_EXCEPTION = re.compile(r"[\w.]+(?:Error|Exception|Exit|Interrupt|DoesNotExist)\b")
+# How coding agents report a command's end. Their logs are often converted to other formats.
+_BAD_EXIT = re.compile(
+    r"(?:(?:Chunk ID|Wall time): .*\n){0,2}(?:Exit code:?|Process exited with code) -?[1-9]\d*$"
+    r"|<returncode>-?[1-9]|Script failed\nWall time",
+    re.M,
+)
+_BAD_ENDING = re.compile(
+    r"(?:\[(?:Command finished with exit code [1-9]\d*\]|error\] tool reported failure)"
+    r"|<exited with exit code [1-9]\d*>|\nExit Code: [1-9]\d*\nProcess Group PGID: \d+)\s*\Z"
+)
+_GOOD_EXIT = re.compile(r"(?:exit code:? |exited with code |<returncode>)0\b", re.I)
+
+
+def reads_as_failure(output: Any) -> bool:
+    """Whether an output is worded as an error message is, or reports one or a bad exit code."""
+    if isinstance(output, str) and _is_error_text(output):
+        return True
+    value = embedded_json(output)
+    if not isinstance(value, dict):
+        return False
+    if isinstance(flag := first(value, "isError", "is_error"), bool):
+        return flag
+    if value.keys() & {"output", "stdout", "stderr"}:
+        code = first(value, "exit_code", "exitCode", "returncode", "return_code")
+        code = dig(value, "metadata", "exit_code") if code is None else code
+        if exit_code_of(code):
+            return True
+    denied = first(value, "success", "ok") is False
+    if denied or value.get("error") or value.get("status") == "error" or _is_refusal(value):
+        return True
+    wrapped = first(value, "output", "result") if len(value) == 1 else None
+    return isinstance(wrapped, str) and _is_error_text(wrapped)
+
+
+def _is_error_text(output: str) -> bool:
+    ending = output[-600:].rstrip()
+    if _BAD_EXIT.match(output) or _BAD_ENDING.search(ending):
+        return True
+    if _GOOD_EXIT.search(ending[-60:]):
+        return False
+    if _ERROR_TEXT.match(output):
+        return True
+    # A command that complains and then goes on may well succeed, so the last line decides.
+    last = ending.rpartition("\n")[2]
+    if _EXCEPTION.match(last) and "Traceback (most recent call last)" in output:
+        return True
+    opening = output.lstrip()[:600] if last.startswith(("Try '", "Usage:", "usage:")) else last
+    return bool(_COMPLAINT.match(opening)) and not _NOT_A_PROGRAM.match(opening)
+
+
+def _is_refusal(body: dict[str, Any]) -> bool:
+    """Whether this is GraphQL's or JSON:API's list of errors, or the body of an HTTP error."""
+    if body.keys() <= {"data", "errors", "extensions", "meta"} and isinstance(
+        body.get("errors"), list
+    ):
+        data = body.get("data")
+        return bool(body["errors"]) and not (any(data.values()) if isinstance(data, dict) else data)
+    code = first(body, "status_code", "statusCode", "status", "code")
+    explained = body.keys() & {"message", "detail", "title", "body", "reason"}
+    return type(code) is int and 400 <= code < 600 and bool(explained) and len(body) <= 6

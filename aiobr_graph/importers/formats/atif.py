@@ -1,0 +1,264 @@
+"""The Agent Trajectory Interchange Format (ATIF), versions 1.x."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from aiobr_graph.files.json_records import Record, embedded_json
+from aiobr_graph.importers.fields import (
+    cost_of,
+    dig,
+    exit_code_of,
+    first,
+    name_of,
+    objects,
+    output_of,
+    text_of,
+    time_of,
+    tokens_of,
+)
+from aiobr_graph.importers.formats import harbor
+from aiobr_graph.importers.log_file import LogFile
+from aiobr_graph.importers.metadata import facts_of, verdict_of
+from aiobr_graph.importers.transcript import Transcript, looks_unique, trigger_of
+from aiobr_graph.model.runs import RunRecord
+
+NAME = "atif"
+_CONTINUATION = re.compile(r"\.cont-\d+\.json")
+
+
+def recognise(record: Record) -> str | None:
+    """`atif`, if this is a trajectory."""
+    version = name_of(record.get("schema_version")) or ""
+    steps = objects(record.get("steps"))[:1]
+    unversioned = steps and "agent" in record.value and {"step_id", "source"} <= set(steps[0])
+    return NAME if version.upper().startswith("ATIF") or unversioned else None
+
+
+def links(record: Record) -> Iterator[str]:
+    """A trajectory belongs with the files of its sub-agents and of its continuation."""
+    yield _path(record, Path(record.file).name)
+    yield from _subagent_files(record)
+    yield from _continuation_file(record)
+
+
+def read(log: LogFile) -> Iterator[RunRecord]:
+    """A run for each trajectory with its continuations, and for each sub-agent's."""
+    if len(log.files) == 1:
+        for record in log.records():
+            yield from _family(record, None, {}, log)
+        return
+    files: dict[str, list[Record]] = {}
+    for record in log.records():
+        files.setdefault(next(links(record)), []).append(record)
+    named = {path for each in files.values() for record in each for path in list(links(record))[1:]}
+    for path in sorted(files, key=named.__contains__):
+        for record in files.pop(path, ()):
+            yield from _family(record, None, files, log)
+
+
+def _family(
+    trajectory: Record, parent: str | None, files: dict[str, list[Record]], log: LogFile
+) -> Iterator[RunRecord]:
+    """`files` holds those that are still to be read, so none is read twice."""
+    parts = [trajectory]
+    while following := [r for path in _continuation_file(parts[-1]) for r in files.pop(path, ())]:
+        parts += following
+    run = _run(parts, parent, log)
+    if len(parts) > 1:
+        apart = (_run([part], None, replace(log, notify=lambda *_: None)) for part in parts)
+        former = [name for each in apart for name in (each.id, *each.former_ids)]
+        run = replace(run, former_ids=tuple(former))
+    yield run
+    for part in parts:
+        children = [child for path in _subagent_files(part) for child in files.pop(path, ())]
+        for child in (*part.field("subagent_trajectories").objects(), *children):
+            yield from _family(child, run.id, files, log)
+
+
+def _path(trajectory: Record, name: str) -> str:
+    return os.path.abspath(Path(trajectory.file).parent / name)  # noqa: PTH100
+
+
+def _subagent_files(trajectory: Record) -> list[str]:
+    steps = objects(trajectory.get("steps"))
+    results = [each for step in steps for each in objects(dig(step, "observation", "results"))]
+    refs = [ref for each in results for ref in objects(each.get("subagent_trajectory_ref"))]
+    return [
+        _path(trajectory, name) for ref in refs if (name := name_of(ref.get("trajectory_path")))
+    ]
+
+
+def _continuation_file(trajectory: Record) -> list[str]:
+    name = name_of(trajectory.get("continued_trajectory_ref"))
+    return [_path(trajectory, name)] if name else []
+
+
+def _run(parts: list[Record], parent: str | None, log: LogFile) -> RunRecord:
+    for part in parts:
+        if not isinstance(part.get("steps"), list):
+            raise part.field("steps").expected("a list")
+    head, agent, totals = parts[0], parts[0].get("agent"), parts[-1].get("final_metrics")
+    names = [name_of(head.get(key)) for key in ("session_id", "trajectory_id")]
+    facts = facts_of(head.get("extra")) | {"agent": name_of(dig(agent, "name"))}
+    for row in (parts[-1].get("extra"), dig(totals, "extra")):
+        log.report_verdicts(row, head)
+        facts |= verdict_of(row) if facts["outcome"] is None else {}
+    transcript = Transcript(names, facts["agent"], name_of(dig(agent, "model_name")), facts["task"])
+    transcript.use_model(dig(agent, "model_name"))
+    transcript.work_in(first(dig(agent, "extra"), "cwd", "working_dir"))
+    steps = [step for part in parts for step in part.field("steps").objects()]
+    calls: list[str | None] = []
+    for step in steps:
+        earlier = list(filter(transcript.awaits, calls))
+        calls = [name_of(c.get("tool_call_id")) for c in objects(step.get("tool_calls"))] or earlier
+        _add_step(step, calls, transcript)
+    log.report_left_out(transcript, head)
+    counts = {key: dig(totals, f"total_{key}") for key in ("prompt_tokens", "completion_tokens")}
+    run = transcript.record(
+        _own_id(names, head, list(head.field("steps").objects())),
+        verdict=facts["outcome"] and [facts["reward"], facts["outcome"]],
+        parent_id=parent,
+        log=head.file,
+        line=head.line,
+        **facts | {"tokens": None, "cost": None},
+    )
+    tokens, cost = tokens_of(counts), cost_of(dig(totals, "total_cost_usd"))
+    # A continuation's totals may be its own, or those of the whole run.
+    if tokens is not None and (len(parts) == 1 or tokens > (run.tokens or 0)):
+        run = replace(run, tokens=tokens)
+    if cost is not None and (len(parts) == 1 or cost > (run.cost or 0)):
+        run = replace(run, cost=cost)
+    return run if parent else replace(run, **harbor.trial_facts(head.file))
+
+
+def _own_id(names: list[str | None], trajectory: Record, steps: list[Record]) -> str | None:
+    """Sub-agents and continuations may share a session's id, and fixtures a placeholder."""
+    session, own = names
+    embedded = ".subagent_trajectories" in trajectory.path
+    continues = any(step.get("is_copied_context") for step in steps)
+    continues = continues or _CONTINUATION.search(trajectory.file) is not None
+    unique = any(name and looks_unique(name) for name in names)
+    if not unique or (own is None and (embedded or continues)):
+        return None
+    agent = name_of(dig(trajectory.value, "agent", "name")) or ""
+    return f"{NAME}:{session or ''}" + (f"/{own}" if own else f"@{agent}")
+
+
+def _add_step(step: Record, calls: list[str | None], transcript: Transcript) -> None:
+    source, words = _source(step), text_of(step.get("message"))
+    # Context copied from an earlier trajectory was done there, but its request is still the goal.
+    if step.get("is_copied_context") is True and (source != "user" or transcript.goal):
+        return
+    transcript.at(time_of(step.get("timestamp")))
+    if source == "user":
+        transcript.user(words)
+    elif source in ("agent", "assistant"):
+        transcript.use_model(step.get("model_name"))
+        metrics = step.get("metrics")
+        transcript.spend(tokens_of(metrics), cost_of(dig(metrics, "cost_usd")))
+        transcript.agent(words)
+        _add_calls(step, transcript)
+    else:
+        transcript.context(words)
+        if source != "system":
+            transcript.left_out[f"Messages with the unknown role {source[:40]!r}"] += 1
+    _add_results(step, list(filter(transcript.awaits, calls)), transcript)
+
+
+def _source(step: Record) -> str:
+    return (name_of(step.get("source")) or "").lower()
+
+
+def _add_calls(step: Record, transcript: Transcript) -> None:
+    transcript.new_turn()
+    for call in step.field("tool_calls").objects():
+        trigger = trigger_of(call.get("function_name"))
+        transcript.call(call.get("tool_call_id"), trigger, call.get("arguments"))
+
+
+def _add_results(step: Record, calls: list[str | None], transcript: Transcript) -> None:
+    """A result may name no call: then it belongs to the latest `calls` that still lack one."""
+    by_call: dict[str | None, list[dict[str, Any]]] = {}
+    for result in step.field("observation").field("results").objects():
+        by_call.setdefault(name_of(result.get("source_call_id")), []).append(result.value)
+    loose = by_call.pop(None, [])
+    if not step.get("tool_calls"):
+        loose = [result for result in loose if result.get("content") is not None]
+    for call_id, results in by_call.items():
+        _share_out(results, [call_id] * max(calls.count(call_id), 1), step, transcript)
+    unanswered = [each for each in calls if each not in by_call]
+    spoke = _source(step) in ("agent", "assistant") and step.get("message")
+    if loose and spoke and not step.get("tool_calls"):
+        with transcript.content_id.newly_read():
+            _add_observation(loose, unanswered, step, transcript)
+    elif loose and unanswered:
+        _share_out(loose, unanswered, step, transcript)
+    elif loose:
+        transcript.left_out["Observations that follow no call"] += len(loose)
+
+
+def _add_observation(
+    results: list[dict[str, Any]], calls: list[str | None], step: Record, transcript: Transcript
+) -> None:
+    """What came back to a reply with no call: a late result, or that of an action in its text."""
+    commands = objects(dig(embedded_json(step.get("message")), "commands"))
+    if typed := [command for command in commands if "keystrokes" in command]:
+        calls = [f"{step.path} {number}" for number in range(len(typed))]
+        for call_id, command in zip(calls, typed, strict=True):
+            transcript.call(call_id, "bash_command", command)
+    if calls:
+        _share_out(results, calls, step, transcript)
+    else:
+        transcript.observed(text_of([result.get("content") for result in results]))
+        transcript.left_out["Actions written as text, whose output is kept as a message"] += 1
+
+
+def _share_out(
+    results: list[dict[str, Any]], calls: list[str | None], step: Record, transcript: Transcript
+) -> None:
+    """One result for each call if they pair up. Else they are the joint output of the calls."""
+    outputs = [output_of(result.get("content")) for result in results]
+    extras = [_extras(result, step, len(calls)) for result in results]
+    statuses, codes = list(map(_status, extras)), list(map(_exit_code, extras))
+    if len(results) != len(calls):
+        words = outputs[0] if len(outputs) == 1 else "\n\n".join(map(text_of, outputs))
+        outputs = [*[None] * (len(calls) - 1), words]
+        statuses = [*["ok"] * (len(calls) - 1), "error" if "error" in statuses else None]
+        codes = [*[None] * (len(calls) - 1), next(filter(None, codes), None)]
+    for call_id, output, status, code in zip(calls, outputs, statuses, codes, strict=False):
+        transcript.result(call_id, output, status=status, code=code)
+
+
+def _extras(result: dict[str, Any], step: Record, calls: int) -> list[Any]:
+    """ATIF has no field for failure, but converters keep their source's flag in `extra`."""
+    own = result.get("source_call_id")
+    made = objects(step.get("tool_calls"))
+    extras = [result, result.get("extra")]
+    extras += (call.get("extra") for call in made if own and call.get("tool_call_id") == own)
+    extras += [step.get("extra")] if calls == 1 and len(made) <= 1 else []
+    inner = ("metadata", "tool_result_metadata", "invocation")
+    return extras + [dig(extra, key) for extra in extras for key in inner]
+
+
+def _exit_code(extras: list[Any]) -> int | None:
+    """The command's own, or 1 for any other sign of failure that is not a flag or a status."""
+    codes = [first(extra, "exit_code", "exitCode", "returncode", "return_code") for extra in extras]
+    codes = [code for code in map(exit_code_of, codes) if code is not None]
+    words = {(name_of(dig(extra, "status")) or "").lower() for extra in extras}
+    signs = (first(extra, "error", "isError") or dig(extra, "success") is False for extra in extras)
+    if any(signs) or words & {"failure", "errored", "timeout", "timed_out", "denied", "rejected"}:
+        return 1
+    return max(codes, key=bool, default=None)
+
+
+def _status(extras: list[Any]) -> str | None:
+    words = ((name_of(dig(extra, "status")) or "").lower() for extra in extras)
+    if any(word in ("error", "failed") for word in words):
+        return "error"
+    flags = (first(extra, "is_error", "tool_result_is_error") for extra in extras)
+    flag = next((flag for flag in flags if isinstance(flag, bool)), None)
+    return None if flag is None else "error" if flag else "ok"

@@ -1,0 +1,221 @@
+"""Claude Code's transcripts, and the stream of JSON that it prints when run by a program."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from aiobr_graph.files.json_records import Record
+from aiobr_graph.files.sources import Source
+from aiobr_graph.importers.fields import cost_of, dig, first, name_of, text_of, time_of, tokens_of
+from aiobr_graph.importers.file_signatures import head_of
+from aiobr_graph.importers.formats.anthropic import add_blocks
+from aiobr_graph.importers.formats.claude_code_copies import own_share
+from aiobr_graph.importers.log_file import LogFile, grouped
+from aiobr_graph.importers.transcript import Transcript
+from aiobr_graph.model.runs import RunRecord
+
+NAME = "claude-code"
+# Records that may come before the first message, each with a field that is its own.
+_OPENINGS = {
+    "file-history-snapshot": "snapshot",
+    "summary": "leafUuid",
+    "queue-operation": "sessionId",
+    "permission-mode": "sessionId",
+    "mode": "sessionId",
+    "custom-title": "sessionId",
+    "ai-title": "sessionId",
+    "agent-name": "sessionId",
+    "last-prompt": "sessionId",
+}
+_NOT_TYPED = ("isMeta", "isCompactSummary", "isSynthetic")
+# Side threads for compacting, side questions and suggestions replay the session's own calls.
+_REPLAYS = ("acompact-", "aside_question-", "aprompt_suggestion-")
+
+
+class _Thread(NamedTuple):
+    """The main conversation of a session, or that of one of its sub-agents."""
+
+    session: str | None
+    subagent: str | None
+
+
+def recognise(record: Record) -> str | None:
+    """`claude-code`, if this is one of its records."""
+    kind = name_of(record.get("type"))
+    if kind is None:
+        return None
+    if kind in ("user", "assistant"):
+        marked = first(record.value, "sessionId", "session_id", "uuid") is not None
+        found = marked and isinstance(record.get("message"), dict)
+    else:
+        chained = "parentUuid" in record.value and "sessionId" in record.value
+        started = record.get("subtype") == "init" and "session_id" in record.value
+        found = chained or started or _OPENINGS.get(kind) in record.value
+    return NAME if found else None
+
+
+def read(log: LogFile) -> Iterator[RunRecord]:
+    """A run for each session, and one for each of its sub-agents."""
+    heirs: dict[str | None, str | None] = {}
+    passes = count()
+    for thread, records in grouped(lambda: _threads(log, heirs, quiet=next(passes) > 0)):
+        if (thread.subagent or "").startswith(_REPLAYS):
+            log.notify("Claude Code's side threads, which replay a session", records[0].place)
+        else:
+            yield from _run(thread, list(_new_blocks_only(_once_each(records))), heirs, log)
+
+
+def reading_order(source: Source) -> tuple[bool, int]:
+    """A session is smaller than a fork that went on from it, and comes before its sub-agents."""
+    path = Path(source.name)
+    printed = '"sessionId"' not in head_of(source)[0]
+    size = path.stat().st_size if path.is_file() and not printed else 0
+    return path.name.startswith("agent-"), size
+
+
+def _run(
+    thread: _Thread, records: list[Record], heirs: dict[str | None, str | None], log: LogFile
+) -> Iterator[RunRecord]:
+    start, identity, transcript = records[0], _identity(thread, heirs), Transcript()
+    if identity["own_id"]:
+        share = own_share(records, identity["own_id"], log.index, subagent=bool(thread.subagent))
+        records = share.records
+        identity = {"parent_id": share.forebear} | identity
+        identity |= {"own_id": share.run_id, "record_ids": share.record_ids}
+        if share.copied:
+            log.notify("Replies that a log copies from another run", start.place, share.copied)
+    parents = {name_of(each.get("uuid")): each for each in records}
+    request: Record | None = None
+    for record in records:
+        goal = transcript.goal
+        if request and not transcript.has_steps and _branches_before(request, record, parents):
+            transcript.take_back_goal()
+        _add(record, transcript, log)
+        request = request if transcript.goal is goal else record
+    if not transcript.is_empty:
+        log.report_left_out(transcript, start)
+        ends = [record.value for record in records if record.get("type") == "result"]
+        totals = [first(record.value, "total_cost_usd", "cost_usd") for record in records]
+        cost = max(filter(None, map(cost_of, totals)), default=None)
+        run = transcript.record(**identity, agent=NAME, cost=cost, line=start.line)
+        # In the printed stream a reply's count of output is a placeholder.
+        stated = sum(tokens_of(end.get("usage")) or 0 for end in ends)
+        yield replace(run, tokens=stated) if stated > (run.tokens or 0) else run
+
+
+def _branches_before(request: Record, record: Record, known: dict[str | None, Record]) -> bool:
+    """Whether a prompt does not descend from the request, as after a rewind to before it."""
+    at: Record | None = record if record.get("type") == "user" else None
+    for _ in known:
+        if at is None or at is request or "parentUuid" not in at.value:
+            return False
+        if (parent := name_of(first(at.value, "parentUuid", "logicalParentUuid"))) is None:
+            return True
+        at = known.get(parent)
+    return False
+
+
+def _threads(
+    log: LogFile, heirs: dict[str | None, str | None], *, quiet: bool
+) -> Iterator[tuple[_Thread, Record]]:
+    """Each record under its thread. `heirs` learns which session carries on from which."""
+    session: str | None = None
+    main: str | None = None
+    chains: dict[str, str] = {}
+    for record in log.records():
+        if not isinstance(record.value, dict):
+            raise record.expected("an object")
+        if "uuid" not in record.value and record.get("type") not in ("user", "assistant", "result"):
+            if not quiet:
+                log.report_unread("Claude Code", record.get("type"))
+            continue
+        session = name_of(first(record.value, "sessionId", "session_id")) or session
+        subagent = _subagent(record.value, chains)
+        if subagent is None:
+            if main and main != session and first(record.value, "parentUuid", "logicalParentUuid"):
+                heirs.setdefault(main, session)
+            main = session
+        yield _Thread(session, subagent), record
+
+
+def _subagent(entry: dict[str, Any], chains: dict[str, str]) -> str | None:
+    if entry.get("isSidechain") is not True:
+        return name_of(entry.get("parent_tool_use_id"))
+    if agent := name_of(entry.get("agentId")):
+        return agent
+    # Older versions name no agent, and interleave the chains of those that run at once.
+    own = name_of(entry.get("uuid")) or "sidechain"
+    return chains.setdefault(own, chains.get(name_of(entry.get("parentUuid")) or "", own))
+
+
+def _identity(thread: _Thread, heirs: dict[str | None, str | None]) -> dict[str, Any]:
+    if thread.session is None:
+        return {"own_id": None}
+    session = f"{NAME}:{thread.session}"
+    if thread.subagent:
+        return {"own_id": f"{session}/{thread.subagent}", "parent_id": session}
+    if heir := heirs.get(thread.session):
+        # A resumed session opens with a copy of the old one, which may lack parts of it. The copy
+        # joins the old run if it agrees with it, and is no conflict if it does not.
+        return {"own_id": f"{session}>{heir}", "earlier_ids": (session,)}
+    return {"own_id": session}
+
+
+def _once_each(records: list[Record]) -> Iterator[Record]:
+    """Resuming a session in place can write its history again."""
+    seen: dict[str | None, Any] = {}
+    for record in records:
+        uuid, content = name_of(record.get("uuid")), dig(record.value, "message", "content")
+        if uuid is None or uuid not in seen or seen[uuid] != content:
+            seen[uuid] = content
+            yield record
+
+
+def _new_blocks_only(records: Iterator[Record]) -> Iterator[Record]:
+    """A reply that is logged as it streams may repeat, on each line, the blocks so far."""
+    reply: Any = None
+    blocks: list[Any] = []
+    for record in records:
+        own, content = (dig(record.value, "message", key) for key in ("id", "content"))
+        if record.get("type") == "user" or (own and own != reply):
+            reply, blocks = own, []
+        if own and record.get("type") == "assistant" and isinstance(content, list):
+            new = [block for block in content if block not in blocks]
+            blocks += new
+            message = record.get("message") | {"content": new}
+            yield Record(record.value | {"message": message}, record.file, record.line, record.path)
+        else:
+            yield record
+
+
+def _add(record: Record, transcript: Transcript, log: LogFile) -> None:
+    kind, message = record.get("type"), record.get("message")
+    transcript.work_in(record.get("cwd"))
+    if kind not in ("user", "assistant"):
+        if prompt := _queued_prompt(record.get("attachment")):
+            transcript.user(prompt)
+        elif kind != "result" and record.get("subtype") != "init":
+            log.report_unread("Claude Code", kind)
+        return
+    if not isinstance(message, dict):
+        raise record.field("message").expected("an object")
+    transcript.at(time_of(record.get("timestamp")))
+    if kind == "user":
+        say = transcript.context if any(map(record.get, _NOT_TYPED)) else transcript.user
+        add_blocks(message.get("content"), transcript, say)
+    elif message.get("model") != "<synthetic>":
+        # One reply is written as a line for each block, and each line repeats the usage.
+        reply = name_of(message.get("id")) or name_of(record.get("requestId"))
+        transcript.use_model(message.get("model"))
+        transcript.spend(tokens_of(message.get("usage")), cost_of(record.get("costUSD")), key=reply)
+        transcript.new_turn()
+        add_blocks(message.get("content"), transcript, transcript.agent, turn=reply)
+
+
+def _queued_prompt(attachment: Any) -> str:
+    """What the user types while the agent is working reaches it as an attachment."""
+    queued = dig(attachment, "type") == "queued_command" and not attachment.get("isMeta")
+    typed = queued and attachment.get("commandMode") in ("prompt", None)
+    return text_of(attachment.get("prompt")) if typed else ""

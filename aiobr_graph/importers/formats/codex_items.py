@@ -1,0 +1,68 @@
+"""Codex's own account of a call, in a rollout's events or as `codex exec --json` prints it."""
+
+import shlex
+from contextlib import suppress
+from typing import Any
+
+from aiobr_graph.importers.fields import dig, exit_code_of, first, name_of, output_of, text_of
+from aiobr_graph.importers.transcript import trigger_of
+from aiobr_graph.text.tool_calls import shell_output
+
+_TOOLS = {
+    **dict.fromkeys(("commandexecution", "execcommandend"), "exec_command"),
+    **dict.fromkeys(("filechange", "patchapplyend"), "apply_patch"),
+    "websearch": "web_search",
+}
+_NAMED_TOOLS = ("mcptoolcall", "mcptoolcallend", "dynamictoolcall", "collabtoolcall")
+
+
+def kind_of(item: Any) -> str:
+    """An item's type, which rollouts write in camel case and the printed events in snake case."""
+    return (name_of(first(item, "type", "item_type")) or "").replace("_", "").lower()
+
+
+def call_in(item: dict[str, Any]) -> tuple[str, Any] | None:
+    """The trigger and the arguments, if the item is a call."""
+    kind, spec = kind_of(item), item.get("invocation") or item
+    if kind in _NAMED_TOOLS:
+        prompt = {"message": item["prompt"]} if item.get("prompt") else None
+        return trigger_of(dig(spec, "tool"), dig(spec, "server")), dig(spec, "arguments") or prompt
+    if _TOOLS.get(kind) == "exec_command":
+        return "exec_command", {"cmd": _as_typed(item.get("command"))}
+    if kind in _TOOLS:
+        return _TOOLS[kind], {key: item[key] for key in ("changes", "query") if key in item}
+    return None
+
+
+def ending_of(item: dict[str, Any]) -> tuple[Any, str]:
+    """The output and the status of a call that has ended."""
+    result = item.get("result")
+    result = dig(result, "Ok") or result
+    error = dig(result, "Err") or dig(item, "error", "message") or item.get("error")
+    printed = first(item, "aggregated_output") or text_of([item.get("stdout"), item.get("stderr")])
+    if code := exit_code_of(item.get("exit_code")):
+        return shell_output(text_of(printed), code), "error"
+    content = output_of(dig(result, "content")) or first(
+        result, "structuredContent", "structured_content"
+    )
+    stopped = item.get("success") is False or item.get("status") in ("failed", "declined")
+    failed = stopped or error or first(result, "isError", "is_error")
+    return error or content or printed, "error" if failed else "ok"
+
+
+def _as_typed(command: Any) -> Any:
+    """A command without the shell that Codex starts for it."""
+    words = command
+    if isinstance(command, str):
+        with suppress(ValueError):
+            words = shlex.split(command)
+    if not isinstance(words, list) or not all(isinstance(word, str) for word in words):
+        return command
+    program = words[0].lower().removesuffix(".exe") if words else ""
+    if (
+        len(words) > 2
+        and program.endswith(("sh", "shell"))
+        and words[-2] in ("-c", "-lc", "-Command")
+    ):
+        return words[-1]
+    return command if isinstance(command, str) else shlex.join(words)

@@ -1,0 +1,99 @@
+"""Messages of OpenAI's Chat Completions API, and the flat calls that others derive from them."""
+
+from typing import Any
+
+from aiobr_graph.files.json_records import Record
+from aiobr_graph.importers.fields import dig, first, name_of, objects, output_of, text_of
+from aiobr_graph.importers.formats.content_parts import ToolPart, call_in, result_in
+from aiobr_graph.importers.transcript import Transcript, trigger_of
+
+USER_ROLES = ("user", "human")
+AGENT_ROLES = ("assistant", "ai", "model", "agent")
+TOOL_ROLES = ("tool", "function", "ipython")
+SYSTEM_ROLES = ("system", "developer")
+
+
+def role_of(message: Any) -> str:
+    """A message's role in lower case. LangChain gives it as the `type`."""
+    return (name_of(first(message, "role", "type")) or "").lower()
+
+
+def add_message(message: Record, transcript: Transcript) -> None:
+    """Add a message of any role."""
+    role = role_of(message.value)
+    # In tau2 the simulated user has tools too. Their calls are not the agent's steps.
+    if message.get("requestor") == "user" and role in TOOL_ROLES:
+        return
+    parts = objects(message.get("content"))
+    results = [] if role in SYSTEM_ROLES else list(filter(None, map(result_in, parts)))
+    if role in USER_ROLES:
+        _add_parts([], results, transcript)
+        transcript.user(text_of(message.get("content")))
+    elif role in AGENT_ROLES:
+        transcript.new_turn()
+        transcript.agent(text_of(message.get("content")) or text_of(message.get("refusal")))
+        add_calls(message, transcript)
+        calls = [] if message.get("tool_calls") else list(filter(None, map(call_in, parts)))
+        _add_parts(calls, results, transcript)
+        if unread := sum(part.get("type") == "tool-invocation" for part in parts):
+            transcript.left_out["Tool calls in the form of an API that is not read"] += unread
+    elif role in TOOL_ROLES and results:
+        whole = output_of(message.get("content"))
+        transcript.content_id.note_misread("result", None, whole, _status(message.value))
+        _add_parts([], results, transcript)
+    elif role in TOOL_ROLES:
+        _add_results(message, transcript)
+    elif role in SYSTEM_ROLES:
+        transcript.context(text_of(message.get("content")))
+    elif first(message.value, "tool_calls", "tool_call_id", "function_call"):
+        raise message.error(f"has the role {role!r}; a call is an assistant's, a result a tool's")
+    elif "role" in message.value:
+        transcript.left_out[f"Messages with the unknown role {role[:40]!r}"] += 1
+
+
+def add_calls(message: Record, transcript: Transcript) -> None:
+    """Add the calls of an assistant's message."""
+    calls = [call.value for call in message.field("tool_calls").objects()]
+    if not calls and isinstance(message.get("function_call"), dict):
+        calls = [message.get("function_call")]
+    for call in calls:
+        if call.get("requestor") == "user":
+            continue
+        inner = first(call, "function", "custom")
+        spec = inner if isinstance(inner, dict) else call
+        name = first(spec, "name", "function")
+        arguments = first(spec, "arguments", "input", "args", "parameters")
+        transcript.call(first(call, "id", "call_id"), trigger_of(name), arguments)
+
+
+def _add_parts(calls: list[ToolPart], results: list[ToolPart], transcript: Transcript) -> None:
+    """Other APIs, such as Bedrock's and Vercel's, put these among the parts of the content."""
+    for call in calls:
+        with transcript.content_id.newly_read():
+            transcript.call(call.id, trigger_of(call.name), call.value)
+    for result in results:
+        with transcript.content_id.newly_read():
+            status = "error" if result.failed else None
+            transcript.result(result.id, result.value, status=status, tool=result.name)
+
+
+def _add_results(message: Record, transcript: Transcript) -> None:
+    bundled = list(message.field("tool_messages").objects())
+    for result in (each.value for each in bundled or [message]):
+        call_id = first(result, "tool_call_id", "call_id")
+        if call_id is None and (transcript.awaits(result.get("id")) or "requestor" in result):
+            call_id = result.get("id")
+        error = result.get("error")
+        output = first(result, "content", "output", "result")
+        if error and error is not True and not output_of(output):
+            output = dig(error, "message") or error
+        if result.get("requestor") != "user":
+            tool = first(result, "name", "tool_name")
+            transcript.result(call_id, output, status=_status(result), tool=tool)
+
+
+def _status(result: dict[str, Any]) -> str | None:
+    flag = first(result, "is_error", "error")
+    if flag or result.get("status") == "error":
+        return "error"
+    return "ok" if flag is False else None

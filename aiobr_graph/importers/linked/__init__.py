@@ -1,0 +1,1 @@
+"""Importing linked data, and restoring an export."""

@@ -1,0 +1,178 @@
+"""Importing a JSON-LD, Turtle, TriG or N-Quads document, which keeps its own versions."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from aiobr_graph.files.sources import Source
+from aiobr_graph.importers.linked.content import recordable
+from aiobr_graph.importers.linked.named_graphs import import_graph
+from aiobr_graph.importers.linked.placement import Home, latest_version
+from aiobr_graph.importers.linked.plan import Plan, plan_import
+from aiobr_graph.model.changes import ImportReport
+from aiobr_graph.model.errors import ConflictError, UsageError
+from aiobr_graph.model.findings import Finding
+from aiobr_graph.model.memories import LASTING_KINDS
+from aiobr_graph.rdf.documents import Document, read_document
+from aiobr_graph.rdf.terms import AKU, RDF, Triple, integer
+from aiobr_graph.store import graphs
+from aiobr_graph.store.artifacts import ARTIFACT_PREFIX, put_artifacts
+from aiobr_graph.store.intake import Intake
+from aiobr_graph.store.journal.transactions import Journal, Transaction
+from aiobr_graph.store.journal.upgrading import bar_earlier_releases
+from aiobr_graph.store.memories import live_with_key, load_observation, supersede
+from aiobr_graph.text.names import short
+
+CLOCK_JUMP = 10_000
+
+
+def import_linked(
+    journal: Journal,
+    source: Source,
+    *,
+    format: str | None,
+    agent: str | None,
+    tags: Sequence[str],
+    advance_clock: bool = False,
+    contexts: Mapping[str, str | os.PathLike[str]] | None = None,
+    fetch_contexts: bool = False,
+    base: str | None = None,
+    graph: str | None = None,
+) -> ImportReport:
+    read = read_document(
+        source, contexts=contexts, fetch_contexts=fetch_contexts, format=format, base=base
+    )
+    if source.in_folder and read.holds_no_data:
+        return ImportReport(notices=(f"{source.name}: skipped, as it holds nothing to record",))
+    intake = Intake(journal.settings())
+    document, notices = recordable(read, intake, agent, list(tags))
+    if read.quads and not read.uses_our_terms:
+        report = import_graph(journal, document, graph)
+        return replace(report, redacted=0 if report.unchanged else intake.redactor.count)
+    if graph is not None:
+        raise UsageError(f"{source.name}: --graph is for RDF with no aku: class or property")
+    if notices and not document.quads and not read.losses:
+        return ImportReport(files=1, notices=tuple(notices))
+    with journal.snapshot() as reader:
+        seq, draft = reader.head().seq, plan_import(reader, document)
+    if any(predicate in (AKU.scope, AKU.until) for _, predicate, _ in _added(draft)):
+        bar_earlier_releases(journal)
+
+    def write(transaction: Transaction) -> Plan:
+        plan = plan_import(transaction, document) if _overtaken(transaction, seq, draft) else draft
+        if not advance_clock:
+            _refuse_jump(transaction, plan, document)
+        _put_used_artifacts(transaction, plan, intake, document)
+        _append(transaction, plan, document)
+        return plan
+
+    plan = journal.write(write)
+    return replace(
+        _report(plan),
+        files=1,
+        redacted=intake.redactor.count if plan.edits else 0,
+        notices=(*notices, *map(str, plan.warnings)),
+    )
+
+
+def _added(plan: Plan) -> list[Triple]:
+    return [triple for edit in plan.edits.values() for triple in edit.added]
+
+
+def _overtaken(transaction: Transaction, seq: int, plan: Plan) -> bool:
+    """Whether anything written since the plan was made could bear on it."""
+    subjects = {home.subject for home in plan.touched}
+    since = transaction.sql.rows("SELECT op, subject FROM entries WHERE seq > ?", (seq,))
+    return any(
+        op in ("import", "amend", "erase", "redact") or name in subjects for op, name in since
+    )
+
+
+def _refuse_jump(transaction: Transaction, plan: Plan, document: Document) -> None:
+    added = _added(plan)
+    latest, steps = latest_version(added), sum(t[1:] == (RDF.type, AKU.Transition) for t in added)
+    in_use = "SELECT 1 FROM entries WHERE op <> 'configure' LIMIT 1"
+    if latest - transaction.clock > steps + CLOCK_JUMP and transaction.sql.rows(in_use):
+        message = (
+            f"would move the world clock from {transaction.clock:,} to {latest:,}, and every "
+            "memory would age by as much; if that is meant, add --advance-clock"
+        )
+        raise ConflictError([Finding(message=message, file=document.name)])
+
+
+def _put_used_artifacts(
+    transaction: Transaction, plan: Plan, intake: Intake, document: Document
+) -> None:
+    for step, predicate, term in _added(plan):
+        if predicate == AKU.artifact and term.startswith(f"<{ARTIFACT_PREFIX}"):
+            digest = term[1:-1].removeprefix(ARTIFACT_PREFIX)
+            if digest in intake.artifacts:
+                put_artifacts(transaction, {digest: intake.artifacts[digest]})
+            elif not transaction.sql.rows("SELECT 1 FROM artifacts WHERE hash = ?", (digest,)):
+                message = f"its artifact {digest} is neither in the document nor in the ledger"
+                raise _refusal(document, step, message)
+
+
+def _refusal(document: Document, node: str, message: str) -> ConflictError:
+    line, name = document.line(node), document.name_of(node)
+    return ConflictError([Finding(message=message, file=document.name, line=line, node=name)])
+
+
+def _append(transaction: Transaction, plan: Plan, document: Document) -> None:
+    """Oldest first, so that the ledger as of a version holds what the document had by then."""
+    observations = transaction.graph(graphs.OBSERVATIONS)
+    now = max(transaction.clock, latest_version(_added(plan)))
+    versions = {}
+    for home, edit in plan.edits.items():
+        node = f"<{home.subject}>"
+        new_memory = home.graph == observations and home not in plan.known
+        undated = new_memory and not any(t[:2] == (node, AKU.worldVersion) for t in edit.added)
+        added = edit.added + [(node, AKU.worldVersion, integer(now))] * undated
+        versions[home] = (bool(added), latest_version(added), added)
+    for home in sorted(versions, key=lambda home: (versions[home][:2], home)):
+        _, clock, added = versions[home]
+        op = "import" if home not in plan.known else "amend" if added else "move"
+        transaction.append(op, *home, added=added, removed=plan.edits[home].removed, clock=clock)
+        if op == "import" and home.graph == observations:
+            _settle_key(transaction, home.subject, document)
+
+
+def _settle_key(transaction: Transaction, iri: str, document: Document) -> None:
+    """Of a scope's memories with one key, or of which one names the other, the newest stays."""
+    note = load_observation(transaction, iri)
+    live = "SELECT iri FROM observations WHERE iri = ? AND live = 1"
+    rivals = {name for name, _ in live_with_key(transaction, note) if name != iri}
+    rivals.update(row[0] for row in transaction.sql.rows(live, (note.supersedes or "",)))
+    if note.retracted_at is not None or note.superseded_at is not None:
+        return
+    for rival in (load_observation(transaction, name) for name in sorted(rivals - {iri})):
+        if rival.scope != note.scope:
+            continue
+        newer = rival.id == note.supersedes or note.world_version >= rival.world_version
+        lasting = (note.kind in LASTING_KINDS, rival.kind in LASTING_KINDS)
+        if newer and lasting == (False, True):
+            message = f"a {note.kind} memory cannot supersede the {rival.kind} {short(rival.id)}"
+            raise _refusal(document, f"<{iri}>", message)
+        if not newer and lasting != (True, False):
+            supersede(transaction, iri, transaction.clock)
+            return
+        supersede(transaction, rival.id, transaction.clock)
+
+
+def _report(plan: Plan) -> ImportReport:
+    def is_memory(home: Home) -> bool:
+        return home.graph.endswith(f"/{graphs.OBSERVATIONS}") and not home.is_run
+
+    new = [home for home in plan.edits if home not in plan.known]
+    moved = {triple for edit in plan.edits.values() for triple in edit.removed}
+    steps = {t[0] for t in _added(plan) if t[1:] == (RDF.type, AKU.Transition) and t not in moved}
+    others = [h for h in new if not (h.is_run or is_memory(h) or f"<{h.subject}>" in steps)]
+    return ImportReport(
+        trajectories=sum(home.is_run for home in new),
+        transitions=len(steps),
+        observations=sum(map(is_memory, new)),
+        nodes=len(others),
+        amended=sum(home in plan.known and bool(edit.added) for home, edit in plan.edits.items()),
+        unchanged=len(plan.repeated),
+        erased=plan.erased,
+    )

@@ -1,0 +1,162 @@
+"""Taking in OTLP as it is sent: a trace's runs are made anew from all its spans so far."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+from aiobr_graph.files.json_records import Record, embedded_json
+from aiobr_graph.importers.fields import time_of
+from aiobr_graph.importers.merging import DisagreementError
+from aiobr_graph.importers.otel import protobuf
+from aiobr_graph.importers.otel.spans import Span, read_request
+from aiobr_graph.importers.otel.traces import main_run_id, runs_of
+from aiobr_graph.importers.pipeline import Tally
+from aiobr_graph.importers.readers import VERSION
+from aiobr_graph.importers.staging import StagedRun, prepare_run
+from aiobr_graph.importers.storing import store_run, withdraw
+from aiobr_graph.model.changes import ImportReport
+from aiobr_graph.model.errors import InvalidDataError, UnreadableError
+from aiobr_graph.store import recent_spans
+from aiobr_graph.store.catalogue import is_run
+from aiobr_graph.store.intake import Intake
+from aiobr_graph.store.journal.transactions import Journal, Transaction
+from aiobr_graph.store.origins import record_key, runs_holding
+from aiobr_graph.text.json_values import plain
+from aiobr_graph.text.names import mint
+from aiobr_graph.text.secrets import Redactor
+
+MOST_SPANS = 20_000
+MOST_BYTES = 256 * 2**20
+_REQUEST = "the request"
+
+
+class _Update(NamedTuple):
+    """What a request adds to a trace that had `before` spans."""
+
+    key: str
+    main: str
+    before: int
+    spans: dict[str, bytes]
+    runs: list[StagedRun]
+
+
+class _OvertakenError(Exception):
+    """Another writer has added to one of the traces."""
+
+
+def ingest(journal: Journal, body: bytes, format: str, signal: str) -> ImportReport:
+    """Store a request's spans and their runs in one transaction."""
+    intake, traces, nameless = Intake(journal.settings()), dict[str, dict[str, bytes]](), 0
+    for span in read_request(_decoded(body, format, signal)):
+        if span is None:
+            nameless += 1
+        else:
+            data = _as_row(span, intake.redactor)
+            name = span.id + data.decode() if span.is_log_record else span.id
+            traces.setdefault(span.trace, {})[record_key(name)] = data
+    while True:
+        tally = Tally()
+        if nameless:
+            tally.add("Spans without a trace id or a span id", _REQUEST, nameless)
+        updates = list(_updates(journal, traces, tally))
+        with suppress(_OvertakenError):
+            totals = journal.write(partial(_write, updates=updates)) if updates else {}
+            return replace(tally.report(), **totals, redacted=intake.redactor.count)
+
+
+def _decoded(body: bytes, format: str, signal: str) -> Record:
+    if format == "protobuf":
+        return Record(protobuf.decode(body, _REQUEST, signal), _REQUEST, 1)
+    try:
+        value = embedded_json(body.decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise UnreadableError(f"byte {error.start:,} of {_REQUEST} is not UTF-8") from None
+    if not isinstance(value, dict):
+        raise UnreadableError(f"{_REQUEST} is not a JSON object, or is nested too deeply")
+    return Record(value, _REQUEST, 1)
+
+
+def _updates(
+    journal: Journal, traces: dict[str, dict[str, bytes]], tally: Tally
+) -> Iterator[_Update]:
+    base, settings = journal.head().base, journal.settings()
+    for trace, sent in traces.items():
+        name = main_run_id(trace)
+        key, main = record_key(name), mint(base, "run", name)
+        with journal.snapshot() as reader:
+            held = recent_spans.spans_of(reader.sql, key)
+            known = runs_holding(reader.sql, key) or is_run(reader, main) or reader.erased([main])
+        new = {each: data for each, data in sent.items() if each not in held}
+        rows = [*held.values(), *new.values()]
+        if known and not held:
+            tally.add("Spans of a trace that was erased, imported or closed", trace[:64], len(new))
+        elif len(rows) > MOST_SPANS or sum(map(len, rows)) > MOST_BYTES:
+            limit = f"{MOST_SPANS:,} spans or {MOST_BYTES // 2**20} MB"
+            tally.add(f"Spans of a trace that has more than {limit}", trace[:64], len(new))
+        elif new:
+            spans = sorted((_from_row(trace, row) for row in rows), key=_order_of_export)
+            records = (
+                replace(r, record_ids=(name,), log=None, line=None)
+                for r in runs_of(spans, lambda *_: None)
+            )
+            try:
+                runs = [prepare_run(r, _REQUEST, base, settings, {}, VERSION) for r in records]
+            except InvalidDataError as error:
+                tally.add("Spans that make an invalid run", str(error)[:200], len(new))
+            else:
+                yield _Update(key, main, len(held), new, runs)
+
+
+def _write(transaction: Transaction, updates: list[_Update]) -> dict[str, Any]:
+    totals: Counter[str] = Counter()
+    for update in updates:
+        if recent_spans.count_spans(transaction.sql, update.key) != update.before:
+            raise _OvertakenError
+        counts: Counter[str] = Counter()
+        for run in update.runs:
+            # A lone request is known by its content, and joins the others of its conversation.
+            with suppress(DisagreementError):
+                counts.update(store_run(transaction, run, whole=not run.earlier))
+        if not counts["erased"]:
+            recent_spans.put_spans(transaction.sql, update.key, update.spans)
+        if not any(run.earlier for run in update.runs):
+            _withdraw_others(transaction, update)
+        totals += counts
+    recent_spans.drop_old_spans(transaction.sql)
+    del totals["redacted"]
+    return dict(totals)
+
+
+def _withdraw_others(transaction: Transaction, update: _Update) -> None:
+    """A span that seemed to open a run of its own may prove a part of another."""
+    for run in set(runs_holding(transaction.sql, update.key)) - {run.iri for run in update.runs}:
+        if len(transaction.sql.rows("SELECT 1 FROM run_records WHERE run = ?", (run,))) == 1:
+            withdraw(transaction, run, update.main)
+
+
+def _as_row(span: Span, redactor: Redactor) -> bytes:
+    told = {
+        name: getattr(span, name) for name in ("name", "attributes", "events", "error", "service")
+    }
+    times = [time and time.isoformat() for time in (span.start, span.end)]
+    hidden = recent_spans.redacted(plain(told), redactor)
+    row = [span.id, span.parent, *times, span.is_log_record, hidden]
+    return json.dumps(row).encode()
+
+
+def _from_row(trace: str, row: bytes) -> Span:
+    own, parent, start, end, is_log_record, told = json.loads(row)
+    told["events"] = tuple(map(tuple, told["events"]))
+    times: dict[str, Any] = {"start": time_of(start), "end": time_of(end)}
+    return Span(
+        trace, own, parent, **times, **told, file=_REQUEST, line=1, is_log_record=is_log_record
+    )
+
+
+def _order_of_export(span: Span) -> tuple[float, str]:
+    """It parts spans that began together, and must not depend on the order of arrival."""
+    return span.end.timestamp() if span.end else 0, span.id

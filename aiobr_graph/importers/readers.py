@@ -1,0 +1,265 @@
+"""Telling a log's format from its content, and reading it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import count, islice
+from typing import Protocol
+
+from aiobr_graph.files.json_records import Record, UnfinishedLineError, read_records
+from aiobr_graph.files.sources import Source
+from aiobr_graph.importers import file_signatures as signatures
+from aiobr_graph.importers import plugins
+from aiobr_graph.importers.formats import (
+    atif,
+    claude_code,
+    codex,
+    codex_exec,
+    conversations,
+    copilot_cli,
+    envelopes,
+    gemini_cli,
+    gemini_stream,
+    mini_swe_agent,
+    swe_agent,
+)
+from aiobr_graph.importers.log_file import LogFile, Notify
+from aiobr_graph.importers.otel import protobuf, traces
+from aiobr_graph.importers.record_index import RecordIndex
+from aiobr_graph.model.errors import UnreadableError, UsageError
+from aiobr_graph.model.runs import RunRecord
+
+RDF = "rdf"
+# Raise it whenever a log would be read differently, so that an import corrects the stored runs.
+VERSION = 2
+_SAMPLE = 100
+_PLAINEST = "openai-chat"
+
+
+class _Importer(Protocol):
+    def recognise(self, record: Record) -> str | None: ...
+
+    def read(self, log: LogFile) -> Iterator[RunRecord]: ...
+
+
+_FORMATS: dict[str, _Importer] = {
+    "anthropic": conversations,
+    "atif": atif,
+    "bedrock": conversations,
+    "claude-code": claude_code,
+    "codex": codex,
+    "codex-exec": codex_exec,
+    "copilot-cli": copilot_cli,
+    "gemini-cli": gemini_cli,
+    "gemini-stream": gemini_stream,
+    "langchain": conversations,
+    "mini-swe-agent": mini_swe_agent,
+    "otel": traces,
+    "openai-chat": conversations,
+    "openai-responses": conversations,
+    "swe-agent": swe_agent,
+    "tau": conversations,
+}
+_IMPORTERS = tuple(dict.fromkeys(_FORMATS.values()))
+# These hold a list of chat messages, and tell more than that list does.
+_BUILT_ON_CHAT = (gemini_cli.NAME, mini_swe_agent.NAME, swe_agent.NAME)
+
+
+def _ignore(what: str, where: str, count: int = 1) -> None:
+    pass
+
+
+def format_names() -> list[str]:
+    """The formats of logs that can be read, those of plug-ins included."""
+    return sorted({*_FORMATS, *_plugins()})
+
+
+def reader_version(format: str) -> int:
+    """A plug-in's own version counts on from that of what all readers share."""
+    plugin = _plugins().get(format)
+    return VERSION + (plugin.version if plugin else 0)
+
+
+def detect_format(
+    source: Source, *, notify: Notify = _ignore, malformed: dict[Source, str] | None = None
+) -> str | None:
+    """The name of a log's format, `rdf` for linked data, or None for any other file.
+
+    A file that cannot be parsed is an error if the user named it or if it looks like a log.
+    Of any other that is named as JSON, `malformed` gets the fault. `notify` is told of broken
+    plug-ins.
+    """
+    head, fault = signatures.head_of(source)
+    if claimed := _claiming_plugin(source, head, notify):
+        return claimed
+    if head and protobuf.is_protobuf(source):
+        return traces.NAME
+    if signatures.begins_as_rdf(head):
+        return RDF
+    try:
+        if fault:
+            raise fault
+        if not head and not source.in_folder:
+            raise UnreadableError(f"{source.name}  is empty")
+        found = _json_format(source) if _may_be_json(source, head) else None
+    except UnreadableError as error:
+        if head and _may_be_rdf(source, head) and not signatures.mentions_log(head):
+            return RDF
+        if source.in_folder and not _is_broken_log(source, head, error):
+            if malformed is not None and signatures.is_named_as_json(source.name):
+                malformed[source] = str(error)
+            return None
+        raise
+    return found or (RDF if _may_be_rdf(source, head) else None)
+
+
+def read_log(
+    source: Source,
+    *related: Source,
+    format: str | None = None,
+    notify: Notify = _ignore,
+    index: RecordIndex | None = None,
+) -> Iterator[RunRecord]:
+    """The runs in a log and its `related` files. `notify` is told of what is passed over."""
+    name = format or detect_format(source, notify=notify)
+    if name is None or name == RDF:
+        known = ", ".join(format_names())
+        raise UnreadableError(f"{source.name}  is not a log in any known format ({known})")
+    run = None
+    for run in _runs([source, *related], name, notify, index or RecordIndex()):
+        file = (run.log or source.name) if related else source.name
+        _warn_of_gaps(run, f"{file}:{run.line}" if run.line else file, notify)
+        yield run
+    if run is None:
+        notify("Logs that hold no run of their own", source.name)
+
+
+def grouped_logs(sources: list[Source], format: str) -> list[list[Source]]:
+    """Logs of one format in the order of reading, grouped where they belong together.
+
+    A reader may have `links(record)`, names that such files share, and `reading_order(source)`.
+    """
+    reader = _FORMATS.get(format) if len(sources) > 1 else None
+    if order := getattr(reader, "reading_order", None):
+        sources = sorted(sources, key=order)
+    links = getattr(reader, "links", None)
+    if links is None:
+        return [[source] for source in sources]
+    groups: dict[int, list[int]] = {}
+    firsts: dict[str, int] = {}
+    for number, source in enumerate(sources):
+        names: set[str] = set()
+        # A file with a fault stays alone, to be refused when it is read.
+        with suppress(UnreadableError):
+            names = {name for record in _records(source, _ignore) for name in links(record)}
+        groups[number] = [number]
+        joined = {id(g): g for g in (groups[firsts.setdefault(name, number)] for name in names)}
+        members = sorted({number, *(member for group in joined.values() for member in group)})
+        groups |= dict.fromkeys(members, members)
+    return [[sources[n] for n in group] for number, group in groups.items() if number == group[0]]
+
+
+def _warn_of_gaps(run: RunRecord, place: str, notify: Notify) -> None:
+    unanswered = sum(step.status == "unknown" for step in run.steps)
+    if not run.steps:
+        cause = "the agent used no tool, or wrote its calls as text, or the log leaves them out"
+        notify(f"Runs with no tool calls, and so no steps ({cause})", place)
+    elif unanswered == len(run.steps):
+        cause = "the log was cut short, or holds results apart from the calls' ids, or not at all"
+        notify(f"Runs in which no call has a result, so that no failure shows ({cause})", place)
+    if unanswered:
+        notify("Calls with no result, whose status is unknown", place, unanswered)
+
+
+def _plugins() -> dict[str, plugins.Plugin]:
+    taken = (*_FORMATS, RDF)
+    return {name: each for name, each in plugins.installed().items() if name not in taken}
+
+
+def _claiming_plugin(source: Source, head: str, notify: Notify) -> str | None:
+    names = [name for name, plugin in _plugins().items() if head and plugin.claims(head, notify)]
+    if len(names) > 1:
+        both = " and ".join(sorted(names))
+        raise UnreadableError(f"{source.name}  is ambiguous: {both} claim it; choose with --from")
+    return names[0] if names else None
+
+
+def _may_be_json(source: Source, head: str) -> bool:
+    return signatures.begins_as_json(head) or signatures.is_named_as_json(source.name)
+
+
+def _may_be_rdf(source: Source, head: str) -> bool:
+    in_json = signatures.begins_as_json(head) and signatures.mentions_json_ld(head)
+    return in_json or signatures.is_named_as_rdf(source.name)
+
+
+def _is_broken_log(source: Source, head: str, error: UnreadableError) -> bool:
+    if not head:
+        return signatures.is_named_as_json(source.name)
+    # A session that has only just begun must not keep the rest of its folder out.
+    begun = isinstance(error, UnfinishedLineError) and signatures.is_named_as_lines(source.name)
+    return _may_be_json(source, head) and signatures.mentions_log(head) and not begun
+
+
+def _json_format(source: Source) -> str | None:
+    names: list[str] = []
+    for record in islice(_records(source, _ignore), _SAMPLE):
+        found = [name for each in _IMPORTERS if (name := each.recognise(record))]
+        found = [name for name in found if name in _BUILT_ON_CHAT] or found
+        if len(found) > 1:
+            raise record.error(f"is ambiguous: it fits {' and '.join(found)}; choose with --from")
+        if found and names and _is_foreign(record, found[0], names[0]):
+            raise _mixed(record, found[0], names[0])
+        names += found
+    return next((name for name in names if name != _PLAINEST), names[0] if names else None)
+
+
+def _is_foreign(record: Record, found: str, expected: str) -> bool:
+    # The first rollouts of Codex hold bare items of the Responses API, and Gemini prints messages.
+    native = expected in (codex.NAME, gemini_stream.NAME) and envelopes.is_message(record.value)
+    return _FORMATS[found] is not _FORMATS[expected] and not native
+
+
+def _mixed(record: Record, found: str, expected: str) -> UnreadableError:
+    return record.error(
+        f"is in the format {found}, but the file is being read as {expected}, which makes it"
+        " ambiguous; keep one format in a file, and name no other with --from"
+    )
+
+
+def _runs(
+    sources: Sequence[Source], name: str, notify: Notify, index: RecordIndex
+) -> Iterator[RunRecord]:
+    if plugin := _plugins().get(name):
+        return plugin.read(sources[0])
+    if name not in _FORMATS:
+        raise UsageError(f"{name!r} is not a format of logs; use {', '.join(format_names())}")
+    passes = count()
+
+    def records() -> Iterator[Record]:
+        again = next(passes) > 0
+        found = (
+            record for each in sources for record in _records(each, _ignore if again else notify)
+        )
+        return found if again else _all_of_format(found, name)
+
+    return _FORMATS[name].read(LogFile([each.name for each in sources], records, notify, index))
+
+
+def _all_of_format(records: Iterator[Record], name: str) -> Iterator[Record]:
+    """The records, with an error for one that is plainly another format's."""
+    for record in records:
+        if not _FORMATS[name].recognise(record):
+            for other in _IMPORTERS:
+                if (found := other.recognise(record)) and _is_foreign(record, found, name):
+                    raise _mixed(record, found, name)
+        yield record
+
+
+def _records(source: Source, notify: Notify) -> Iterator[Record]:
+    """The file's records, the same whether they are its lines or the elements of an array."""
+    binary = protobuf.is_protobuf(source)
+    for record in (protobuf.read_messages if binary else read_records)(source, notify):
+        if isinstance(record.value, list) and not envelopes.holds_messages(record.value):
+            yield from record.elements()
+        else:
+            yield record

@@ -1,0 +1,128 @@
+"""From experience to knowledge: the costly fit, and the cheap tables beside it."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from aiobr_graph.lazy import lazy_imports
+from aiobr_graph.model.errors import LedgerError
+from aiobr_graph.model.experience import Experience, RunOutline
+from aiobr_graph.model.runs import Trajectory
+from aiobr_graph.prediction import payoff, precedents, sample
+from aiobr_graph.prediction.columns import Array
+from aiobr_graph.prediction.hashing import Terms
+from aiobr_graph.prediction.learned_model import Casebook, Fit, Knowledge, dump, load
+from aiobr_graph.prediction.pitfalls import pitfalls
+from aiobr_graph.prediction.precedents import Precedents, Rarity
+from aiobr_graph.prediction.sample import Decision, Example
+
+with lazy_imports():
+    from aiobr_graph.prediction import fitting
+
+
+def learn(experience: Experience, previous: bytes | None = None) -> bytes:
+    """What the runs teach, as data. The bytes from last time save work, and change nothing."""
+    fit = None
+    if previous is not None:
+        with suppress(LedgerError):
+            fit = load(previous).fit
+    return dump(study(experience, fit))
+
+
+def study(experience: Experience, previous: Fit | None = None) -> Knowledge:
+    """What the runs teach. `previous` saves time, and never changes the answer."""
+    if not experience.runs:
+        return Knowledge(None, None, [], [])
+    fitted, waiting = sample.split(experience.runs)
+    # A late result or closing cue leaves a run's outline as it was. In a large ledger it waits
+    # for the next fit, since looking for one would cost a good part of fitting.
+    small = len(experience.runs) < sample.LARGE
+    details = [experience.detail(run.id) for run in fitted] if small else []
+    digest = _digest(fitted, details)
+    if previous is not None and previous.digest == digest:
+        fit = previous
+    else:
+        runs = details or (experience.detail(run.id) for run in fitted)
+        fit = _fit(list(map(sample.example, fitted, runs)), digest)
+    later = [sample.example(run, experience.detail(run.id)) for run in waiting]
+    recent = _recent(fit, later) if later else None
+    steps = (step for run in experience.runs for step in run.steps if step.action != step.trigger)
+    return Knowledge(
+        fit, recent, pitfalls(experience.runs), [*{s.action: s.trigger for s in steps}.items()]
+    )
+
+
+def _digest(outlines: Sequence[RunOutline], details: Sequence[Trajectory]) -> str:
+    digest = hashlib.sha256()
+    for outline in outlines:
+        steps = [(step.action, step.status) for step in outline.steps]
+        digest.update(ascii((replace(outline, steps=()), steps)).encode())
+    for run in details:
+        told = [(step.arguments, step.result, step.error, step.cue) for step in run.steps]
+        digest.update(json.dumps([run.closing_cue, told], sort_keys=True).encode())
+    return digest.hexdigest()
+
+
+def _fit(examples: Sequence[Example], digest: str) -> Fit:
+    decisions = sample.decisions(examples)
+    goals = Rarity.of([each.story.goal.words for each in examples])
+    told: list[set[int]] = [set() for _ in examples]
+    for decision in decisions:
+        told[decision.run] |= precedents.scene(decision.moment)
+    scenes = Rarity.of([Terms(each) for each in told])
+    kin = fitting.kinship(goals, _sketches(goals, examples))
+    policy, probabilities = fitting.fit_policy(examples, decisions, kin)
+    cases = _casebook(examples, decisions, probabilities, goals, scenes)
+    goals = _stressed(goals, cases.goals[cases.precedents.run], cases.precedents)
+    scenes = _stressed(scenes, cases.precedents.scene, cases.precedents)
+    cases = _casebook(examples, decisions, probabilities, goals, scenes)
+    return Fit(digest, policy, fitting.fit_judge(examples, kin), goals, scenes, cases)
+
+
+def _stressed(rarity: Rarity, sketches: Array, found: Precedents) -> Rarity:
+    """Terms that change how a choice turns out are what makes two cases alike."""
+    judged, worth = precedents.verdicts(found.ending)
+    _, choice = np.unique(found.action.astype(np.int64) << 32 | found.place, return_inverse=True)
+    width = len(rarity.weights)
+    return rarity.stressed(payoff.bearing(choice[judged], worth, sketches[judged], width))
+
+
+def _recent(fit: Fit, examples: Sequence[Example]) -> Casebook:
+    decisions = sample.decisions(examples)
+    probabilities = fit.policy.probabilities([each.moment for each in decisions])
+    return _casebook(examples, decisions, probabilities, fit.goals, fit.scenes)
+
+
+def _casebook(
+    examples: Sequence[Example],
+    decisions: Sequence[Decision],
+    probabilities: Array,
+    goals: Rarity,
+    scenes: Rarity,
+) -> Casebook:
+    actions = list(dict.fromkeys(each.action for each in decisions))
+    numbers = {action: number for number, action in enumerate(actions)}
+    found = Precedents(
+        np.array([each.run for each in decisions], np.int32),
+        np.array([each.moment.place for each in decisions], np.uint32),
+        np.array([numbers[each.action] for each in decisions], np.int32),
+        np.array([_ending(each, examples[each.run].outline) for each in decisions], np.int8),
+        np.array([scenes.sketch(precedents.scene(each.moment)) for each in decisions]),
+        *precedents.leanings(probabilities),
+    )
+    runs = [each.outline.id for each in examples]
+    return Casebook(runs, _sketches(goals, examples), actions, found)
+
+
+def _sketches(goals: Rarity, examples: Sequence[Example]) -> Array:
+    return np.array([goals.sketch(each.story.goal.words) for each in examples])
+
+
+def _ending(decision: Decision, run: RunOutline) -> int:
+    if run.outcome == "unknown":
+        return precedents.ERRED if decision.failed else precedents.UNKNOWN
+    return precedents.WON if run.outcome == "success" else precedents.LOST

@@ -1,0 +1,113 @@
+"""Make every spelling of the same `aku:` data the same quads. Other vocabularies stay as given."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
+from operator import itemgetter
+
+from aiobr_graph.rdf import terms
+from aiobr_graph.rdf.parsing.literals import LossError, canonical, iri_term
+from aiobr_graph.rdf.parsing.quads import Quad, Statements
+from aiobr_graph.rdf.terms import RDF, RDFS, XSD, Term
+from aiobr_graph.rdf.vocabulary import AKU_START, vocabulary
+from aiobr_graph.text.names import expand
+
+_ANY_TEXT = ('"', XSD.anyURI)
+
+
+def normalise(statements: Statements) -> dict[Quad, int]:
+    """Each quad once, with its index among the statements. Losses are added to theirs."""
+    quads = _without_lists(statements.quads)
+    known = vocabulary()
+    predicates = set(map(itemgetter(1), statements.quads))
+    # PROV is shared with other vocabularies, whose nodes are left as they are.
+    shared = predicates & known.links.union(known.datatypes).difference(known.properties)
+    unsettled = {p for p in predicates if p.startswith(AKU_START)} - statements.settled | shared
+    implied = _implied_types(quads) if RDFS.subClassOf in predicates else {}
+    ours = _our_nodes([*quads.values(), *implied]) if shared else set()
+    respell = cache(lambda p, o: _respelt(p, o, statements.prefixes))
+    normal: dict[Quad, int] = {}
+    for index, quad in quads.items():
+        if (
+            quad[1] in unsettled
+            and quad[2][0] == '"'
+            and (quad[1] not in shared or quad[0] in ours)
+        ):
+            s, p, o, g = quad
+            try:
+                quad = s, p, respell(p, o), g
+            except LossError as loss:
+                statements.losses.append(loss.at(s, p, statements.line(index)))
+                continue
+        normal.setdefault(quad, index)
+    for quad, index in implied.items():
+        normal.setdefault(quad, index)
+    return normal
+
+
+def _our_nodes(quads: Iterable[Quad]) -> set[Term]:
+    return {s for s, p, o, _ in quads if (o if p == RDF.type else p).startswith(AKU_START)}
+
+
+def _implied_types(quads: Mapping[int, Quad]) -> dict[Quad, int]:
+    """An instance of the document's subclass of a class of ours is an instance of ours."""
+    below: dict[Term, list[Term]] = {}
+    for s, p, o, _ in quads.values():
+        if p == RDFS.subClassOf:
+            below.setdefault(o, []).append(s)
+    implied: dict[Quad, int] = {}
+    for kind in vocabulary().classes:
+        if kinds := set(_subclasses(kind, dict(below))):
+            implied |= {
+                (s, p, kind, g): index
+                for index, (s, p, o, g) in quads.items()
+                if p == RDF.type and o in kinds
+            }
+    return implied
+
+
+def _subclasses(kind: Term, below: dict[Term, list[Term]]) -> Iterator[Term]:
+    pending = list(below.pop(kind, ()))
+    for each in pending:
+        yield each
+        pending += below.pop(each, ())
+
+
+def _respelt(predicate: Term, literal: Term, prefixes: Mapping[str, str]) -> Term:
+    if predicate in vocabulary().links:
+        if not literal.endswith(_ANY_TEXT):
+            return literal
+        written = terms.value_of(literal)
+        prefix, colon, rest = written.partition(":")
+        iri = prefixes[prefix] + rest if colon and prefix in prefixes else written
+        return iri_term(expand(iri) if iri == iri.strip() else iri)
+    wanted = vocabulary().datatypes.get(predicate)
+    if literal[-1] == ">" or wanted not in (None, XSD.string):
+        return canonical(literal, wanted)
+    return literal
+
+
+def _without_lists(given: list[Quad]) -> dict[int, Quad]:
+    """Our properties hold sets, so a list under one stands for its members."""
+    quads = dict(enumerate(given))
+    if RDF.nil not in map(itemgetter(2), given):
+        return quads
+    properties = vocabulary().properties
+    cells: dict[Term, dict[Term, int]] = {}
+    for index, (s, p, _, _) in quads.items():
+        if p in (RDF.first, RDF.rest):
+            cells.setdefault(s, {})[p] = index
+    mentions = Counter(term for s, _, o, _ in given for term in (s, o) if term in cells)
+    for index, (s, p, o, g) in enumerate(given):
+        if (o in cells or o == RDF.nil) and p in properties:
+            members = []
+            # A plain cell is mentioned three times: once from outside and by its own two triples.
+            while o[0] == "_" and mentions.get(o) == 3 and len(cells[o]) == 2:
+                members.append(cells[o])
+                o = given[cells[o][RDF.rest]][2]
+            if o == RDF.nil:
+                del quads[index]
+                for cell in members:
+                    del quads[cell[RDF.rest]]
+                    quads[cell[RDF.first]] = s, p, given[cell[RDF.first]][2], g
+    return quads

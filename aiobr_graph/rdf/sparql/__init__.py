@@ -1,0 +1,1 @@
+"""SPARQL text: the named queries, their parameters, and running them."""

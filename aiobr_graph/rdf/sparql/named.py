@@ -1,0 +1,42 @@
+"""The queries that ship in `queries/`."""
+
+import re
+from functools import cache
+
+from aiobr_graph.lazy import lazy_imports
+from aiobr_graph.model.errors import QueryError
+from aiobr_graph.model.queries import NamedQuery
+from aiobr_graph.rdf.package_data import resource_texts
+
+with lazy_imports():
+    import difflib
+
+_FOLDERS = ("link", "compress", "score", "guard", "observe", "runs")
+_PARAMETER = re.compile(r"^# param \??(\w+): *(.*)$", re.MULTILINE)
+
+
+@cache
+def named_queries() -> dict[str, NamedQuery]:
+    return {
+        name: NamedQuery(
+            name=name,
+            purpose=text.partition("\n")[0].lstrip("# "),
+            parameters=dict(_PARAMETER.findall(text)),
+            text=text,
+        )
+        for name, text in sorted(
+            pair
+            for folder in _FOLDERS
+            for pair in resource_texts(f"queries/{folder}", ".rq").items()
+        )
+    }
+
+
+def named_query(name: str) -> NamedQuery:
+    queries = named_queries()
+    if name not in queries:
+        near = "".join(
+            f"did you mean @{n}? " for n in difflib.get_close_matches(name, queries, n=1)
+        )
+        raise QueryError(f"there is no query @{name}; {near}`aiobr query @` lists them")
+    return queries[name]

@@ -1,0 +1,101 @@
+"""Terms that would keep a shape from checking: unknown, misspelt, or with no prefix defined."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
+
+from aiobr_graph.rdf.terms import RDF, Term, Triple
+from aiobr_graph.rdf.validation import spelling
+from aiobr_graph.rdf.validation.violations import SH, Violation, shown
+from aiobr_graph.rdf.vocabulary import AKU_START, vocabulary
+from aiobr_graph.text.names import AKU_NAMESPACE, PREFIXES
+
+_Name = Callable[[Term], str]
+
+
+def term_violations(triples: Sequence[Triple]) -> Iterator[Violation]:
+    """Classes and properties that are not ours but look it. A wrong namespace is told once."""
+    classes = {o for _, p, o in triples if p == RDF.type}.difference(vocabulary().classes)
+    properties = {p for _, p, _ in triples}.difference(vocabulary().properties)
+    faults = {
+        (term, is_class): fault
+        for is_class, terms in ((True, classes), (False, properties))
+        for term in terms
+        if (fault := _term_fault(term, is_class=is_class))
+    }
+    told = set()
+    for s, p, o in triples if faults else ():
+        fault = faults.get((o, True) if p == RDF.type else (p, False))
+        if fault and fault.message not in told:
+            if fault.expected == AKU_NAMESPACE:
+                told.add(fault.message)
+            yield replace(fault, focus=s, path=p, value=o)
+    yield from _prefix_violations(triples)
+
+
+def _term_fault(term: Term, *, is_class: bool) -> Violation | None:
+    if term.startswith(AKU_START):
+        return unknown_term(term, is_class=is_class)
+    if namespace := spelling.similar_namespace(term[1:-1]):
+        return Violation(
+            message=f"the namespace {namespace} is not the vocabulary's, which is {AKU_NAMESPACE}",
+            severity=SH.Violation if spelling.is_near_miss(namespace) else SH.Warning,
+            expected=AKU_NAMESPACE,
+        )
+    return None
+
+
+def _prefix_violations(triples: Sequence[Triple]) -> Iterator[Violation]:
+    """JSON-LD reads a prefixed name whose prefix it does not know as an IRI, without a word.
+
+    That is valid, so it is an error only in data of our vocabulary.
+    """
+    every_term = "\n".join(set(chain.from_iterable(triples)))
+    ours = AKU_START in every_term or "<aku:" in every_term
+    for prefix, namespace in PREFIXES.items():
+        for s, p, o in triples if f"<{prefix}:" in every_term else ():
+            if f"<{prefix}:" in s + p + o[o.rfind('"') + 1 :]:
+                yield Violation(
+                    message=f"the prefix {prefix}: is undefined, or its namespace lacks the last"
+                    f" character; define it as {namespace}",
+                    focus=s,
+                    path=p,
+                    value=o,
+                    severity=SH.Violation if ours else SH.Warning,
+                    expected=namespace,
+                )
+                break
+
+
+def unknown_term(term: Term, *, is_class: bool) -> Violation:
+    """Other writers of the protocol have properties that we have not seen, so those only warn."""
+    kind = "class" if is_class else "property"
+    meant = (spelling.near_class if is_class else spelling.near_property)(term[1:-1])
+    message = f"{shown(term)} is not a {kind} of the vocabulary"
+    return Violation(
+        message=f"{message}; did you mean {meant}?" if meant else message,
+        severity=SH.Violation if is_class else SH.Warning,
+        expected=meant or f"a {kind} of the vocabulary",
+    )
+
+
+def nothing_checked(
+    triples: Sequence[Triple], other_classes: Collection[Term] | None, name: _Name
+) -> Violation:
+    """Why no shape found a node to check, most likely. A user's shapes target `other_classes`."""
+    types = [triple for triple in triples if triple[1] == RDF.type]
+    message, expected = "no shape checked anything", "a node with a class that a shape targets"
+    for s, p, o in types[:1000]:
+        if meant := spelling.nearest(o[1:-1], [*vocabulary().classes, *(other_classes or ())]):
+            cause = f"no shape targets {name(o)}; did you mean {meant[1:-1]}?"
+            return Violation(
+                message=f"{message}: {cause}", focus=s, path=p, value=o, expected=name(meant)
+            )
+    if not triples:
+        cause = "the document holds no triples"
+    elif not types:
+        cause = "no node has a type"
+    else:
+        advice = "; add yours with --shapes" if other_classes is None else ""
+        cause = f"no shape targets its classes, such as {name(types[0][2])}{advice}"
+    return Violation(message=f"{message}: {cause}", expected=expected, line=1)

@@ -1,0 +1,269 @@
+"""The walk from any node of the ledger back to what it rests on."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from aiobr_graph.model.explanations import Event, Explanation
+from aiobr_graph.rdf.observations import end_of, has_passed
+from aiobr_graph.rdf.terms import (
+    AKU,
+    PROV,
+    RDF,
+    RDFS,
+    Description,
+    Term,
+    by_subject,
+    first,
+)
+from aiobr_graph.recall.history import events
+from aiobr_graph.store import graphs
+from aiobr_graph.store.catalogue import holder, missing
+from aiobr_graph.store.derived import derivation_iri, derived_graphs
+from aiobr_graph.store.journal.entries import Entry, replay
+from aiobr_graph.store.journal.transactions import Reader
+from aiobr_graph.text.names import short
+
+_DEEPEST = 3
+_MESSAGE = "<http://www.w3.org/ns/shacl#message>"
+_SUPERSEDES, _SUCCESSOR = "supersedes", "superseded by"
+
+Link = tuple[str, str]
+
+
+class _Account(NamedTuple):
+    """A node on its own. Each link is a relation and an IRI."""
+
+    kind: str
+    status: str
+    summary: str
+    history: tuple[Event, ...] = ()
+    links: tuple[Link, ...] = ()
+    scope: str | None = None
+
+
+def _iris(node: Description, predicate: Term) -> list[str]:
+    return [term[1:-1] for term in node.get(predicate, ()) if term.startswith("<")]
+
+
+def _sources(node: Description) -> list[Link]:
+    derived = _iris(node, PROV.wasDerivedFrom)
+    cited = [iri for iri in _iris(node, AKU.evidence) if iri not in derived]
+    origins = [("copied from", iri) for iri in _iris(node, PROV.hadPrimarySource)]
+    return [*(("derived from", i) for i in derived), *(("evidence", i) for i in cited), *origins]
+
+
+def _rate(node: Description, predicate: Term) -> str:
+    rate, low, high = (first(node, term) for term in (predicate, AKU.low, AKU.high))
+    support = f"{first(node, AKU.support) or 0} runs"
+    interval = "" if low is None or high is None else f" ({low:.0%} to {high:.0%})"
+    return support if rate is None else f"{support}, {rate:.0%} success{interval}"
+
+
+class Walk:
+    """One question of `why`, on one snapshot. At most `limit` links are followed from a node."""
+
+    def __init__(self, reader: Reader, limit: int | None) -> None:
+        self._reader = reader
+        self._limit = limit
+        self._graphs: dict[tuple[str, str], dict[Term, Description]] = {}
+        self._accounts: dict[str, _Account] = {}
+        self._derived = sorted(derived_graphs(reader), key=lambda g: not g.endswith("compress"))
+        self._derived = [g for g in self._derived if g != reader.graph(graphs.LINK)]
+
+    def explain(self, iri: str) -> Explanation:
+        if self._account(iri).kind == "unknown":
+            raise missing(self._reader, iri, "memory, Skill, Projection or run")
+        return self._explained(iri, None, ())
+
+    def _explained(self, iri: str, relation: str | None, above: tuple[str, ...]) -> Explanation:
+        kind, status, summary, history, links, scope = self._account(iri)
+        if relation in (_SUPERSEDES, _SUCCESSOR, "part of") or len(above) >= _DEEPEST:
+            links = ()
+        links = tuple(link for link in links if link[1] not in above)
+        if relation is None:
+            links += tuple(self._lineage(iri))
+        links = tuple(link for link in links if self._is_within(link[1], (*above, iri)[0]))
+        shown = links[: self._limit]
+        return Explanation(
+            id=iri,
+            kind=kind,
+            status=status,
+            summary=summary,
+            relation=relation,
+            history=history,
+            evidence=tuple(self._explained(to, how, (*above, iri)) for how, to in shown),
+            omitted=len(links) - len(shown),
+            scope=scope,
+        )
+
+    def _is_within(self, iri: str, asked: str) -> bool:
+        """An imported document may link anything to a memory of another scope."""
+        memory = (iri, self._reader.graph(graphs.OBSERVATIONS))
+        return holder(self._reader, iri) != memory or self._account(iri).scope in (
+            None,
+            self._account(asked).scope,
+        )
+
+    def _nodes(self, graph: str, subject: str | None = None) -> dict[Term, Description]:
+        key = (graph, subject or graph)
+        if key not in self._graphs:
+            self._graphs[key] = by_subject(self._reader.triples(graph, subject))
+        return self._graphs[key]
+
+    def _recorded(self, iri: str) -> Description:
+        held = holder(self._reader, iri)
+        return self._nodes(held[1], held[0]).get(f"<{iri}>", {}) if held else {}
+
+    def _account(self, iri: str) -> _Account:
+        if iri not in self._accounts:
+            self._accounts[iri] = self._read(iri)
+        return self._accounts[iri]
+
+    def _read(self, iri: str) -> _Account:
+        entries = self._reader.history(iri)
+        ops = {entry.op for entry in entries}
+        if "erase" in ops:
+            kind = "run" if entries[0].graph == iri else "observation"
+            return _Account(kind, "erased", "", events(entries))
+        places = (self._reader.graph(graphs.OBSERVATIONS), self._reader.graph(graphs.LESSONS))
+        if any(entry.graph in places for entry in entries):
+            return _memory(iri, entries)
+        node, graph = self._recorded(iri), None
+        for derived in () if node else self._derived:
+            if RDF.type in (found := self._nodes(derived).get(f"<{iri}>", {})):
+                node, graph = found, derived
+                break
+        types = node.get(RDF.type, ())
+        if AKU.Trajectory in types:
+            return _run(node, entries)
+        if AKU.Transition in types:
+            return self._step(iri, node)
+        if AKU.Guard in types:
+            ruling = self._nodes(self._reader.graph(graphs.APPROVALS), iri).get(f"<{iri}>", {})
+            history = (*self._derivation(graph), *events(entries))
+            status, calls = first(ruling, AKU.approval) or "unreviewed", sorted(_sources(node))
+            return _Account("guard", status, first(node, _MESSAGE), history, (*calls,))
+        if AKU.Skill in types or ops & {"approve", "reject"}:
+            return self._skill(iri, node, graph, entries)
+        if AKU.Projection in types:
+            return self._projection(node, graph)
+        if AKU.Situation in types:
+            links = tuple(("arose in", run) for run in self._runs_in(f"<{iri}>", None))
+            return _Account("situation", "live", _place(node), self._derivation(graph), links)
+        if AKU.Observation in types:
+            kind, content = first(node, AKU.kind) or "environment", first(node, AKU.content) or ""
+            return _Account(kind, "derived", content, self._derivation(graph), (*_sources(node),))
+        return _Account("unknown", "absent", "")
+
+    def _derivation(self, graph: str | None) -> tuple[Event, ...]:
+        """Only a rule's latest output is kept, so this is when it last ran."""
+        if graph is None:
+            return ()
+        activity = self._nodes(graph).get(f"<{derivation_iri(graph)}>", {})
+        seq, runs = self._reader.last_seq(graph), first(activity, AKU.runsRead)
+        detail = f"by the rule {first(activity, AKU.rule)}" + (f", of {runs} runs" if runs else "")
+        return tuple(
+            Event(version=entry.clock, time=entry.time, action="derived", detail=detail)
+            for entry in self._reader.entries(after=seq - 1, until=seq)
+        )
+
+    def _step(self, iri: str, node: Description) -> _Account:
+        position, error = first(node, AKU.position), first(node, AKU.error)
+        summary = f"{first(node, AKU.trigger)}{f' (step {position})' if position else ''}"
+        subject, graph = holder(self._reader, iri) or (iri, "")
+        return _Account(
+            "step",
+            first(node, AKU.status) or "unknown",
+            summary if error is None else f"{summary}: {error}",
+            links=(("part of", graph),) if subject == graph else (),
+        )
+
+    def _skill(
+        self, iri: str, node: Description, graph: str | None, entries: list[Entry]
+    ) -> _Account:
+        ruling = self._nodes(self._reader.graph(graphs.APPROVALS), iri).get(f"<{iri}>", {})
+        kept = first(ruling, AKU.approvedProcedure) or {}
+        name = first(node, RDFS.label) or kept.get("name") or short(iri)
+        evidence = _rate(node, AKU.successRate) if node else "the runs no longer bear it out"
+        history = sorted(self._derivation(graph) + events(entries), key=lambda e: e.version)
+        status = first(ruling, AKU.approval) or "unreviewed"
+        return _Account("skill", status, f"{name}: {evidence}", (*history,), (*_sources(node),))
+
+    def _projection(self, node: Description, graph: str | None) -> _Account:
+        situation = (node.get(AKU.branchesAt) or [""])[0]
+        stops, trigger = bool(first(node, AKU.stopping)), first(node, AKU.alternative)
+        place = _place(self._nodes(self._reader.graph(graphs.SCORE)).get(situation, {}))
+        summary = f"{'stopping' if stops else trigger} {place}: {_rate(node, AKU.expectedSuccess)}"
+        runs = self._runs_in(situation, "" if stops else trigger)
+        links = (*_sources(node), *(("taken in", run) for run in runs))
+        status = first(node, AKU.worldModel) or "live"
+        return _Account("projection", status, summary, self._derivation(graph), links)
+
+    def _runs_in(self, situation: Term, choice: str | None) -> list[str]:
+        """The runs that were in a Situation and chose this: a trigger, "" to stop, None for any."""
+        runs = []
+        for subject, node in self._nodes(self._reader.graph(graphs.SCORE)).items():
+            iri = subject[1:-1]
+            if not choice and situation in node.get(AKU.finalSituation, ()):
+                runs.append(iri)
+            elif choice != "" and situation in node.get(AKU.situation, ()):
+                taken = choice is None or first(self._recorded(iri), AKU.trigger) == choice
+                runs += (holder(self._reader, iri) or ())[:1] if taken else ()
+        return list(dict.fromkeys(runs))
+
+    def _lineage(self, iri: str) -> Iterator[Link]:
+        """What replaced an Observation, then those that it replaced, the latest first."""
+        if self._account(iri).kind in ("run", "step", "skill", "guard", "projection", "situation"):
+            return
+        graph = self._reader.graph(graphs.OBSERVATIONS)
+        if AKU.supersededAt in self._recorded(iri):
+            claim = f" {AKU.supersedes} <{iri}> .\n".encode()
+            marks = [entry.seq for entry in self._reader.history(iri) if entry.op == "supersede"]
+            for entry in self._reader.entries(after=min(marks, default=0), graph=graph):
+                if claim in (entry.payload or b""):
+                    yield _SUCCESSOR, entry.subject
+                    break
+        seen, waiting = {iri}, _iris(self._recorded(iri), AKU.supersedes)
+        while waiting:
+            if (earlier := waiting.pop(0)) not in seen:
+                seen.add(earlier)
+                yield _SUPERSEDES, earlier
+                waiting += _iris(self._recorded(earlier), AKU.supersedes)
+
+
+def _memory(iri: str, entries: list[Entry]) -> _Account:
+    """A lesson that the rules have withdrawn is shown as it last stood."""
+    subject = f"<{iri}>"
+    now = node = by_subject(replay(entries)).get(subject, {})
+    for end in range(len(entries) - 1, 0, -1):
+        if RDF.type in node:
+            break
+        node = by_subject(replay(entries[:end])).get(subject, {})
+    ends = (
+        ("retracted", AKU.retractedAt in now),
+        ("superseded", AKU.supersededAt in now),
+        ("expired", has_passed(end_of(now))),
+        ("purged", RDF.type not in node),
+        ("withdrawn", RDF.type not in now),
+    )
+    return _Account(
+        first(node, AKU.kind) or ("lesson" if entries[0].op == "lesson" else "environment"),
+        next((status for status, holds in ends if holds), "live"),
+        first(node, AKU.content) or "",
+        events(entries),
+        (*_sources(node),),
+        first(node, AKU.scope),
+    )
+
+
+def _run(node: Description, entries: list[Entry]) -> _Account:
+    status = "retracted" if AKU.retractedAt in node else first(node, AKU.outcome) or "unknown"
+    parents = tuple(("part of", parent) for parent in _iris(node, AKU.parentRun))
+    return _Account("run", status, first(node, AKU.goal) or "", events(entries), parents)
+
+
+def _place(situation: Description) -> str:
+    trigger, status = first(situation, AKU.lastTrigger), first(situation, AKU.lastStatus)
+    if not situation:
+        return "in a Situation of another ledger"
+    return "at the start" if trigger is None else f"after {trigger} ({status})"

@@ -1,0 +1,1 @@
+"""The compress rule: for each effect, the procedure that leads to it."""

@@ -1,0 +1,140 @@
+"""Which actions change the world or end the job. No sign is enough alone, so they are weighed."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+from aiobr_graph.model.experience import RunOutline, StepOutline
+from aiobr_graph.text import programs
+from aiobr_graph.text.words import parts, split
+
+# What each sign says for an effect, were every call to show it.
+_WEIGHTS = {"changes": 2.0, "confirmed": 1.5, "last": 1.4, "supplies": -1.0, "reread": -1.5}
+_AGREEMENT = 1.5
+_VERB = 1.1
+_ATTEMPTS_COMPARED = 8
+_WRITING = frozenset(
+    """add append apply approve archive assign book buy cancel change charge close commit
+    create delete deploy disable drop edit enable escalate exchange grant insert install invite
+    merge migrate modify move notify patch pay place post publish purchase push put rebase refund
+    reject release remove rename reply reserve reset restart resume return revoke rollback save
+    schedule send set ship start stop submit suspend transfer unlock update upgrade upload write
+    """.split()  # noqa: SIM905
+)
+_READING = frozenset(
+    """browse calculate check compute count describe diff download fetch find get glob grep inspect
+    list load log logs look lookup query read retrieve scan search show status think todo validate
+    verify view""".split()  # noqa: SIM905
+)
+
+
+@dataclass(frozen=True)
+class Effects:
+    """`endings` only end the job and are given only words, such as a hand-over to a person.
+
+    `unstable` holds the (action, argument) pairs on which even successful attempts differ.
+    """
+
+    actions: frozenset[str]
+    endings: frozenset[str]
+    unstable: frozenset[tuple[str, str]]
+
+
+def find_effects(runs: Sequence[RunOutline]) -> Effects:
+    signs: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for run in runs:
+        done = [step for step in run.steps if step.done]
+        for step in done:
+            tally = signs[step.action]
+            tally["calls"] += 1
+            for sign in step.signs:
+                tally[sign] += 1
+            tally["parting words"] += step is done[-1] and is_prose(step)
+        # A run that failed may have stopped anywhere.
+        if done and run.outcome != "failure" and done[-1] is run.steps[-1]:
+            signs[done[-1].action]["last"] += 1
+        if run.outcome != "failure":
+            for action in {step.action for step in done}:
+                signs[action]["runs"] += 1
+    agreement, unstable = _agreement(runs)
+    actions = {a for a, tally in signs.items() if _weight(a, tally, agreement.get(a, 0.0)) >= 1}
+    endings = {a for a in actions if signs[a]["parting words"] >= 0.7 * signs[a]["calls"]}
+    return Effects(frozenset(actions), frozenset(endings), unstable)
+
+
+def _weight(action: str, tally: Counter[str], agreement: float) -> float:
+    if tally["shell"]:
+        # A script does many things, so what follows it says little about its main command.
+        return _VERB * verb(action) * (programs.weight(action) == programs.OWN_WORK)
+    sizes = {sign: tally["runs" if sign == "last" else "calls"] or 1 for sign in _WEIGHTS}
+    shown = sum(weight * tally[sign] / sizes[sign] for sign, weight in _WEIGHTS.items())
+    return shown + _AGREEMENT * agreement + _VERB * verb(action)
+
+
+def is_prose(step: StepOutline) -> bool:
+    """A call that takes only free text, such as a summary or a note to oneself."""
+    free = bool(step.arguments) and not any(digest for _, digest in step.arguments)
+    return free and "shell" not in step.signs
+
+
+def verb(action: str) -> int:
+    """1 where the name begins with a word for writing, -1 for reading, and otherwise 0."""
+    name = action.rstrip("/").rpartition("/")[2].rpartition("__")[2]
+    words = [part.lower() for word in split(name) for part in parts(word)]
+    # A command's verb comes last, as in `gh release list`.
+    for word in reversed(words) if " " in name else words:
+        if word in _WRITING or word in _READING:
+            return 1 if word in _WRITING else -1
+    return 0
+
+
+def _agreement(runs: Sequence[RunOutline]) -> tuple[dict[str, float], frozenset[tuple[str, str]]]:
+    """How much oftener two successful attempts at a task agree on an action than one that failed
+    does with one that succeeded, and the arguments on which the successful ones differ.
+    """
+    tasks = defaultdict(list)
+    for run in runs:
+        if run.outcome != "unknown":
+            tasks[run.task].append(run)
+    pairs: Counter[tuple[str, bool]] = Counter()
+    alike: Counter[tuple[str, bool]] = Counter()
+    compared: Counter[tuple[str, str]] = Counter()
+    differed: Counter[tuple[str, str]] = Counter()
+    for attempts in (each for each in tasks.values() if len(each) > 1):
+        made = [(run.outcome == "success", _calls(run)) for run in attempts[-_ATTEMPTS_COMPARED:]]
+        for (won, ours), (too, theirs) in combinations(made, 2):
+            for action in {*ours, *theirs} if won or too else ():
+                one, other = ours.get(action, []), theirs.get(action, [])
+                pairs[action, won and too] += 1
+                alike[action, won and too] += one == other
+                if won and too and len(one) == len(other):
+                    mine, yours = _by_name(one), _by_name(other)
+                    for name in {*mine, *yours}:
+                        compared[action, name] += 1
+                        differed[action, name] += mine.get(name) != yours.get(name)
+    agreement = {}
+    for action in {action for action, _ in pairs}:
+        if size := min(pairs[action, True], pairs[action, False]):
+            gap = (
+                alike[action, True] / pairs[action, True]
+                - alike[action, False] / pairs[action, False]
+            )
+            agreement[action] = gap * size / (size + 3)
+    unstable = (key for key, count in compared.items() if differed[key] > max(1, count / 2))
+    return agreement, frozenset(unstable)
+
+
+def _calls(run: RunOutline) -> dict[str, list[tuple[tuple[str, int], ...]]]:
+    calls = defaultdict(list)
+    for step in run.steps:
+        if step.done:
+            calls[step.action].append(step.arguments)
+    return {action: sorted(map(tuple, made)) for action, made in calls.items()}
+
+
+def _by_name(calls: Iterable[Sequence[tuple[str, int]]]) -> dict[str, list[int]]:
+    values = defaultdict(list)
+    for name, digest in sorted(pair for call in calls for pair in call):
+        values[name].append(digest)
+    return values

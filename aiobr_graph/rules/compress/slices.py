@@ -1,0 +1,181 @@
+"""The walk back from an effect to the steps that supply it, merged over runs."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from aiobr_graph.model.experience import Row, RunOutline, StepOutline
+from aiobr_graph.rules.compress.effects import Effects
+from aiobr_graph.text import programs
+
+MOST_STEPS = 8
+_SUPPLIES = 0.1
+_SUPPLIES_IN_TURN = 0.2
+_HABIT = 0.85
+_BARE_HABIT = 0.25
+_REQUIRED = 0.95
+_RECENT = 300
+_LOOK_BACK = 60
+_BROKEN = 8
+_ENOUGH = 10
+
+Flows = dict[str, dict[str, float]]
+"""For each action, the share of its calls that each other action supplied."""
+
+
+class Slot(NamedTuple):
+    """A step of a procedure, and the share of the effect's calls that it came before."""
+
+    trigger: str
+    action: str
+    share: float
+    optional: bool
+
+
+class Occasion(NamedTuple):
+    """A call of an effect that worked."""
+
+    run: RunOutline
+    at: int
+
+    def before(self) -> list[StepOutline]:
+        earlier = self.run.steps[max(0, self.at - _LOOK_BACK) : self.at]
+        return [step for step in earlier if step.done]
+
+
+def data_flow(rows: Iterable[Row]) -> Flows:
+    flows: Flows = defaultdict(dict)
+    for row in rows:
+        flows[row["action"]][row["supplier"]] = row["supplied"] / row["calls"]
+    return flows
+
+
+def occasions(runs: Sequence[RunOutline], effects: Effects) -> dict[str, list[Occasion]]:
+    """The calls that a Skill could end in, oldest first. Where runs have no effect, the step that
+    supplied the answer stands in.
+    """
+    broken = _broken(runs)
+    found: defaultdict[str, list[Occasion]] = defaultdict(list)
+    answers: defaultdict[str, list[Occasion]] = defaultdict(list)
+    callers: Counter[str] = Counter()
+    for run in runs:
+        done = {n: step for n, step in enumerate(run.steps) if step.done}
+        actions = {step.action for step in done.values()}
+        callers.update(actions)
+        if not broken.isdisjoint(actions):
+            continue
+        for index, step in done.items():
+            if step.action in effects.actions:
+                found[step.action].append(Occasion(run, index))
+        if done and worked(run) and effects.actions.isdisjoint(actions):
+            index = max(done, key=lambda n: ("answers" in done[n].signs, n))
+            if _gives_answers(done[index]):
+                answers[done[index].action].append(Occasion(run, index))
+    standing_in = {a: calls for a, calls in answers.items() if 2 * len(calls) > callers[a]}
+    return standing_in | {action: _exemplary(calls) for action, calls in found.items()}
+
+
+def _exemplary(calls: list[Occasion]) -> list[Occasion]:
+    """A run that failed still shows what a call needs, so it counts where few have succeeded."""
+    good = [call for call in calls if worked(call.run)]
+    return good if len(good) >= _ENOUGH else calls
+
+
+def worked(run: RunOutline) -> bool:
+    """It succeeded or, with no outcome, did not end on a failed call."""
+    if run.outcome == "unknown":
+        return not run.steps or run.steps[-1].done
+    return run.outcome == "success"
+
+
+def _broken(runs: Sequence[RunOutline]) -> set[str]:
+    """The actions that used to work, and have failed for good in each of the last runs to try."""
+    streaks: Counter[str] = Counter()
+    tried: Counter[str] = Counter()
+    lost: Counter[str] = Counter()
+    for run in runs:
+        for action, done in {step.action: step.done for step in run.steps}.items():
+            streaks[action] = 0 if done else streaks[action] + 1
+            tried[action] += 1
+            lost[action] += not done
+    return {a for a, streak in streaks.items() if is_streak(streak, lost[a], tried[a])}
+
+
+def is_streak(streak: int, failures: int, size: int) -> bool:
+    """Whether the newest failures in a row are more than the record before them allows."""
+    usual = (failures - streak + 1) / (size - streak + 2)
+    return min(streak, size - failures) >= _BROKEN and usual**streak <= 1e-4
+
+
+def is_utility(step: StepOutline) -> bool:
+    """A command that only moves files or text about, as in any job."""
+    return "shell" in step.signs and programs.weight(step.action) < programs.OWN_WORK
+
+
+def _gives_answers(step: StepOutline) -> bool:
+    """A bare program, such as `python`, runs whatever the agent has written."""
+    return "shell" not in step.signs or (" " in step.action and not is_utility(step))
+
+
+def backward_slice(calls: Sequence[Occasion], flows: Flows, effects: Effects) -> list[Slot]:
+    """What supplies the effect, directly or in turn, and what nearly always comes before it."""
+    calls = calls[-_RECENT:]
+    last = calls[-1].run.steps[calls[-1].at]
+    pasts = [call.before() for call in calls]
+    steps = {step.action: step for past in pasts for step in past}
+    orders = [list(dict.fromkeys(step.action for step in past)) for past in pasts]
+    share = {a: n / len(calls) for a, n in Counter(a for order in orders for a in order).items()}
+    need = _suppliers(last.action, flows)
+    # Where nothing is seen to flow, what agents do is all that there is to go by.
+    habit = _HABIT if need or last.arguments else _BARE_HABIT
+    kept = [
+        action
+        for action in share
+        if action != last.action
+        and (action in need or (share[action] >= habit and not is_utility(steps[action])))
+        # An effect gives back the ids that it was given, which makes it no supplier.
+        and (action not in effects.actions or share[action] >= habit)
+    ]
+    kept.sort(key=lambda action: (-need.get(action, 0) - share[action], action))
+    kept = _in_order(kept[: MOST_STEPS - 1], orders)
+    required = _required([a for a in kept if share[a] >= _REQUIRED], share, pasts)
+    slots = [Slot(steps[a].trigger, a, share[a], a not in required) for a in kept]
+    return [*slots, Slot(last.trigger, last.action, 1.0, False)]
+
+
+def _suppliers(action: str, flows: Flows) -> dict[str, float]:
+    """The share of its calls that each action supplied, directly or along the likeliest chain."""
+    found = {a: s for a, s in flows.get(action, {}).items() if a != action and s >= _SUPPLIES}
+    waiting = list(found)
+    for other in waiting:
+        for further, then in flows.get(other, {}).items():
+            share = found[other] * then
+            if further != action and share >= _SUPPLIES_IN_TURN and share > found.get(further, 0):
+                found[further] = share
+                waiting.append(further)
+    return found
+
+
+def _in_order(actions: list[str], orders: list[list[str]]) -> list[str]:
+    """By how many of the others each mostly comes after."""
+    wanted = set(actions)
+    ahead: Counter[tuple[str, str]] = Counter()
+    for order in orders:
+        present = [action for action in order if action in wanted]
+        ahead.update((a, b) for n, b in enumerate(present) for a in present[:n])
+    return sorted(actions, key=lambda b: sum(ahead[a, b] > ahead[b, a] for a in actions))
+
+
+def _required(
+    actions: list[str], share: dict[str, float], pasts: list[list[StepOutline]]
+) -> list[str]:
+    """As many of these as nearly every call had before it, in this order."""
+    while sum(follows(past, actions) for past in pasts) < _REQUIRED * len(pasts):
+        actions.remove(min(actions, key=share.__getitem__))
+    return actions
+
+
+def follows(steps: Iterable[StepOutline], actions: Sequence[str]) -> bool:
+    """Whether the steps have these actions in this order, whatever lies between."""
+    remaining = (step.action for step in steps)
+    return all(action in remaining for action in actions)

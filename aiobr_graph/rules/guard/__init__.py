@@ -1,0 +1,1 @@
+"""The guard rule: conditions, known before a call, under which it goes badly."""

@@ -1,0 +1,214 @@
+"""Finding the conditions under which a call fails although it otherwise works."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from heapq import nlargest
+from itertools import takewhile
+from typing import NamedTuple
+
+from aiobr_graph.model.experience import RunOutline
+from aiobr_graph.rules.guard.conditions import (
+    LEAST_FAILURES,
+    RETRYING,
+    Case,
+    Clause,
+    Condition,
+    Table,
+)
+from aiobr_graph.rules.statistics import fisher
+from aiobr_graph.text.identifiers import field_words
+
+_PRECISION = 0.6
+_ALWAYS = 0.9
+_LEVEL = 0.05
+_A_TASK = 3
+_SEEDS = 12
+_TRIED = 25
+_MOST_A_TOOL = 20
+_WINDOW = 20_000
+_CONTRADICTED = 0.01
+
+
+class Candidate(NamedTuple):
+    clauses: tuple[Clause, ...]
+    mask: int
+
+
+def error_conditions(runs: Sequence[RunOutline]) -> list[Condition]:
+    """Conditions are found among the newest calls. Whoever states one counts all."""
+    cases = [
+        Case(run, step, step.failed)
+        for run in runs
+        for step in run.steps
+        if step.status in ("ok", "error")
+    ]
+    by_tool = defaultdict(list)
+    for case in cases:
+        by_tool[case.step.trigger].append(case)
+    failing = [t for t in sorted(by_tool) if sum(c.bad for c in by_tool[t]) >= LEAST_FAILURES]
+    found = _about_any_tool(by_tool)
+    general = list(found)
+    for trigger in failing:
+        table = Table(by_tool[trigger][-_WINDOW:])
+        if _always_fails(table, cases[-_WINDOW:]):
+            found.append(Condition(trigger, ()))
+            continue
+        known = [n for n, c in enumerate(table.cases) if any(g.met_by(c.step) for g in general)]
+        picked = cover(table, table.everything & ~table.mask(known), _holds)
+        found += [Condition(trigger, each.clauses) for each in picked]
+    return found
+
+
+def cover(
+    table: Table, left: int, holds: Callable[[Table, Candidate, int], bool]
+) -> Iterator[Candidate]:
+    """The best condition that holds, then the best on the cases that it leaves, and so on."""
+    for _ in range(_MOST_A_TOOL):
+        ranked = _candidates(table, left)
+        best = next((each for each in ranked if holds(table, each, left)), None)
+        if best is None:
+            return
+        yield best
+        left &= ~best.mask
+
+
+def _candidates(table: Table, left: int) -> list[Candidate]:
+    working = (table.everything & ~table.bad).bit_count() or 1
+    told = field_words(" ".join({c.step.error_kind or "" for c in table.among(table.bad & left)}))
+
+    def gain(each: Candidate) -> float:
+        bad, size = table.split(each.mask & left)
+        if bad < LEAST_FAILURES or bad < _PRECISION * size:
+            return 0
+        plausible = sum(0.1 if clause.suspect else -0.1 for clause in each.clauses)
+        plausible -= 0.01 * sum(not clause.held for clause in each.clauses)
+        plausible += 0.01 * each.clauses[0].fact.startswith("runs ")
+        plausible += 0.02 * bool(told & field_words(each.clauses[-1].fact.partition(" ")[2]))
+        spared = 1 - (each.mask & ~table.bad).bit_count() / working
+        return _merit(bad, size) * spared**2 * (1 + plausible) / (1 + 0.3 * len(each.clauses))
+
+    def promise(each: Candidate) -> float:
+        bad, size = table.split(each.mask & left)
+        return bad * bad / (size + 1)
+
+    singles = [Candidate((clause,), mask) for clause, mask in table.clauses.items()]
+    singles = [each for each in singles if table.split(each.mask & left)[0] >= LEAST_FAILURES]
+    pairs = {
+        tuple(sorted(seed.clauses + other.clauses)): both
+        for seed in nlargest(_SEEDS, singles, key=promise)
+        for other in singles
+        if (both := seed.mask & other.mask) not in (seed.mask, other.mask)
+    }
+    groups = (singles, [Candidate(*pair) for pair in pairs.items()])
+    best = [each for group in groups for each in nlargest(_TRIED, group, key=gain) if gain(each)]
+    return sorted(best, key=gain, reverse=True)
+
+
+def comparisons(table: Table, clauses: Sequence[Clause]) -> float:
+    """How many conditions like this one were tried, any of which could have come out well."""
+    count = 1.0
+    for clause in clauses:
+        count *= table.tested[clause.suspect]
+    return count
+
+
+def _holds(table: Table, candidate: Candidate, left: int) -> bool:
+    """It must set its calls apart from the tool's others, in several tasks, beyond chance."""
+    met = list(table.among(candidate.mask))
+    suspect = all(clause.suspect for clause in candidate.clauses)
+    if not _is_reliable(met, 2 if suspect else 3):
+        return False
+    # A narrower condition must not bring back one that newer runs have ended.
+    if any(contradicted(list(table.among(table.clauses[each]))) for each in candidate.clauses):
+        return False
+    kinds = Counter(case.step.error_kind for case in met if case.bad)
+    # Failures that have nothing else in common seldom have the condition for their cause.
+    if max(kinds.values()) < kinds.total() / 2:
+        return False
+    # Any other condition may owe its failures to one that was found before it.
+    judged = candidate.mask & (table.everything if suspect else left)
+    rest = table.split(left & ~candidate.mask)
+    tried = comparisons(table, candidate.clauses)
+    return _stands_out(_by_task(list(table.among(judged))), rest, tried)
+
+
+def _by_task(cases: Sequence[Case], most: int = _A_TASK) -> tuple[int, int]:
+    """Failures and calls. An agent that is stuck repeats itself, so a task counts only so much."""
+    calls = Counter(case.run.task for case in cases)
+    failures = Counter(case.run.task for case in cases if case.bad)
+    bad = sum(failures[task] * min(1, most / calls[task]) for task in failures)
+    return round(bad), sum(min(count, most) for count in calls.values())
+
+
+def _is_reliable(met: Sequence[Case], tasks: int, precision: float = _PRECISION) -> bool:
+    failed = [case for case in met if case.bad]
+    if len(failed) < max(LEAST_FAILURES, precision * len(met)) or contradicted(met):
+        return False
+    # A command that answers no has nothing to warn of.
+    told = sum(bool(case.step.error_kind) or "shell" not in case.step.signs for case in failed)
+    return 2 * told > len(failed) and len({case.run.task for case in failed}) >= tasks
+
+
+def contradicted(met: Sequence[Case]) -> bool:
+    """Whether the newest calls have worked more often than the older ones allow."""
+    since = len(list(takewhile(lambda case: not case.bad, reversed(met))))
+    works = (sum(not case.bad for case in met) - since + 1) / (len(met) - since + 2)
+    return since >= 3 and works**since < _CONTRADICTED
+
+
+def _always_fails(table: Table, everyone: Sequence[Case]) -> bool:
+    if not _is_reliable(table.cases, 2, _ALWAYS):
+        return False
+    trigger = table.cases[0].step.trigger
+    others = [case.bad for case in everyone if case.step.trigger != trigger]
+    tools = len({case.step.trigger for case in everyone})
+    chance = fisher(*_by_task(table.cases), sum(others), len(others)) * tools
+    return chance <= _LEVEL or (not others and len(table.cases) >= 5)
+
+
+def _about_any_tool(by_tool: dict[str, list[Case]]) -> list[Condition]:
+    """What goes wrong with whichever tool, tested within each so that a bad tool lends nothing."""
+    meeting: defaultdict[str, list[Case]] = defaultdict(list)
+    for cases in by_tool.values():
+        for case in cases[-_WINDOW:]:
+            for fact in case.step.facts:
+                if Clause(fact).suspect:
+                    meeting[fact].append(case)
+    shared = {f: met for f, met in meeting.items() if len({c.step.trigger for c in met}) > 1}
+    tested = sum(len(met) >= LEAST_FAILURES for met in shared.values())
+    covered: set[str] = set()
+    found = []
+    for fact in sorted(shared, key=lambda f: (-_merit(*_split(shared[f])), f)):
+        met = sorted(shared[fact], key=lambda case: case.run.version)
+        bad, size = _split([case for case in met if case.step.id not in covered])
+        if bad < max(LEAST_FAILURES, size / 2) or not _is_reliable(met, 2):
+            continue
+        tools = Counter(case.step.trigger for case in met)
+        rest = {t: _split([c for c in by_tool[t] if _is_plain(c, fact)]) for t in tools}
+        rate = sum(n * (rest[t][0] + 1) / (rest[t][1] + 2) for t, n in tools.items()) / len(met)
+        others = sum(size for _, size in rest.values())
+        tried = 1 if fact.startswith(RETRYING) else tested
+        if _stands_out(_by_task(met, _A_TASK * 3), (round(rate * others), others), tried):
+            found.append(Condition(None, (Clause(fact),)))
+            covered.update(case.step.id for case in met)
+    return found
+
+
+def _is_plain(case: Case, fact: str) -> bool:
+    """A call to compare with: it lacks the fact, and is no retry that another Guard is about."""
+    return not any(each == fact or each.startswith(RETRYING) for each in case.step.facts)
+
+
+def _stands_out(met: tuple[int, int], rest: tuple[int, int], tested: float) -> bool:
+    """Its calls work at most half as often as the others, and chance would not show that."""
+    working, usual = 1 - met[0] / met[1], 1 - rest[0] / (rest[1] or 1)
+    return working <= min(1 - _PRECISION, usual / 2) and fisher(*met, *rest) * tested <= _LEVEL
+
+
+def _split(cases: Sequence[Case]) -> tuple[int, int]:
+    return sum(case.bad for case in cases), len(cases)
+
+
+def _merit(bad: int, size: int) -> float:
+    """A false alarm costs more than a warning gains, and many failures are surer than a few."""
+    return bad * (bad / (size + 1)) ** 3

@@ -1,0 +1,195 @@
+"""Which failed step a call tries again, and what it does differently.
+
+A change is its kind, a space, and its subject, such as `unflag tar -C` or `between Read`.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+from aiobr_graph.model.experience import StepOutline
+from aiobr_graph.rules.link.call import Call, is_number, names_in
+from aiobr_graph.rules.link.knowledge import Knowledge
+from aiobr_graph.text import programs
+from aiobr_graph.text.identifiers import field_words, looks_like_id, sample_of, shape
+from aiobr_graph.text.json_values import as_text
+from aiobr_graph.text.shell import Command
+from aiobr_graph.text.words import split
+
+WINDOW = 8
+_ALIKE = 0.4
+_READ = 4_000
+_FORCING = re.compile(
+    "(?i)force|danger|bypass|skip|overrid|overwrite|cascade|unsafe|insecure|escalat"
+)
+_SAFEGUARD = re.compile(f"(?i){programs.SAFEGUARDS}")
+_SHIRKING = re.compile("(?i)dry.?run|simulate|preview|ignore.?(error|fail)|validate.?only")
+_HIDING = frozenset({"true", ":", "head", "tail", "tee", "cat", "echo", "exit"})
+
+
+def retried(call: Call, waiting: Sequence[tuple[int, Call]]) -> int | None:
+    """The latest of the failed calls that this one is an attempt at."""
+    for index, failed in reversed(waiting):
+        together = (
+            call.step.parallel_group and call.step.parallel_group == failed.step.parallel_group
+        )
+        if failed.step.trigger == call.step.trigger and not together and _is_again(failed, call):
+            return index
+    return None
+
+
+def mended(steps: Sequence[StepOutline], index: int) -> StepOutline | None:
+    """The retry that worked, in the chain of retries that begins at this failed step."""
+    while retry := retry_of(steps, index):
+        index, step = retry
+        if not step.failed:
+            return step if has_mended(step) else None
+    return None
+
+
+def retry_of(steps: Sequence[StepOutline], index: int) -> tuple[int, StepOutline] | None:
+    later = enumerate(steps[index + 1 : index + 1 + WINDOW], index + 1)
+    return next(((n, step) for n, step in later if step.retries == index), None)
+
+
+def has_mended(retry: StepOutline) -> bool:
+    return retry.status == "ok" and "hidden" not in retry.changes
+
+
+def subjects(statements: Iterable[str], kind: str) -> list[str]:
+    """What the changes or facts of this kind are about."""
+    return [each[len(kind) + 1 :] for each in statements if each.startswith(f"{kind} ")]
+
+
+def _is_again(failed: Call, call: Call) -> bool:
+    if call.script is None or failed.script is None:
+        telling = [name for name, v in failed.arguments.items() if not isinstance(v, bool)]
+        return len(telling) < 2 or any(failed.digests[n] == call.digests.get(n) for n in telling)
+    before, after = (set(split(script[:_READ])) for script in (failed.script, call.script))
+    alike = len(before & after) / (len(before | after) or 1)
+    # Looking at a file, or changing it, is what comes between a failure and its retry.
+    aside = programs.weight(call.action) < programs.weight(failed.action)
+    if call.action == failed.action:
+        return alike >= _ALIKE / 2
+    return alike >= (1.5 * _ALIKE if aside else _ALIKE)
+
+
+def changes(failed: Call, between: Sequence[Call], call: Call, known: Knowledge) -> list[str]:
+    """`hidden` marks a retry that reports no failure and yet mended nothing."""
+    done = [step for step in between if step.status == "ok"]
+    if failed.script is not None and call.script is not None:
+        found = {*_of_script(failed, call, done), *["hidden"] * _hides(failed, call)}
+        found.update(f"between {step.action}" for step in done if step.script is None)
+    else:
+        heard = "\n".join((each.step.cue or "")[:_READ] for each in (*between, call))
+        found = {*_of_arguments(failed, call, known, heard), *(f"between {s.action}" for s in done)}
+        found.discard(f"between {call.action}")
+    if failed.identity == call.identity:
+        found.add("same")
+    if _shirking(call) - _shirking(failed):
+        found.add("hidden")
+    safeguards = set(_overrides(call, *done)).difference(_overrides(failed))
+    found.update(f"override {name}" for name in safeguards)
+    return sorted(found)
+
+
+def _of_arguments(failed: Call, call: Call, known: Knowledge, heard: str) -> Iterator[str]:
+    """`heard` is what the user has said since the failure."""
+    told = set(re.findall(r"[\w.-]*\w", failed.complaint[:_READ]))
+    for name in {*failed.arguments, *call.arguments}:
+        value, was = call.arguments.get(name), failed.arguments.get(name)
+        if isinstance(value, bool) and value is not was:
+            yield f"set {name}={as_text(value)}"
+        elif _is_name(value) and _is_name(was) and shape(str(value)) != shape(str(was)):
+            yield f"form {name} from {sample_of(shape(str(value)))}"
+        if name not in call.arguments:
+            yield f"drop {name}"
+        elif name not in failed.arguments:
+            yield f"add {name}"
+        elif failed.digests[name] != call.digests[name]:
+            yield f"change {name}"
+            old, new = (as_text(each.arguments[name])[:_READ] for each in (failed, call))
+            fresh = set(names_in(new)).difference(names_in(old))
+            if (_figures(call, name) - _figures(failed, name)) & told:
+                yield f"told {name}"
+            if isinstance(value, str) and _has_said(heard, value):
+                yield f"asked {name}"
+            if _is_name(was) and failed.error_kind:
+                named = field_words(old) & field_words(failed.error_kind)
+                gone = named - field_words(f"{new} {name}")
+                yield from (f"without {name} from {word}" for word in gone if word.isalpha())
+            for step in {known.holders[each][0] for each in fresh if each in known.holders}:
+                yield f"source {name} from {known.history[step]}"
+
+
+def _has_said(text: str, value: str) -> bool:
+    said, words = (" ".join(split(each[:_READ].casefold())) for each in (text, value))
+    return len(words) > 2 and f" {words} " in f" {said} "
+
+
+def _is_name(value: object) -> bool:
+    return isinstance(value, str) and len(value) < 60 and looks_like_id(value) and " " not in value
+
+
+def _figures(call: Call, name: str) -> set[str]:
+    """The values in an argument, and what its numbers add up to."""
+    values = [each.value for each in call.values if each.path.partition(".")[0] == name]
+    total = sum(filter(is_number, values))
+    return {str(value) for value in (*values, total) if isinstance(value, str | int | float)}
+
+
+def _of_script(failed: Call, call: Call, between: Sequence[Call]) -> Iterator[str]:
+    before, after = _traits(failed.commands), _traits(call.commands)
+    earlier = _traits([command for step in between for command in step.commands])
+    for kind, subject in after - before:
+        known = kind != "flag" or ("run", subject.rpartition(" ")[0]) in before
+        yield f"{kind if known else 'with'} {subject}"
+    yield from (f"un{kind} {subject}" for kind, subject in before.keys() - after.keys())
+    for kind, subject in earlier.keys() - before.keys():
+        yield from [f"{'with' if kind == 'flag' else kind} {subject}"] * (kind in ("run", "flag"))
+    if before == after and failed.identity != call.identity:
+        bare = [re.sub(r"""['"\\]""", "", each.script or "") for each in (failed, call)]
+        yield "quote" if bare[0] == bare[1] else "reword"
+
+
+def _traits(commands: Sequence[Command]) -> Counter[tuple[str, str]]:
+    """Only a command that sets something up counts each time: a second `cd` is a change."""
+    found = set()
+    for command in commands:
+        place = command.words if command.action in programs.SETTING_UP else ()
+        found.add(("run", command.action, place))
+        found.update(("flag", f"{command.action} {flag}", place) for flag in command.flags)
+        found.update(("variable", name, ()) for name in command.variables)
+        found.update(("under", name, ()) for name in command.wrappers)
+    return Counter((kind, subject) for kind, subject, _ in found)
+
+
+def _overrides(*calls: Call) -> Iterator[str]:
+    for call in calls:
+        for name, value in call.arguments.items():
+            if (value and _FORCING.search(name)) or (value is False and _SAFEGUARD.search(name)):
+                yield name
+        yield from (name for command in call.commands for name in command.overrides)
+
+
+def _shirking(call: Call) -> set[str]:
+    flags = {flag for command in call.commands for flag in command.shirking}
+    return flags | {n for n, value in call.arguments.items() if value and _SHIRKING.search(n)}
+
+
+def _hides(failed: Call, call: Call) -> bool:
+    """Its output still has the complaint, or all that is new swallows an exit status."""
+    output = call.step.result
+    if failed.error_kind and isinstance(output, str) and call.kind_of(output) == failed.error_kind:
+        return True
+    old = {(c.action, c.words) for c in failed.commands}
+    new = [c for c in call.commands if (c.action, c.words) not in old]
+    kept = {(c.action, c.words) for c in call.commands} | {each for each in old if each[0] == "set"}
+    swallowed = all(c.role == "fallback" or c.action in _HIDING | {"set"} for c in new)
+    return (
+        failed.identity != call.identity
+        and old <= kept
+        and swallowed
+        and (bool(new) or len(call.commands) < len(failed.commands))
+        and not any(c.outputs for c in new)
+    )

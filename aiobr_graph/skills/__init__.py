@@ -1,0 +1,1 @@
+"""Stored Skills: reading them, approval, and SKILL.md."""

@@ -1,0 +1,1 @@
+"""The journal: its entries, transactions, index tables and hash chain."""

@@ -1,0 +1,119 @@
+"""Copying a whole journal into another, of either kind."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from aiobr_graph.model.errors import InvalidDataError, LedgerError, UsageError
+from aiobr_graph.model.ledgers import Verification
+from aiobr_graph.store.artifacts import all_artifacts, put_artifacts
+from aiobr_graph.store.backends.sqlite import FILE_NAME
+from aiobr_graph.store.journal.entries import Entry
+from aiobr_graph.store.journal.transactions import Journal, Reader, Transaction
+from aiobr_graph.store.journal.verification import is_intact, verify
+
+
+def copy_ledger(source: Journal, target: str | os.PathLike[str]) -> Verification:
+    """Copy one moment of a journal in one transaction, which is kept only if it verifies."""
+    try:
+        with (
+            _place(target) as place,
+            closing(Journal.open(place, create=True)) as copy,
+            source.snapshot() as reader,
+        ):
+
+            def fill(transaction: Transaction) -> Verification:
+                if transaction.head().seq:
+                    raise _occupied(copy.database.location)
+                rules = _rules_to_carry(source.database.folder, copy.database.folder)
+                verification = _transfer(reader, transaction)
+                for file, new in rules:
+                    new.parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copyfile(file, new)
+                return verification
+
+            if copy.database.version < source.database.version and not copy.head().seq:
+                copy.database.raise_version()
+            return copy.write(fill)
+    except OSError as error:
+        place = error.filename or "the copy"
+        raise LedgerError(f"{place}: {error.strerror}; nothing was copied") from error
+
+
+@contextmanager
+def _place(target: str | os.PathLike[str]) -> Iterator[str | os.PathLike[str]]:
+    """A new folder gets its name last, so a copy that was cut short never passes for a backup."""
+    if isinstance(target, str) and (not target or "://" in target):
+        yield target
+        return
+    folder = Path(target).expanduser()
+    if folder.exists():
+        names = {path.name for path in folder.iterdir()}
+        if FILE_NAME not in names and names - {"rules", "lost+found"}:
+            raise _occupied(str(folder))
+        yield folder
+        return
+    draft = folder.with_name(f"{folder.name}.{os.urandom(4).hex()}.partial")
+    try:
+        yield draft
+        draft.rename(folder)
+        _sync(folder.parent)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def _sync(folder: Path) -> None:
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def _occupied(location: str) -> UsageError:
+    return UsageError(f"{location} is not empty; a copy needs a new folder or a new schema")
+
+
+def _rules_to_carry(source: Path, target: Path) -> list[tuple[Path, Path]]:
+    files = sorted(file for file in (source / "rules").rglob("*") if file.is_file())
+    pairs = [(file, target / file.relative_to(source)) for file in files]
+    for file, new in pairs:
+        if new.exists() and new.read_bytes() != file.read_bytes():
+            raise UsageError(f"{new} differs from the ledger's rule of that name; move it away")
+    return [(file, new) for file, new in pairs if not new.exists()]
+
+
+def _transfer(reader: Reader, transaction: Transaction) -> Verification:
+    head = reader.head()
+    transaction.rebase(head.base)
+    redactions = reader.redactions(head.base)
+    transaction.adopt(_readable(entry, redactions) for entry in reader.entries())
+    for digest, data in all_artifacts(reader):
+        if not isinstance(data, bytes):
+            raise _unsound(f"artifact {digest} was changed")
+        put_artifacts(transaction, {digest: data})
+    # What was erased never reached these files.
+    transaction.sql.rows("UPDATE ledger SET scrubbed = erased")
+    verification = verify(transaction, head.hash)
+    if not verification:
+        raise _unsound(verification.problems[0])
+    if (transaction.head().configured, transaction.head().erased) != (head.configured, head.erased):
+        raise _unsound("the table ledger does not follow from the entries")
+    return verification
+
+
+def _readable(entry: Entry, redactions: dict[int, str]) -> Entry:
+    """A damaged payload must be caught before it is parsed."""
+    if entry.payload is None or is_intact(entry, redactions):
+        return entry
+    raise _unsound(f"entry {entry.seq} was changed")
+
+
+def _unsound(problem: str) -> InvalidDataError:
+    return InvalidDataError(
+        f"the ledger fails verification ({problem}), so nothing was copied; "
+        "`aiobr verify` lists its problems"
+    )

@@ -1,0 +1,101 @@
+"""The journal's entries: their payloads, and the hashes that chain them."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from aiobr_graph.model.errors import LedgerError
+from aiobr_graph.rdf.terms import Triple, parse_line
+from aiobr_graph.store.journal.packing import MARK, unpack
+
+# Operations after which the earlier payloads on the same subject may be dropped.
+DROPPING = ("erase", "purge", "replace")
+# Operations that end a generation of views, and after which the files must be scrubbed.
+ERASING = ("erase", "redact")
+_REMOVED = "- "
+
+
+class Entry(NamedTuple):
+    """One operation on one subject, whose triples all lie in one graph.
+
+    The payload is N-Triples, with the triples that it removes first, each behind `- `.
+    It is None once dropped, and so is the salt, without which the digest tells nothing of it.
+    """
+
+    seq: int
+    op: str
+    subject: str
+    graph: str
+    clock: int
+    time: str
+    digest: str
+    hash: str
+    salt: bytes | None
+    payload: bytes | None
+
+    def lines(self) -> tuple[list[str], list[str]]:
+        """The N-Triples lines that it removes, and those that it adds."""
+        if not isinstance(self.payload, bytes | None) or (self.payload or b"").startswith(MARK):
+            raise LedgerError(f"entry {self.seq} of the journal is damaged; run `aiobr verify`")
+        lines = (self.payload or b"").decode("utf-8", "replace").split("\n")[:-1]
+        removed = 0
+        while removed < len(lines) and lines[removed].startswith(_REMOVED):
+            removed += 1
+        return [line[len(_REMOVED) :] for line in lines[:removed]], lines[removed:]
+
+    def triples(self) -> tuple[list[Triple], list[Triple]]:
+        """The triples that it removes, and those that it adds."""
+        removed, added = self.lines()
+        return list(map(parse_line, removed)), list(map(parse_line, added))
+
+
+COLUMNS = ", ".join(Entry._fields)
+
+
+def read_entry(row: Sequence[Any]) -> Entry:
+    return Entry._make((*row[:-1], unpack(row[-1])))
+
+
+def redaction_iri(base: str, seq: int, digest: str) -> str:
+    """The subject of a `redact` entry, which gives the digest of another's rewritten payload."""
+    return f"{base}entry/{seq}/{digest}"
+
+
+def encode_payload(removed: Iterable[Triple], added: Iterable[Triple]) -> bytes:
+    lines = [f"{_REMOVED}{s} {p} {o} .\n" for s, p, o in removed]
+    lines += [f"{s} {p} {o} .\n" for s, p, o in added]
+    return "".join(lines).encode()
+
+
+def payload_digest(salt: bytes, payload: bytes) -> str:
+    return hashlib.sha256(salt + payload).hexdigest()
+
+
+def first_hash(base: str) -> str:
+    return hashlib.sha256(base.encode()).hexdigest()
+
+
+def chain_hash(previous: str, fields: Iterable[object]) -> str:
+    """The hash of an entry, from the one before and its own fields up to the digest."""
+    return hashlib.sha256("\n".join([previous, *map(str, fields)]).encode()).hexdigest()
+
+
+def replay_lines(entries: Iterable[Entry], start: str = "") -> dict[str, None]:
+    """The lines that stand after these entries of one graph, in the order of their arrival.
+
+    Only those that begin with `start` are kept.
+    """
+    lines: dict[str, None] = {}
+    for entry in entries:
+        if entry.op == "replace":
+            lines.clear()
+        removed, added = entry.lines()
+        for line in removed:
+            lines.pop(line, None)
+        lines.update(dict.fromkeys([a for a in added if a.startswith(start)] if start else added))
+    return lines
+
+
+def replay(entries: Iterable[Entry]) -> list[Triple]:
+    """The triples that stand after these entries of one graph."""
+    return list(map(parse_line, replay_lines(entries)))

@@ -1,0 +1,36 @@
+"""Where runs came from: their logs, their projects, and the records of a log that they hold."""
+
+from contextlib import suppress
+
+from aiobr_graph.model.errors import LedgerError
+from aiobr_graph.store.backends.database import Sql
+from aiobr_graph.text.names import short_hash
+
+# The whole value, or a folder above it.
+AT_OR_BELOW = """iri IN (SELECT run FROM run_origins WHERE name = '{}'
+                 AND SUBSTR(REPLACE(value, '\\', '/') || '/', 1, LENGTH(?)) = ?)"""
+
+
+def record_key(record_id: str) -> str:
+    """What stands for a log's id of a record, as the value of `aku:recordKey`."""
+    return short_hash(record_id)
+
+
+def runs_holding(sql: Sql, key: str) -> list[str]:
+    statement = "SELECT run FROM run_records WHERE record = ? ORDER BY run"
+    return [row[0] for row in sql.rows(statement, (key,))]
+
+
+def origins_of(sql: Sql, runs: list[str]) -> dict[str, dict[str, str]]:
+    """The `log` and the `project` of each of these runs that has one."""
+    origins: dict[str, dict[str, str]] = {}
+    # A ledger of the first release that cannot be written has no such table, and no origins.
+    with suppress(LedgerError):
+        for start in range(0, len(runs), 500):
+            page = runs[start : start + 500]
+            marks = ", ".join("?" * len(page))
+            for run, name, value in sql.rows(
+                f"SELECT run, name, value FROM run_origins WHERE run IN ({marks})", page
+            ):
+                origins.setdefault(run, {})[name] = value
+    return origins

@@ -1,0 +1,1 @@
+"""Other people's SPARQL, run in processes that can be killed."""

@@ -1,0 +1,1 @@
+"""What is rebuilt from the journal: the Oxigraph store, and small caches."""

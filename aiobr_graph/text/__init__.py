@@ -1,0 +1,1 @@
+"""Functions of strings: words, error kinds, shell commands, secrets and phrasing."""

@@ -1,0 +1,110 @@
+"""A report as Markdown and as plain text."""
+
+import textwrap
+
+from aiobr_graph.model.reports import Claim, Report, Section, Totals
+from aiobr_graph.text.names import short
+from aiobr_graph.text.phrasing import code, counted
+
+_NAME_LENGTH = 50
+
+
+def headline(totals: Totals) -> str:
+    """The runs, their outcomes and what they cost, in a sentence or two."""
+    if not totals.runs:
+        return "No runs yet."
+    labelled = totals.successes + totals.failures
+    outcomes = ", none with an outcome"
+    if labelled:
+        share = f"{totals.successes / labelled:.0%}"
+        outcomes = f": {totals.successes:,} succeeded ({share}) and {totals.failures:,} failed"
+        if labelled < totals.runs:
+            outcomes = f": of the {labelled:,} with an outcome, {outcomes[2:]}"
+    spent = [counted(totals.tokens, "token")] if totals.tokens else []
+    spent += [f"a cost of {_money(totals.cost)}"] if totals.cost else []
+    return (
+        f"{counted(totals.runs, 'run')}{outcomes}. "
+        f"{counted(totals.steps, 'step')}, of which {totals.errors:,} failed."
+    ) + (f" The logs give {' and '.join(spent)}." if spent else "")
+
+
+def table(groups: tuple[Totals, ...]) -> list[list[str]]:
+    """A row of headings, then one for each group. Names are raw text, and no column is empty."""
+    rows = [
+        {
+            "agent": each.agent,
+            "model": each.model,
+            "runs": f"{each.runs:,}",
+            "succeeded": _share(each.successes, each.successes + each.failures),
+            "steps a run": f"{each.steps / each.runs:.1f}",
+            "failed steps": _share(each.errors, each.steps),
+            "tokens": each.tokens and f"{each.tokens:,}",
+            "cost": each.cost and _money(each.cost),
+            "open": each.example and short(each.example),
+        }
+        for each in groups
+    ]
+    columns = [name for name in (rows[0] if rows else ()) if any(row[name] for row in rows)]
+    return [columns, *([str(row[name] or "") for name in columns] for row in rows)] if rows else []
+
+
+def as_markdown(report: Report) -> str:
+    lines = ["# What works, what fails and why", "", headline(report.totals)]
+    if rows := _quoted(table(report.groups)):
+        cells = [[cell.replace("|", "\\|") for cell in row] for row in rows]
+        cells.insert(1, ["---"] * len(rows[0]))
+        lines += ["", *(f"| {' | '.join(row)} |" for row in cells)]
+    for section in report.sections:
+        lines += ["", f"## {section.title}", ""]
+        for claim in section.claims:
+            lines.append(f"- {claim.text}")
+            lines += [f"  - {detail}" for detail in _beneath(claim)]
+        lines += ["", rest] if (rest := remainder(section)) else []
+    return "\n".join(lines) + "\n"
+
+
+def as_text(report: Report, width: int) -> str:
+    def wrapped(text: str, first: str = "", rest: str = "") -> str:
+        return textwrap.TextWrapper(
+            width, first, rest, break_long_words=False, break_on_hyphens=False
+        ).fill(text)
+
+    lines = [wrapped(headline(report.totals))]
+    if rows := [[cell.strip("` ") for cell in row] for row in _quoted(table(report.groups))]:
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        padded = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+        lines += ["", *padded]
+    for section in report.sections:
+        lines += ["", section.title.upper()]
+        for claim in section.claims:
+            lines.append(wrapped(claim.text, "- ", "  "))
+            lines += [wrapped(detail, "    ", "    ") for detail in _beneath(claim)]
+        lines += [wrapped(rest, "  ", "  ")] if (rest := remainder(section)) else []
+    return "\n".join(lines) + "\n"
+
+
+def remainder(section: Section) -> str | None:
+    return (
+        f"And {section.omitted:,} more: {code(section.more)}."
+        if section.omitted and section.more
+        else None
+    )
+
+
+def _beneath(claim: Claim) -> list[str]:
+    names = [*claim.examples, *([short(claim.about)] if claim.about else [])]
+    return [*claim.details, *([f"Open: {', '.join(names)}"] if names else [])]
+
+
+def _quoted(rows: list[list[str]]) -> list[list[str]]:
+    stored = [name in ("agent", "model", "open") for name in (rows[0] if rows else ())]
+    body = (zip(row, stored, strict=True) for row in rows[1:])
+    return rows[:1] + [[code(c, _NAME_LENGTH) if c and s else c for c, s in row] for row in body]
+
+
+def _money(cost: float) -> str:
+    return f"{cost:,.2f}" if cost >= 0.1 else f"{cost:.4f}"
+
+
+def _share(part: int, whole: int) -> str | None:
+    return f"{part:,} ({part / whole:.0%})" if whole else None

@@ -1,0 +1,176 @@
+"""Hiding keys, tokens and passwords before they reach the disk, and more before text is shared."""
+
+import re
+from collections.abc import Iterable
+from itertools import accumulate
+from typing import Any
+
+from aiobr_graph.text.json_values import encode_json
+from aiobr_graph.text.personal import personal_values, without_home
+from aiobr_graph.text.secret_names import (
+    REDACTED,
+    Name,
+    is_placeholder,
+    is_secret,
+    judge_name,
+    looks_made_up,
+    named_values,
+    names_in,
+)
+from aiobr_graph.text.secret_shapes import RANDOM, Span, compiled, known_shapes
+
+__all__ = ["REDACTED", "Redactor", "for_sharing"]
+
+_LABELS = ("name", "Name", "key", "Key", "field", "selector", "element", "label")
+_VERSIONS = ("value", "old", "new", "current")
+_SHORTEST = 4
+
+
+def for_sharing(text: str) -> str:
+    """Text that may leave the ledger: a stricter check than the one before the disk.
+
+    Besides secrets, it hides whatever looks drawn at random, and personal values such as e-mail
+    addresses. A home folder becomes `~`. Apply it before quoting or shortening the text.
+    """
+    redactor = Redactor()
+    text = without_home(redactor.text(text))
+    return redactor.hide(text, personal_values(text))
+
+
+class Redactor:
+    """Replaces secrets with `[REDACTED]`, and counts them."""
+
+    def __init__(self, patterns: Iterable[str] = (), *, enabled: bool = True) -> None:
+        self._own = [re.compile(pattern) for pattern in patterns]
+        self._enabled = enabled
+        self.count = 0
+
+    def text(self, text: str) -> str:
+        if not self._enabled:
+            return text
+        for pattern in self._own:
+            group = pattern.groupindex.get("secret", 0)
+            text = self.hide(text, [match.span(group) for match in pattern.finditer(text)])
+        if len(text) < _SHORTEST:
+            return text
+        text = self.hide(text, _shapes(text))
+        return self.hide(text, named_values(text))
+
+    def hide(self, text: str, spans: Iterable[Span]) -> str:
+        parts, kept = [], 0
+        for start, end in sorted(spans):
+            if start >= kept and text[start:end] not in REDACTED:
+                parts += [text[kept:start], REDACTED]
+                self.count += 1
+                kept = end
+            elif start < kept:
+                kept = max(kept, end)
+        return "".join([*parts, text[kept:]]) if parts else text
+
+    def json(self, value: Any) -> Any:
+        """A JSON value with secrets hidden, whether known by their shape or by their key."""
+        if isinstance(value, str):
+            return self.text(value)
+        if self._enabled and (self._own or _may_hold_a_secret(encode_json(value))):
+            return self._walk(value, "")
+        return value
+
+    def _walk(self, value: Any, name: str, outer: str = "") -> Any:
+        """`name` is the value's key, and `outer` that of the object which holds it."""
+        if isinstance(value, list):
+            passwords = _passwords_in_command(value)
+            return [
+                self._walk(
+                    member, "password" if at in passwords else _paired(value, at, name), outer
+                )
+                for at, member in enumerate(value)
+            ]
+        if isinstance(value, dict):
+            return self._walk_object(value, name)
+        if value is None or isinstance(value, bool):
+            return value
+        if _holds_a_secret(name, outer, str(value)):
+            self.count += 1
+            return REDACTED
+        if isinstance(value, str):
+            return self.text(value)
+        hidden = self.text(str(value)) if self._own else ""
+        return hidden if REDACTED in hidden else value
+
+    def _walk_object(self, members: dict[str, Any], outer: str) -> dict[str, Any]:
+        hidden: dict[str, Any] = {}
+        for key, member in members.items():
+            spelt = (
+                key if key.isidentifier() and len(key) < 16 and not self._own else self.text(key)
+            )
+            while spelt != key and spelt in hidden:
+                spelt += "+"
+            label = _label(members) if key in ("value", "Value", "text") else None
+            if key in ("data", "stringData") and members.get("kind") == "Secret":
+                hidden[spelt] = _each(member, lambda value: self._walk(value, "secret"))
+            else:
+                hidden[spelt] = self._walk(member, label or key, outer)
+        return hidden
+
+
+def _each(members: Any, hide: Any) -> Any:
+    return {k: hide(v) for k, v in members.items()} if isinstance(members, dict) else hide(members)
+
+
+def _shapes(text: str) -> list[Span]:
+    return [
+        (start, end) for start, end in known_shapes(text) if not is_placeholder(text[start:end])
+    ]
+
+
+def _may_hold_a_secret(encoded: str) -> bool:
+    """One look at a whole JSON text, which spares most values the walk."""
+    text = encoded.replace('","', " ")
+    if "\\" in text:
+        text = (
+            text.replace("\\\\", "\\").replace("\\n", "\n").replace("\\t", "\t").replace('\\"', '"')
+        )
+    return any(names_in(text)) or any(known_shapes(text))
+
+
+def _label(members: dict[str, Any]) -> str | None:
+    """Headers, environments and a form's fields often come as {"name": ..., "value": ...}."""
+    labels = (members.get(key) for key in _LABELS)
+    words = (
+        compiled(r"(?i: (?:field|input|textbox|box))?\W*\Z").sub("", label[-60:], 1)
+        for label in labels
+        if isinstance(label, str)
+    )
+    return next(filter(judge_name, words), None)
+
+
+def _passwords_in_command(words: list[Any]) -> set[int]:
+    """The places of the arguments that are secrets when the list is read as a command."""
+    if not 1 < len(words) < 200 or not all(isinstance(word, str) for word in words):
+        return set()
+    line = " ".join(word if len(word) < 200 else "" for word in words)
+    starts = [0, *accumulate(len(word) + 1 if len(word) < 200 else 1 for word in words)]
+    alone = {at for at, word in enumerate(words) if Redactor().text(word) != word}
+    found = {start for start, _ in (*_shapes(line), *named_values(line))}
+    return {
+        at
+        for at in range(len(words))
+        if at not in alone and not found.isdisjoint(range(starts[at], starts[at + 1]))
+    }
+
+
+def _paired(members: list[Any], place: int, name: str) -> str:
+    """The name in a header's pair, for its value; else the list's own."""
+    if place == 1 and len(members) == 2 and all(isinstance(member, str) for member in members):
+        before: str = members[0]
+        if " " not in before and judge_name(before) and looks_made_up(members[1].replace("_", "")):
+            return before
+    return name
+
+
+def _holds_a_secret(name: str, outer: str, value: str) -> bool:
+    if judge_name(name) or judge_name(outer) != Name.SURE:
+        return is_secret(name, value)
+    if name in _VERSIONS:
+        return is_secret(outer, value)
+    return not name.lower().endswith("id") and bool(compiled(RANDOM).match(value))

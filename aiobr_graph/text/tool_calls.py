@@ -1,0 +1,39 @@
+"""How coding agents spell a call and its end. Their logs and their hooks must read alike."""
+
+import re
+
+_MCP_NAME = re.compile(r"mcp__(.+?)__(.+)", re.DOTALL)
+_UNTRUSTED = re.compile(r"\A<untrusted_context>\n(.*)\n</untrusted_context>\Z", re.S)
+_SHELL_START = re.compile(r"\A(?:Command: .*?\nDirectory: [^\n]*\n)?(?:Output|Stdout): ", re.S)
+_SHELL_END = re.compile(
+    r"(?:\nError: \(none\))?(?:\nExit Code: (-?[0-9]{1,10}|\(none\)))?(?:\nSignal: (.*))?"
+    r"(?:\nBackground PIDs: .*)?(?:\nProcess Group PGID: .*)?\Z"
+)
+
+
+def trigger_named(name: str, server: str | None = None) -> str:
+    """A tool's bare name, or `mcp://server/tool`."""
+    if found := _MCP_NAME.fullmatch(name):
+        return f"mcp://{found[1]}/{found[2]}"
+    return f"mcp://{server}/{name}" if server else name
+
+
+def shell_output(output: str, code: int) -> str:
+    """What a command printed, under its exit code if it failed, alike for every agent."""
+    return f"Exit code {code}\n{output}".rstrip() if code else output
+
+
+def gemini_output(text: str, *, shell: bool) -> tuple[str, bool]:
+    """What a tool gave, and whether a command failed. Gemini CLI calls any exit a success."""
+    text = _UNTRUSTED.sub(r"\1", text)
+    if not shell:
+        return text, False
+    end = _SHELL_END.search(text, max(len(text) - 400, 0))
+    assert end
+    output = _SHELL_START.sub("", text[: end.start()])
+    code = int(end[1]) if end[1] and end[1] != "(none)" else 0
+    killed = end[2] not in (None, "(none)", "0")
+    output = "" if output == "(empty)" else output
+    return shell_output(f"{output}\nSignal: {end[2]}" if killed else output, code), bool(
+        code
+    ) or killed

@@ -1,0 +1,42 @@
+"""The Guards, and one with the calls that met its condition."""
+
+from pyoxigraph import NamedNode
+from starlette.requests import Request
+from starlette.responses import Response
+
+from aiobr_graph.ledger import Ledger
+from aiobr_graph.model.errors import AiobrError
+from aiobr_graph.model.guards import Guard
+from aiobr_graph.model.ledgers import World
+from aiobr_graph.text.names import short
+from aiobr_graph.web.pages.citations import steps_page
+from aiobr_graph.web.paging import page_of
+from aiobr_graph.web.querying import ledger_of
+from aiobr_graph.web.rendering import render
+
+_A_PAGE = 25
+
+
+def listing(request: Request) -> Response:
+    ledger = ledger_of(request)
+    page = page_of(request, _A_PAGE, ledger.guards())
+    return render("guards.html", request=request, world=ledger.world(), page=page)
+
+
+def find(ledger: Ledger, iri: str) -> Guard | None:
+    """A faulty file of the user's Guards is the listing's to report, and spoils no other page."""
+    try:
+        return next((guard for guard in ledger.guards() if guard.id == iri), None)
+    except AiobrError:
+        if short(iri).startswith("guard/"):
+            raise
+        return None
+
+
+def detail(request: Request, world: World, guard: Guard) -> Response:
+    rows = ledger_of(request).query("@guard-calls", params={"guard": NamedNode(guard.id)})
+    failed = set(guard.evidence)
+    calls = sorted((row["step"] for row in rows), key=lambda step: step not in failed)
+    return render(
+        "guard.html", request=request, world=world, guard=guard, calls=steps_page(request, calls)
+    )

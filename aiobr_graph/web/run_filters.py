@@ -1,0 +1,207 @@
+"""The runs and steps that a URL's filters name."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
+from functools import cached_property
+from itertools import accumulate
+from typing import Any
+
+from pyoxigraph import Literal, NamedNode
+from starlette.exceptions import HTTPException
+
+from aiobr_graph.ledger import Ledger
+from aiobr_graph.ledger.kept_answers import kept
+from aiobr_graph.ledger.reporting import counted_in, kept_report
+from aiobr_graph.ledger.standalone import page_query
+from aiobr_graph.model.errors import NotFoundError
+from aiobr_graph.model.experience import Row
+from aiobr_graph.model.reports import Claim, Counted
+from aiobr_graph.model.runs import OUTCOMES, RunSummary
+
+NONE = "(none)"
+RUN_FACETS = ("outcome", "task", "agent", "model", "tag", "project", "log")
+STEP_FACETS = ("tool", "action", "status", "error")
+# These are set by links alone.
+SOURCES = (
+    "finding",
+    "of",
+    "figure",
+    "difference",
+    "about",
+    "argument",
+    "situation",
+    "choice",
+    "retracted",
+)
+_MOST_CHOICES = 500
+_STATUSES = ("ok", "error", "cancelled", "unknown")
+
+
+def select(ledger: Ledger, name: str, **params: Any) -> list[Row]:
+    """The rows of a query of `queries/pages/`. Text is a literal, whatever it looks like."""
+    terms = {key: Literal(v) if isinstance(v, str) else v for key, v in params.items()}
+    rows: list[Row] = ledger.query(page_query(name), params=terms)
+    return rows
+
+
+def locate(ledger: Ledger, steps: Iterable[str]) -> list[Row]:
+    """Each step's row of `steps.rq`, less any that is gone or retracted."""
+    return [row for step in steps for row in select(ledger, "steps", step=NamedNode(step))[:1]]
+
+
+def task_of(run: RunSummary) -> str:
+    """As for the rules, runs with no task named are attempts at one if they share their goal."""
+    return run.task or " ".join((run.goal or "").split()) or run.id
+
+
+def count_tasks(runs: Iterable[RunSummary]) -> int:
+    return len(set(map(task_of, runs)))
+
+
+class Selection:
+    """Retracted runs are left out, unless `retracted` asks for those alone."""
+
+    def __init__(self, ledger: Ledger, fields: Mapping[str, str]) -> None:
+        self._ledger = ledger
+        names = ("search", *RUN_FACETS, *STEP_FACETS, *SOURCES)
+        self.given = {name: fields[name] for name in names if fields.get(name)}
+        if self.given.get("outcome", OUTCOMES[0]) not in OUTCOMES:
+            raise HTTPException(400, f"the outcome must be {' or '.join(OUTCOMES)}")
+        self._of_steps = {name: self.given[name] for name in STEP_FACETS if name in self.given}
+
+    @cached_property
+    def claim(self) -> Claim | None:
+        if "finding" not in self.given:
+            return None
+        for section in kept_report(self._ledger).sections:
+            for claim in section.claims:
+                if claim.id == self.given["finding"]:
+                    return claim
+        raise NotFoundError("the report has no such finding now")
+
+    @cached_property
+    def counted(self) -> Counted | None:
+        if "of" not in self.given:
+            return None
+        if found := counted_in(self._ledger, self.given["of"]).get(self.given.get("figure", "")):
+            return found
+        raise NotFoundError("the report has no such figure now")
+
+    @cached_property
+    def runs(self) -> list[RunSummary]:
+        return [run for run in self._fitting() if run.retracted == ("retracted" in self.given)]
+
+    @cached_property
+    def retracted(self) -> int:
+        return sum(run.retracted for run in self._fitting())
+
+    @cached_property
+    def marked(self) -> list[Row]:
+        """The steps that the filters point at, in order. There are none if they name whole runs."""
+        named = self._source[1]
+        if not named:
+            return self._in_order(self._filtered or [])
+        if self._filtered is not None:
+            return self._in_order([row for row in self._filtered if row["step"] in named])
+        return self._in_order(locate(self._ledger, named))
+
+    def steps(self) -> list[Row]:
+        whole = not (self._of_steps or self._source[1])
+        return self._in_order(select(self._ledger, "steps")) if whole else self.marked
+
+    def choices(self) -> dict[str, list[tuple[str, int | None]]]:
+        """For each facet, its values with the runs that each would leave, where that is cheap."""
+        found: dict[str, list[tuple[str, int | None]]] = {}
+        for name in RUN_FACETS:
+            runs = [r for r in self._fitting(name) if r.retracted == ("retracted" in self.given)]
+            counts = Counter(value for run in runs for value in _values(run, name))
+            if name in ("project", "log"):
+                offered = _offered([_values(run, name) for run in runs], whole=name == "project")
+                counts = Counter({value: counts[value] for value in offered})
+            common = counts.most_common(_MOST_CHOICES)
+            found[name] = [*sorted(common, key=lambda each: _alphabetical(each[0]))]
+        rows = kept(self._ledger, select, "step-filters")
+        for name in STEP_FACETS:
+            values = [row["value"] for row in rows if row["filter"] == name][:_MOST_CHOICES]
+            found[name] = [(value, None) for value in (_STATUSES if name == "status" else values)]
+        if set(found["action"]) <= set(found["tool"]):
+            found["action"] = []
+        for name, offers in found.items():
+            if name in self.given and self.given[name] not in dict(offers):
+                offers.append((self.given[name], None))
+        return {n: offers for n, offers in found.items() if len(offers) > 1 or n in self.given}
+
+    def _fitting(self, ignored: str | None = None) -> list[RunSummary]:
+        runs = self._candidates
+        for name in RUN_FACETS:
+            if name in self.given and name != ignored:
+                wanted = self.given[name]
+                wanted = wanted.rstrip("/") if name in ("project", "log") else wanted
+                runs = [run for run in runs if wanted in _values(run, name)]
+        return runs
+
+    @cached_property
+    def _candidates(self) -> list[RunSummary]:
+        runs = self._ledger.runs(search=self.given.get("search"))
+        named, steps = self._source
+        if self._filtered is not None:
+            having = {row["run"] for row in self._filtered if not steps or row["step"] in steps}
+            runs = [run for run in runs if run.id in having]
+        return runs if named is None else [run for run in runs if run.id in named]
+
+    @cached_property
+    def _filtered(self) -> list[Row] | None:
+        return select(self._ledger, "steps", **self._of_steps) if self._of_steps else None
+
+    @cached_property
+    def _source(self) -> tuple[Collection[str] | None, Collection[str]]:
+        """The runs and steps of the finding, figure, diagnoses or branch that a link names."""
+        given, rows = self.given, None
+        if "difference" in given or "argument" in given:
+            rows = [
+                row
+                for row in self._ledger.query("@diagnoses")
+                if given.get("difference") in (None, row["difference"])
+                and given.get("about") in (None, row["action"])
+                and given.get("argument") in (None, *row["arguments"].split("\n"))
+                and (self.claim is None or row["run"] in self.claim.runs)
+            ]
+        elif named := self.claim or self.counted:
+            return set(named.runs), set(named.steps)
+        elif "situation" in given:
+            try:
+                situation = NamedNode(given["situation"])
+            except ValueError as error:
+                raise HTTPException(400, f"the situation must be a whole IRI: {error}") from None
+            choice = given.get("choice", "")
+            rows = select(self._ledger, "chose", situation=situation, choice=choice)
+        if rows is None:
+            return None, ()
+        return {row["run"] for row in rows}, {row["step"] for row in rows if row["step"]}
+
+    def _in_order(self, steps: list[Row]) -> list[Row]:
+        place = {run.id: number for number, run in enumerate(self.runs)}
+        held = (row for row in steps if row["run"] in place)
+        return sorted(held, key=lambda row: (place[row["run"]], row["position"] or 0, row["step"]))
+
+
+def _values(run: RunSummary, facet: str) -> list[str]:
+    """A path is also found by each folder above it."""
+    if facet == "tag":
+        return [*run.tags] or [NONE]
+    value = getattr(run, facet) or NONE
+    if facet not in ("project", "log"):
+        return [value]
+    parts = value.replace("\\", "/").rstrip("/").split("/")
+    return [path for path in accumulate(parts, "{}/{}".format) if path] or [value]
+
+
+def _offered(paths: list[list[str]], *, whole: bool) -> set[str]:
+    """Whole paths, or else the highest folders in which they differ."""
+    levels = () if whole else map(set, zip(*paths, strict=False))
+    return next((level for level in levels if len(level) > 1), {path[-1] for path in paths})
+
+
+def _alphabetical(value: str) -> tuple[int, str]:
+    """Whole numbers come first, and by their size."""
+    return len(value) if value.isdecimal() else 2**31, value.lower()

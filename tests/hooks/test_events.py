@@ -1,0 +1,181 @@
+"""The installed command, on the payloads that the agents document."""
+
+import json
+import shutil
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+
+from tests.hooks.project import NO_PARENT, claude_log, teach
+from tests.ledgers import files_holding
+
+TAR = "tar -C src -cf b.tar ."
+KEY = "ghp_" + "Zq7Lm2Xc9Vb4Nt6Ry1Kd8Hs3Wf5Gj0PaUeIo"
+UNSEEN = """
+@prefix aku: <https://aiobn.com/schema/v1/> .
+@prefix sh: <http://www.w3.org/ns/shacl#> .
+<urn:example:unseen> a sh:NodeShape ; sh:targetClass aku:Call ; sh:message "Look first." ;
+    sh:not [ sh:path <urn:aiobr:call:unknown> ; sh:hasValue "rm" ] .
+"""
+
+
+def bash(command, **more):
+    return {"tool_name": "Bash", "tool_input": {"command": command}, "tool_use_id": "t1", **more}
+
+
+def failed(command="mkdir x/y"):
+    return bash(command, error=f"Exit code 1\n{NO_PARENT}", is_interrupt=False)
+
+
+@pytest.fixture
+def claude(project, ledger):
+    teach(ledger, "Bash")
+    return project.install("claude-code")
+
+
+def test_claude_code_hears_the_brief_a_guard_and_a_fix_once_each(claude):
+    assert "Use `mkdir -p`" in claude.told("SessionStart", source="startup")
+    assert claude.told("SessionStart", source="resume") is None
+    assert claude.told("UserPromptSubmit", prompt="Pack it") is None
+    assert claude.told("PreToolUse", **bash("tar -tf b.tar")) is None
+    assert (
+        claude.told("PostToolUse", **bash("cat log", tool_response={"stdout": NO_PARENT})) is None
+    )
+    assert "`tar -C` failed 8 of 8 times" in claude.told("PreToolUse", **bash(TAR))
+    assert claude.told("PreToolUse", **bash(TAR)) is None
+    with ThreadPoolExecutor() as parallel:
+        calls = parallel.map(lambda _: claude.told("PostToolUseFailure", **failed()), range(3))
+    [fix] = filter(None, calls)
+    assert "After: `mkdir -p" in fix
+    assert claude.told("PostToolUseFailure", agent_id="a1", **failed()) == fix
+    assert claude.told("SessionStart", source="compact")
+    assert claude.status()["troubles"] == []
+
+
+def test_only_an_approved_guard_refuses_and_it_does_so_every_time(claude, ledger):
+    [warning] = [guard for guard in ledger.guards() if "tar -C" in guard.message]
+    assert claude.told("PreToolUse", **bash(TAR))
+    ledger.approve(warning)
+    inside = claude.folder / "src"
+    for cwd in (claude.folder, inside):
+        reply = claude.fire("PreToolUse", cwd=str(cwd), **bash(TAR))["hookSpecificOutput"]
+        assert reply["permissionDecision"] == "deny"
+        assert warning.message in reply["permissionDecisionReason"]
+    ledger.reject(warning)
+    assert claude.fire("PreToolUse", session="s2", **bash(TAR)) is None
+
+
+def test_gemini_hears_a_warning_with_the_result_as_it_takes_none_before(project, ledger):
+    teach(ledger, "run_shell_command")
+    project.install("gemini")
+
+    def shell(command, **more):
+        return {"tool_name": "run_shell_command", "tool_input": {"command": command}, **more}
+
+    def ended(output):
+        return {"llmContent": f"Output: {output}\nProcess Group PGID: 7", "returnDisplay": output}
+
+    assert project.fire("BeforeTool", **shell(TAR)) is None
+    assert "`tar -C` failed" in project.told("AfterTool", **shell(TAR, tool_response=ended("")))
+    assert not project.told("AfterTool", **shell("cat log", tool_response=ended(NO_PARENT)))
+    failure = ended(f"{NO_PARENT}\nExit Code: 1")
+    assert "Use `mkdir -p`" in project.told(
+        "AfterTool", **shell("mkdir x/y", tool_response=failure)
+    )
+    ledger.approve(next(guard for guard in ledger.guards() if "tar -C" in guard.message))
+    assert project.fire("BeforeTool", **shell(TAR))["decision"] == "deny"
+
+
+def test_codex_has_its_exit_code_in_the_rollout(project, ledger, tmp_path):
+    teach(ledger, "exec_command", "cmd")
+    project.install("codex")
+    rollout = tmp_path / "rollout.jsonl"
+    ends = [{"type": "CommandExecution", "id": f"c{code}", "exit_code": code} for code in (0, 1)]
+    events = ({"type": "event_msg", "payload": {"type": "item_completed", "item": e}} for e in ends)
+    rollout.write_text("".join(f"{json.dumps(event)}\n" for event in events))
+    call = bash("mkdir x/y", tool_response=NO_PARENT, transcript_path=str(rollout))
+    assert project.told("PostToolUse", **call | {"tool_use_id": "c0"}) is None
+    assert "Use `mkdir -p`" in project.told("PostToolUse", **call | {"tool_use_id": "c1"})
+    assert "Use `mkdir -p`" in project.told(
+        "PostToolUse", session="s2", **call | {"tool_use_id": "late"}
+    )
+
+
+def test_a_guard_knows_what_the_session_has_seen_even_before_it_was_resumed(project, tmp_path):
+    project.install("claude-code")
+    (project.ledger / "guards").mkdir()
+    (project.ledger / "guards" / "own.ttl").write_text(UNSEEN)
+    log = claude_log(tmp_path / "s1.jsonl", "s1", ("ls old", "first_1.txt", False))
+    listing = bash("ls old", tool_response={"stdout": "second_2.txt"})
+    assert project.told("PreToolUse", transcript_path=log, **bash("rm old/first_1.txt")) is None
+    project.fire("PostToolUse", **listing)
+    assert project.told("PreToolUse", **bash("rm old/second_2.txt")) is None
+    assert "Look first." in project.told("PreToolUse", **bash("rm old/third_3.txt"))
+
+
+def test_a_session_is_one_run_however_often_it_stops(project, ledger, tmp_path):
+    project.install("claude-code")
+    calls = [("mkdir x/y", NO_PARENT, True), ("mkdir -p x/y", "", False)]
+    for event, count in (("Stop", 1), ("Stop", 2), ("SessionEnd", 2)):
+        log = claude_log(tmp_path / "s1.jsonl", "s1", *calls[:count])
+        assert project.fire(event, transcript_path=log) is None
+    project.settle()
+    assert [(run.steps, run.errors) for run in ledger.runs()] == [(2, 1)]
+
+    crashed = claude_log(tmp_path / "s2.jsonl", "s2", *calls)
+    project.fire("UserPromptSubmit", session="s2", transcript_path=crashed, prompt="Go")
+    (tmp_path / "s3.jsonl").write_text("no log\nat all\n")
+    project.fire("UserPromptSubmit", session="s3", transcript_path=str(tmp_path / "s3.jsonl"))
+    project.fire("SessionStart", session="s4", source="startup")
+    project.settle()
+    assert len(ledger.runs()) == 2
+    [trouble] = project.status()["troubles"]
+    assert "s3.jsonl" in trouble
+
+
+def test_what_a_hook_keeps_is_redacted_and_goes_with_an_erasure(claude, ledger):
+    claude.fire("PostToolUse", **bash(f"echo {KEY}", tool_response=f"marker_17 {KEY}"))
+    assert files_holding(claude.ledger, "marker_17") and not files_holding(claude.ledger, KEY)
+    ledger.erase(ledger.runs()[0].id)
+    assert not files_holding(claude.ledger, "marker_17")
+    assert claude.fire("PreToolUse", **bash("ls")) is None
+    assert claude.status()["troubles"] == []
+
+
+def test_strange_input_gets_no_reply_and_shows_in_the_status(project):
+    project.install("claude-code")
+    for data in (b"", b"\xff\xfe[", b"[1]", b'{"hook_event_name": [], "cwd": "\\u0000"}'):
+        assert project.send(data) is None
+    assert project.fire("PreToolUse", tool_name=7) is None
+    assert project.fire("SomeNewEvent") is None
+    assert project.fire("PostToolUse", tool_name="X", tool_input="\ud800", tool_response=1) is None
+    first, second = project.status()["troubles"]
+    assert first.endswith("PreToolUse: the input names no tool") and "lacks hook_event" in second
+
+
+@pytest.mark.parametrize("fault", ["no ledger", "damaged", "lock"])
+def test_a_ledger_in_trouble_does_not_hold_up_the_agent(project, fault):
+    project.install("claude-code")
+    journal = project.ledger / "journal.sqlite"
+    with closing(sqlite3.connect(journal, isolation_level=None)) as other:
+        if fault == "lock":
+            other.executescript("PRAGMA locking_mode=EXCLUSIVE; BEGIN EXCLUSIVE")
+        elif fault == "damaged":
+            journal.write_bytes(b"damaged" * 1000)
+        else:
+            shutil.rmtree(project.ledger)
+        assert project.fire("PreToolUse", **bash(TAR)) is None
+        assert project.fire("SessionStart", source="startup") is None
+        troubles = project.status()["troubles"]
+    assert troubles and all(fault in trouble for trouble in troubles)
+    assert project.ledger.exists() == (fault != "no ledger")
+
+
+def test_a_ledger_further_up_does_not_stand_in_for_one_that_was_deleted(project, tmp_path):
+    project.install("claude-code").ledger.rename(tmp_path / ".aiobr")
+    (tmp_path / ".claude").mkdir()
+    (tmp_path / ".claude/settings.json").write_text("{}")
+    assert project.fire("SessionStart", source="startup") is None
+    assert not (tmp_path / ".aiobr/hooks").exists()

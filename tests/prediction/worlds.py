@@ -1,0 +1,27 @@
+"""Made-up runs, and an advisor that has learned from them."""
+
+from aiobr_graph.prediction.advisor import Advisor
+from aiobr_graph.prediction.features import Story
+from aiobr_graph.prediction.learned_model import load
+from aiobr_graph.prediction.learning import learn
+from tests.rules import worlds
+
+experience = worlds.experience
+
+
+def run(goal, *steps, outcome="success", **facts):
+    return worlds.run(steps, outcome, goal, **facts)
+
+
+class Taught:
+    def __init__(self, runs, previous=None):
+        self.advisor = Advisor(load(learn(experience(runs), previous)))
+
+    def suggest(self, goal, *steps, cue=None):
+        return self.advisor.suggest(Story(goal, run(goal, *steps).steps, cue), len(steps), 1000)
+
+    def first(self, goal, *steps, cue=None):
+        return self.suggest(goal, *steps, cue=cue)[0].trigger
+
+    def assess(self, goal, *steps):
+        return self.advisor.assess(Story(goal, run(goal, *steps).steps, None))

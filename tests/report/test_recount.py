@@ -1,0 +1,181 @@
+"""Every kind of claim, counted again from a public log without any of the rules' code."""
+
+import json
+import re
+from collections import Counter
+from itertools import groupby
+from types import SimpleNamespace
+
+import pytest
+
+from aiobr_graph import Ledger
+
+
+def parsed(record):
+    calls, waiting, heard = [], [], []
+    for message in record["traj"]:
+        if message["role"] == "user":
+            heard.append(message["content"].lower())
+        for call in message.get("tool_calls") or []:
+            given = json.loads(call["function"]["arguments"])
+            waiting.append(
+                SimpleNamespace(tool=call["function"]["name"], given=given, heard=[*heard])
+            )
+            calls.append(waiting[-1])
+        if message["role"] == "tool":
+            call = waiting.pop(0)
+            call.text = message["content"] or ""
+            call.failed = call.text.startswith("Error")
+    return SimpleNamespace(task=str(record["task_id"]), won=record["reward"] >= 1, calls=calls)
+
+
+@pytest.fixture(scope="module")
+def world(shared, tmp_path_factory):
+    [log] = (shared / "data" / "tau-airline").glob("*.json")
+    raw = list(map(parsed, json.loads(log.read_bytes())))
+    with Ledger.open(tmp_path_factory.mktemp("recount")) as ledger:
+        ledger.import_files(log)
+        names = [run.id for run in reversed(ledger.runs())]
+        assert [run.task for run in reversed(ledger.runs())] == [run.task for run in raw]
+        report = ledger.report()
+        sections = {section.name: section.claims for section in report.sections}
+        yield SimpleNamespace(
+            ledger=ledger,
+            raw=raw,
+            named=dict(zip(names, raw, strict=True)),
+            report=report,
+            **sections,
+        )
+
+
+def has_kind(call, tool, kind):
+    pattern = ".+".join(map(re.escape, kind.split("…")))
+    return call.failed and call.tool == tool and re.fullmatch(f"Error: {pattern}", call.text)
+
+
+def call_at(world, step):
+    run, _, position = step.partition("/step/")
+    return world.named[run], int(position) - 1
+
+
+def test_totals(world):
+    totals, calls = world.report.totals, [call for run in world.raw for call in run.calls]
+    assert (totals.runs, totals.successes) == (len(world.raw), sum(run.won for run in world.raw))
+    assert (totals.steps, totals.errors) == (len(calls), sum(call.failed for call in calls))
+
+
+def test_errors(world):
+    assert len(world.errors) >= 5
+    for claim in world.errors:
+        tool, kind, *counts = re.fullmatch(
+            r"`(.*?)` failed with `(.*)`: (\d+) times in (\d+) runs, (\w+) of which failed\.",
+            claim.text,
+        ).groups()
+        hit = [run for run in world.raw for call in run.calls if has_kind(call, tool, kind)]
+        runs = list({id(run): run for run in hit}.values())
+        lost = sum(not run.won for run in runs)
+        assert counts == [str(len(hit)), str(len(runs)), str(lost or "none")]
+        listed = world.ledger.query("@error-steps", params={"tool": tool, "kind": kind})
+        assert sorted(row["step"] for row in listed) == sorted(claim.steps)
+
+
+def test_fixes(world):
+    checked = 0
+    for lesson in world.ledger.lessons():
+        retries = [
+            (call, next(later for later in run.calls[n + 1 :] if later.tool == call.tool), run.task)
+            for run in world.raw
+            for n, call in enumerate(run.calls)
+            if has_kind(call, lesson.trigger, lesson.error_kind)
+            and any(later.tool == call.tool for later in run.calls[n + 1 : n + 9])
+        ]
+        if changed := re.fullmatch(
+            r"(\w+) [a-z ]*`(\w+)`(?: without `(\w+)`)?\.", lesson.fix.advice
+        ):
+            verb, name, word = changed.groups()
+            tried = [r for r in retries if r[0].given[name] != r[1].given[name]]
+            if verb == "Ask":
+                tried = [r for r in tried if r[1].given[name] in str(r[1].heard[len(r[0].heard) :])]
+            elif word:
+                tried = [
+                    r for r in tried if word in r[0].given[name] and word not in r[1].given[name]
+                ]
+            worked = [task for _, retry, task in tried if not retry.failed]
+            fix = lesson.fix
+            assert (fix.worked, fix.tried, fix.tasks) == (len(worked), len(tried), len(set(worked)))
+            checked += 1
+        elif repeated := re.search(r"worked 0 of (\d+)", lesson.fix.advice):
+            same = [retry.failed for call, retry, _ in retries if call.given == retry.given]
+            assert same == [True] * int(repeated[1])
+            checked += 1
+    assert checked >= 4
+
+
+def test_guards(world):
+    guards = world.ledger.guards()
+    for guard in guards:
+        rows = world.ledger.query("@guard-calls", params={"guard": guard.id})
+        calls = [call_at(world, row["step"]) for row in rows]
+        failed = [run.task for run, n in calls if run.calls[n].failed]
+        assert (guard.failures, guard.calls, guard.tasks) == (
+            len(failed),
+            len(calls),
+            len(set(failed)),
+        )
+    [repeating] = [guard for guard in guards if "repeats a failed one" in guard.message]
+    repeats = [
+        call.failed
+        for run in world.raw
+        for n, call in enumerate(run.calls)
+        if [c.failed for c in run.calls[:n] if (c.tool, c.given) == (call.tool, call.given)][-1:]
+        == [True]
+    ]
+    assert (repeating.failures, repeating.calls) == (sum(repeats), len(repeats))
+
+
+def test_skills_with_their_errors_and_deviations(world):
+    skills = world.ledger.skills()
+    assert any(skill.name.startswith("Book reservation: ") for skill in skills)
+    for skill in skills:
+        pattern = ".*".join(f" {tool} " for tool in skill.triggers)
+        took = [r for r in world.raw if re.search(pattern, "".join(f" {c.tool} " for c in r.calls))]
+        assert (skill.support, skill.observed.successes) == (
+            len(took),
+            sum(run.won for run in took),
+        )
+        for step in skill.observed.steps:
+            for error in step.errors:
+                met = [any(has_kind(c, step.trigger, error.pattern) for c in r.calls) for r in took]
+                assert error.runs == sum(met)
+        for deviation in (each for each in skill.observed.deviations if each.after):
+            way = "".join(f" {tool} " for tool in (*deviation.after, deviation.trigger))
+            routes = (groupby(c.tool for c in run.calls if not c.failed) for run in world.raw)
+            texts = ("".join(f" {tool} " for tool, _ in route) + " None " for route in routes)
+            won = Counter(r.won for r, text in zip(world.raw, texts, strict=True) if way in text)
+            assert (deviation.failures, deviation.successes) == (won[False], won[True])
+
+
+def test_diagnoses(world):
+    def made(run, tool):
+        calls = (c.given for c in run.calls if c.tool == tool and not c.failed)
+        return [sorted(re.findall(r"[\w-]+", json.dumps(given))) for given in calls]
+
+    solved = {run.task for run in world.raw if run.won}
+    rows = world.ledger.query("@diagnoses")
+    assert len(rows) == sum(not run.won and run.task in solved for run in world.raw)
+    for row in (each for each in rows if each["action"]):
+        run, diagnosis = world.named[row["run"]], world.ledger.compare(row["run"]).diagnosis
+        others = [world.named[name] for name in diagnosis.compared]
+        assert (diagnosis.kind, diagnosis.action) == (row["difference"], row["action"])
+        assert others and all(other.won and other.task == run.task for other in others)
+        assert all(
+            sorted(made(o, row["action"])) != sorted(made(run, row["action"])) for o in others
+        )
+        if agreeing := re.search(r"(?:(\d+) of )?the (\d+) attempts", diagnosis.text):
+            assert int(agreeing[2]) == sum(r.won and r.task == run.task for r in world.raw)
+            assert int(agreeing[1] or agreeing[2]) == len(others)
+    groups = Counter((row["difference"], row["action"]) for row in rows)
+    assert all(
+        int(claim.text.split()[0]) == len(claim.runs) in groups.values()
+        for claim in world.diagnoses
+    )

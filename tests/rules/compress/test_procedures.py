@@ -1,0 +1,195 @@
+import json
+
+import pytest
+
+from aiobr_graph.model.runs import Step
+from aiobr_graph.model.skills import Fact
+from aiobr_graph.rdf.terms import ntriples, parse_ntriples
+from aiobr_graph.rules.compress.triples import procedure_triples
+from aiobr_graph.skills.stored import read_skills
+from tests.rules.compress.worlds import BASE, NAMES, jammed, learn, refund, run
+
+
+@pytest.fixture(scope="module")
+def refunds():
+    [skill] = learn([refund(n) for n in range(8)])
+    return skill
+
+
+def arguments(procedure, step):
+    return {argument.name: argument for argument in procedure.steps[step].arguments}
+
+
+def shared(skill):
+    return json.dumps(skill.procedure.to_json(), ensure_ascii=False).lower()
+
+
+def test_each_argument_has_its_source(refunds):
+    assert arguments(refunds.procedure, 0)["receipt"].source == "user"
+    assert {
+        name: (one.source, one.step, one.json_path, one.ambiguous, one.value, one.is_input)
+        for name, one in arguments(refunds.procedure, 1).items()
+    } == {
+        "order": ("result", 1, "$.id", False, None, False),
+        "card": ("result", 1, "$.cards.*.ref", False, None, False),
+        "item": ("result", 1, "$.items[*].sku", True, None, False),
+        "shop": ("argument", 1, "$.shop", False, None, False),
+        "currency": ("constant", None, "$", False, "EUR", False),
+        "note": ("agent", None, "$", False, None, True),
+    }
+
+
+def test_a_program_can_bind_a_new_run_and_notice_ambiguity(refunds):
+    find, second = refund(77).steps
+    found = {n: a.candidates(find.result) for n, a in arguments(refunds.procedure, 1).items()}
+    assert (found["order"], found["card"]) == (["ord-7077"], [second.arguments["card"]])
+    assert found["item"] == ["sku-77-a", "sku-77-b"]
+    assert arguments(refunds.procedure, 1)["order"].candidates({"id": {"no": "text"}}) == []
+
+
+def test_a_path_that_held_only_at_times_or_by_chance_is_not_bound():
+    def one(n):
+        given = {"size": f"size-{n if n % 3 else 'new'}", "force": True} | {"tip": 1.5} if n else {}
+        found = {"size": f"size-{n}", "ready": True}
+        return run([Step("look", result=found), Step("set", arguments=given)], task=str(n))
+
+    found = arguments(learn([one(n) for n in range(12)])[0].procedure, 1)
+    assert (found["size"].source, found["size"].is_input) == ("result", True)
+    assert found["force"].source == "constant"
+    assert (found["tip"].types, found["tip"].required) == (("number",), False)
+
+
+@pytest.mark.parametrize(("varies", "source"), [(True, "result"), (False, "agent")])
+def test_a_count_comes_from_a_result_only_if_it_follows_it_from_task_to_task(varies, source):
+    def one(n):
+        bags = n * varies
+        look = Step("look", result={"id": f"trip-{n}00", "bags": bags})
+        return run([look, Step("set", arguments={"id": f"trip-{n}00", "bags": bags})], task=str(n))
+
+    assert arguments(learn([one(n) for n in range(8)])[0].procedure, 1)["bags"].source == source
+
+
+def test_a_redacted_secret_is_no_constant_and_is_bound_only_by_its_name():
+    given = {"session": "[REDACTED]", "auth": "Bearer [REDACTED]", "pin": "[REDACTED]"}
+    steps = [Step("login", result={"session": "[REDACTED]"}), Step("call", arguments=given)]
+    found = arguments(learn([run(steps, task=str(n)) for n in range(6)])[0].procedure, 1)
+    assert {name: one.source for name, one in found.items()} == {
+        "session": "result",
+        "auth": "user",
+        "pin": "user",
+    }
+
+
+def test_it_says_when_it_applies_and_what_it_does(refunds):
+    assert {"refund", "receipt"} <= set(refunds.procedure.goal_words)
+    assert "broken" in refunds.procedure.cue_words
+    assert len(refunds.goals) == 3
+    assert refunds.procedure.steps[1].effects == (Fact(key="status", value="refunded"),)
+
+
+def test_a_precondition_is_what_held_in_the_runs_that_worked():
+    def one(n, door, outcome):
+        return run("push enter", outcome, task=str(n), values={"door": door, "room": n})
+
+    runs = [one(n, "unlocked", "success") for n in range(6)] + [one(9, "locked", "failure")]
+    assert learn(runs)[0].procedure.preconditions == (Fact(key="door", value="unlocked"),)
+
+
+def test_an_error_seen_once_survives_with_its_recovery():
+    broke = [Step("a"), Step("b", error="Error: token 8841 expired"), Step("login"), Step("b")]
+    [skill] = learn([run(broke), *[run("a b")] * 2000, run("a b! b"), run("a b!", "failure")])
+    assert [
+        (error.pattern, error.runs, error.recovered, error.recovery)
+        for error in skill.observed.steps[1].errors
+    ] == [("it broke", 2, 1, ()), ("token … expired", 1, 1, ("login",))]
+    assert f"{BASE}run/0" in skill.evidence
+
+
+@pytest.mark.parametrize(
+    ("steps", "after", "trigger"),
+    [
+        ("a b wipe c", ("a", "b"), "wipe"),
+        ("a b", ("a", "b"), None),
+        ("a c", ("a",), "c"),
+        ("b c", (), "b"),
+        ("a b c undo", ("a", "b", "c"), "undo"),
+    ],
+)
+def test_a_deviation_that_ended_badly_survives_though_seen_once(steps, after, trigger):
+    [skill] = learn([run(steps, "failure"), *[run("a b c")] * 30])
+    [deviation] = skill.observed.deviations
+    assert (deviation.after, deviation.trigger, deviation.failures) == (after, trigger, 1)
+    assert deviation.example == f"{BASE}run/0"
+
+
+def test_a_harder_task_that_starts_alike_is_no_deviation():
+    easy = [run("login read", goal="read the news")] * 9
+    hard = [run("login pay", "failure" if n % 5 else "success", "pay a bill") for n in range(10)]
+    assert learn(easy + hard)[0].observed.deviations == ()
+
+
+def test_what_is_shared_holds_no_value_of_a_run(refunds):
+    text = shared(refunds)
+    assert not [x for x in [*NAMES, "urn:", "ord-", "4417", "sku-", "tok-"] if x.lower() in text]
+
+
+@pytest.mark.parametrize(("tasks", "goes_out"), [(4, False), (5, True)])
+def test_a_word_key_or_constant_goes_out_only_from_five_distinct_tasks(tasks, goes_out):
+    def one(n):
+        return jammed(refund(n, task=f"task-{n % tasks}"), "till is jammed")
+
+    [skill] = learn([one(n) for n in range(20)])
+    for word in ("eur", "wants", "broken", "jammed", "cards", "status"):
+        assert (word in shared(skill)) == goes_out, word
+        assert word in json.dumps(skill.observed.to_json()).lower()
+    assert arguments(skill.procedure, 1)["card"].is_input != goes_out
+
+
+def test_runs_without_a_task_count_by_their_goal():
+    steps = [Step("a", arguments={"mode": "gentle"}), Step("b")]
+    assert "gentle" not in shared(learn([run(steps, goal="wash it")] * 9)[0])
+    assert "gentle" in shared(learn([run(steps, goal=f"wash {n}") for n in range(5)])[0])
+
+
+@pytest.mark.parametrize("goal", ["Zelda needs box {}", "send box {} to Zelda", "zelda: box {}"])
+def test_one_customer_with_many_tasks_is_not_named(goal):
+    def one(n):
+        found = {"zelda": {"box": f"box-{n}"}, "owner": "Zelda", "pin": 482913, "city": "Hyrule"}
+        given = {"where": f"box-{n}", "account": "zelda_h", "bearer": "sk-99812abc"}
+        steps = [
+            Step("find", arguments={"user": "zelda"}, result=found, cue="Zelda here"),
+            Step("send", error="Zelda has no address in Hyrule"),
+            Step("send", arguments=given),
+        ]
+        return run(steps, goal=goal.format(n))
+
+    [skill] = learn([one(n) for n in range(9)])
+    assert not [word for word in ("zelda", "482913", "99812") if word in shared(skill)]
+    assert skill.procedure.steps[1].errors[0].pattern == "… has no address in …"
+
+
+def test_a_published_procedure_reads_back_the_same(refunds):
+    iri = "https://example.org/skills/refund"
+    published = parse_ntriples(ntriples(procedure_triples(iri, refunds.procedure)))
+    [skill] = read_skills(published, imported=True)
+    assert (skill.procedure, skill.origin, skill.approval) == (refunds.procedure, iri, None)
+    assert BASE not in ntriples(published)
+
+
+def test_a_skill_with_only_the_required_terms_or_a_broken_procedure_is_read(refunds):
+    triples = procedure_triples("urn:x:skill", refunds.procedure)
+    broken = (*triples[-1][:2], triples[-1][2].replace('\\"steps\\"', '\\"stops\\"'))
+    for given in (triples[:-1], [*triples[:-1], broken]):
+        [skill] = read_skills(given, imported=True)
+        assert (skill.triggers, skill.support) == (("find_order", "refund"), 8)
+
+
+def test_one_customers_state_stays_in_however_many_tasks_they_have():
+    profile = {"town": "zanzibar", "pay": "visa_priya", "status": "found"}
+    steps = [
+        Step("find", arguments={"place": "zanzibar"}, result=profile),
+        Step("charge", arguments={"with": "visa_priya"}),
+    ]
+    [skill] = learn([run(steps, goal="I am in zanzibar", task=f"t{n}") for n in range(9)])
+    effects = {fact.key: fact.value for fact in skill.procedure.steps[0].effects}
+    assert effects == {"town": None, "pay": None, "status": "found"}
