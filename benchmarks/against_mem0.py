@@ -1,6 +1,6 @@
 """`remember` and `recall` beside mem0's `add` and `search`, on the same simulated sentences.
 
-pip install mem0ai fastembed && python benchmarks/against_mem0.py [--memories 2000]
+pip install mem0ai fastembed && python benchmarks/against_mem0.py [--memories 2000] [--scopes 100]
 
 mem0 runs with no language model (infer=False), on embedded Qdrant, by vectors alone. All take
 turns, so that a busy machine slows them alike. Only the embedding model is downloaded.
@@ -14,6 +14,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import ExitStack
+from itertools import cycle
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -49,20 +50,25 @@ def open_mem0(folder: Path, model: str) -> Any:
     return memory
 
 
-def milliseconds(call: Callable[[str], object], text: str) -> float:
-    start = time.perf_counter()
-    call(text)
-    return 1000 * (time.perf_counter() - start)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--memories", type=int, default=2000)
     parser.add_argument("--embedder", default="Xenova/all-MiniLM-L6-v2")
+    parser.add_argument("--scopes", type=int, default=0, help="the users who share the memories")
+    parser.add_argument("--cpu", action="store_true", help="CPU time, for a crowded machine")
     options = parser.parse_args()
+    clock = time.process_time if options.cpu else time.perf_counter
+
+    def milliseconds(call: Callable[..., object], text: str, scope: str | None) -> float:
+        start = clock()
+        call(text, scope=scope)
+        return 1000 * (clock() - start)
+
     facts, stream = simulate(2 * (options.memories + ROUNDS), seed=1)
     texts = list(dict.fromkeys(text for text, _ in stream))[: options.memories + ROUNDS]
     questions = [fact.question for fact in random.Random(1).choices(facts, k=ROUNDS)]
+    scopes = [f"u{number}" for number in range(options.scopes)] or [None]
+    told = list(zip(texts, cycle(scopes)))
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         mem0 = open_mem0(folder / "mem0", options.embedder)
@@ -71,21 +77,21 @@ def main() -> None:
         semantic = stack.enter_context(Ledger.open(folder / "semantic", embedder=options.embedder))
         stores = {
             "mem0": (
-                lambda text: mem0.add(text, user_id="user", infer=False),
-                lambda text: mem0.search(text, filters={"user_id": "user"}, top_k=10),
+                lambda text, scope: mem0.add(text, user_id=scope or "u", infer=False),
+                lambda text, scope: mem0.search(text, filters={"user_id": scope or "u"}, top_k=10),
             ),
             "aiobr": (plain.remember, plain.recall),
             "aiobr, semantic": (semantic.remember, semantic.recall),
         }
         times: dict[tuple[str, str], list[float]] = defaultdict(list)
         for name, (write, read) in stores.items():
-            filling = sum(milliseconds(write, text) for text in texts[: options.memories])
-            times[name, "fill"] = [filling + milliseconds(read, questions[0])]
-        for text, question in zip(texts[options.memories :], questions, strict=True):
+            filling = sum(milliseconds(write, *each) for each in told[: options.memories])
+            times[name, "fill"] = [filling + milliseconds(read, questions[0], scopes[0])]
+        for (text, scope), question in zip(told[options.memories :], questions, strict=True):
             for name, (write, read) in stores.items():
-                times[name, "read"].append(milliseconds(read, question))
-                times[name, "write"].append(milliseconds(write, text))
-                times[name, "next read"].append(milliseconds(read, f"{question} "))
+                times[name, "read"].append(milliseconds(read, question, scope))
+                times[name, "write"].append(milliseconds(write, text, scope))
+                times[name, "next read"].append(milliseconds(read, f"{question} ", scope))
     report(list(stores), times)
 
 

@@ -1,4 +1,4 @@
-"""Each kind of work beside its baseline, on one ledger of simulated runs.
+"""Queries and commands beside their baselines, on one ledger of simulated runs.
 
 python benchmarks/baselines.py [--runs 1000]
 """
@@ -6,14 +6,11 @@ python benchmarks/baselines.py [--runs 1000]
 import argparse
 import compileall
 import inspect
-import sqlite3
 import subprocess
 import sys
 import tempfile
-import time
 from datetime import datetime
 from functools import partial
-from itertools import groupby
 from json import loads
 from pathlib import Path
 from statistics import median
@@ -21,10 +18,11 @@ from statistics import median
 import pyoxigraph
 import rdflib
 from made_up_runs import sentence, write_logs
+from real_logs import report, seconds
 
 from aiobr_graph import Ledger
-from aiobr_graph.model.names import PREFIXES
-from aiobr_graph.rdf.parameters import substitute
+from aiobr_graph.rdf.sparql.parameters import substitute
+from aiobr_graph.text.names import PREFIXES
 
 READERS = {
     PREFIXES["xsd"] + "integer": int,
@@ -38,48 +36,10 @@ ABOUT_ONE_RUN = {("branches", "run"), ("describe", "node"), ("links-to", "node")
 OWN_QUERY = 'SELECT ?run ?goal { ?run aku:outcome "failure" ; aku:goal ?goal }'
 
 
-def seconds(work):
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
-
-
 def alternating(ours, baseline, rounds):
     """The median time of each, taken in turns so that both meet the same noise."""
     times = [(seconds(ours), seconds(baseline)) for _ in range(rounds)]
     return tuple(map(median, zip(*times, strict=True)))
-
-
-def report(work, ours, baseline, goal):
-    verdict = "holds" if ours <= goal * baseline else "MISSED"
-    figures = f"{ours * 1e3:11.2f} {baseline * 1e3:11.2f} {ours / baseline:6.2f} {goal:5}"
-    print(f"{work:28} {figures}  {verdict}", flush=True)
-
-
-def measure_import(ledger, folder, runs):
-    logs = write_logs(folder / "logs.jsonl", range(runs))
-    ours = seconds(lambda: (ledger.import_files(logs), ledger.query("ASK { ?s ?p ?o }")))
-    ledger.export(folder / "export.nq")
-    quads = enumerate(pyoxigraph.parse(path=folder / "export.nq"))
-    bare, baseline = pyoxigraph.Store(folder / "extended"), 0
-    for _, numbered in groupby(quads, key=lambda pair: pair[0] // 250_000):
-        batch = [quad for _, quad in numbered]
-        baseline += seconds(lambda batch=batch: bare.extend(batch))
-    report("import, until queryable", ours, baseline, 3)
-
-
-def measure_step(ledger, folder):
-    database = sqlite3.connect(folder / "bare.sqlite", isolation_level=None)
-    database.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; CREATE TABLE t (x)")
-    run, numbers = ledger.run("Refund order 17"), iter(range(10**9))
-
-    def step():
-        run.step("get_order", arguments={"id": 17}, result={"paid": True, "total": next(numbers)})
-
-    def insert():
-        database.execute("INSERT INTO t VALUES (?)", ('get_order {"id": 17} {"paid": true}',))
-
-    report("run.step", *alternating(step, insert, 1000), 5)
 
 
 def bare_rows(store, text):
@@ -104,7 +64,7 @@ def measure_queries(ledger, folder):
     bare.optimize()
     with Ledger.open(folder / "ledger") as fresh:
         first = seconds(lambda: fresh.query(OWN_QUERY))
-    print(f"{'the first query of a handle':28} {first * 1e3:11.2f}")
+    print(f"{'the first query of a handle':58} {first * 1e3:10.2f}")
     run = ledger.runs(limit=1)[0].id
     cases = [("Ledger.query", OWN_QUERY, OWN_QUERY, {})]
     for named in ledger.queries():
@@ -133,16 +93,15 @@ def measure_commands(folder, run):
 
 
 def main(runs):
-    print(f"{runs:,} simulated runs\n{'':28} {'ours, ms':>11} {'baseline':>11}  ratio  goal")
+    print(f"{runs:,} simulated runs\n{'':58} {'ours':>10} {'baseline':>10}     ratio  goal")
     with tempfile.TemporaryDirectory() as name, Ledger.open(Path(name) / "ledger") as ledger:
         folder = Path(name)
-        measure_import(ledger, folder, runs)
+        ledger.import_files(write_logs(folder / "logs.jsonl", range(runs)))
         for number in range(runs // 5):
             ledger.remember(sentence(number))
         ledger.evolve()
         measure_queries(ledger, folder)
         measure_commands(folder, ledger.runs(limit=1)[0].id)
-        measure_step(ledger, folder)
 
 
 if __name__ == "__main__":

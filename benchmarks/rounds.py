@@ -10,7 +10,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from scale import disk_bytes
+from real_logs import disk_bytes
 
 from aiobr_graph import Ledger
 

@@ -1,24 +1,22 @@
 """How time, memory and disk grow with the ledger, on simulated runs of about ten steps.
 
-python benchmarks/scale.py [--runs 1000 10000 100000]
+python benchmarks/scale.py [--runs 1000 10000]
 
 Each phase runs in a process of its own. There is one Observation for every five runs.
 Seconds are processor time, and milliseconds are medians by the clock.
 """
 
 import argparse
-import multiprocessing
 import resource
 import sys
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
 from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
-from baselines import seconds
 from made_up_runs import chat_log, sentence, write_logs
+from real_logs import disk_bytes, in_new_process, seconds
 
 from aiobr_graph import Ledger, Step
 
@@ -32,12 +30,6 @@ GROWTH = {
     "suggest, ms": 2,
     "recall, ms": 3,
 }
-
-
-def disk_bytes(folder):
-    """Hard links to one file count once."""
-    stats = (file.stat() for file in folder.rglob("*") if file.is_file())
-    return sum({stat.st_ino: stat.st_size for stat in stats}.values())
 
 
 def processor_seconds(work):
@@ -54,10 +46,17 @@ def typical_ms(work, cases):
 
 def importing(ledger, folder, runs):
     logs = write_logs(folder / "logs.jsonl", range(runs))
-    took = processor_seconds(lambda: (ledger.import_files(logs), ledger.query("ASK { ?s ?p ?o }")))
+    writing = []
+
+    def note(stage, done, total):
+        writing.extend([time.process_time()] * stage.startswith("Writing"))
+
+    took = processor_seconds(lambda: ledger.import_files(logs, progress=note))
+    took += processor_seconds(lambda: ledger.query("ASK { ?s ?p ?o }"))
     for number in range(runs // 5):
         ledger.remember(sentence(number))
-    return {"steps": ledger.world().transitions, "import, s": took}
+    locked = writing[-1] - writing[0]
+    return {"steps": ledger.world().transitions, "import, s": took, "of that, locked, s": locked}
 
 
 def evolving(ledger, folder, runs):
@@ -103,11 +102,12 @@ def measure(runs):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         for phase in (importing, evolving, evolving_again, answering):
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-                found, peak = pool.submit(in_this_process, phase, folder, runs).result()
+            found, peak = in_new_process(in_this_process, phase, folder, runs)
             print(f"{runs:,} runs: {found}, {peak:.0f} MB", file=sys.stderr, flush=True)
             figures |= found
             peaks.append(peak)
+        for name in [name for name in figures if name.startswith("evolve after")]:
+            figures[f"{name[:-1]}share"] = figures.pop(name) / figures["full evolve, s"]
         view = disk_bytes(folder / "ledger" / "view")
         return figures | {
             "peak memory, MB": max(peaks),
@@ -121,15 +121,15 @@ def main(sizes):
     measured = {runs: measure(runs) for runs in sizes}
     sizes = sorted(measured)
     columns = [measured[runs] for runs in sizes]
-    print(f"{'runs':50}", *(f"{runs:12,}" for runs in sizes), "  growth (goal)")
+    print(f"{'runs':52}", *(f"{runs:12,}" for runs in sizes), "  growth (goal)")
     for name in columns[0]:
         values = [column[name] for column in columns]
         growth = ", ".join(f"{b / a:.1f}" for a, b in pairwise(values))
         goal = f" ({GROWTH[name]})" if name in GROWTH else ""
-        print(f"{name:50}", *(f"{value:12,.2f}" for value in values), f"  {growth}{goal}")
+        print(f"{name:52}", *(f"{value:12,.2f}" for value in values), f"  {growth}{goal}")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, nargs="+", default=[1_000, 10_000, 100_000])
+    parser.add_argument("--runs", type=int, nargs="+", default=[1_000, 10_000])
     main(parser.parse_args().runs)

@@ -15,8 +15,8 @@ import rdflib
 from pyld import jsonld
 
 from aiobr_graph.ledger.validation import validate
-from aiobr_graph.rdf.resources import resource_texts
-from aiobr_graph.rdf.shacl import our_shapes
+from aiobr_graph.rdf.package_data import resource_texts
+from aiobr_graph.rdf.validation.shacl import our_shapes
 
 CONTEXT = json.loads(resource_texts("ontology", ".jsonld")["context"])["@context"]
 TOOLS = ("search", "get_order", "get_user", "refund", "notify")
