@@ -65,14 +65,20 @@ def extending(folder, export):
     return seconds(partial(pyoxigraph.Store(folder).extend, quads))
 
 
-def measure_import(logs, folder, rounds):
+def beside_extend(work, logs, folder, rounds):
+    """The median time of the work on tau2-airline, and that of storing its quads bare."""
     times = []
     for number in range(rounds):
-        ours = in_new_process(importing, folder / f"ledger{number}", logs["tau2-airline"])
+        ours = in_new_process(work, folder / f"ledger{number}", logs["tau2-airline"])
         with Ledger.open(folder / "ledger0") as ledger:
             ledger.export(folder / "export.nq")
         times.append((ours, in_new_process(extending, folder / str(number), folder / "export.nq")))
-    report("import of tau2-airline until queryable : Store.extend", *medians(times), 2.2)
+    return medians(times)
+
+
+def measure_import(logs, folder, rounds):
+    times = beside_extend(importing, logs, folder, rounds)
+    report("import of tau2-airline until queryable : Store.extend", *times, 2.2)
 
 
 def reporting(folder, logs):
@@ -81,13 +87,8 @@ def reporting(folder, logs):
 
 
 def measure_report(logs, folder, rounds):
-    times = []
-    for number in range(rounds):
-        ours = in_new_process(reporting, folder / f"ledger{number}", logs["tau2-airline"])
-        with Ledger.open(folder / "ledger0") as ledger:
-            ledger.export(folder / "export.nq")
-        times.append((ours, in_new_process(extending, folder / str(number), folder / "export.nq")))
-    report("report on tau2-airline, from nothing : Store.extend", *medians(times), 5)
+    times = beside_extend(reporting, logs, folder, rounds)
+    report("report on tau2-airline, from nothing : Store.extend", *times, 5)
 
 
 def measure_step(logs, folder, rounds):

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from aiobr_graph.rdf.parsing.context_loader import CONTEXT_URL
-from aiobr_graph.rdf.terms import RDF, RDFS, XSD, Description, Term, first
+from aiobr_graph.rdf.terms import RDF, RDFS, SH, XSD, Description, Term, first
 from aiobr_graph.rdf.validation.shacl import shape_nodes
 from aiobr_graph.rdf.validation.spelling import local_name
-from aiobr_graph.rdf.validation.violations import SH, short_name
+from aiobr_graph.rdf.validation.violations import short_name
 from aiobr_graph.rdf.vocabulary import vocabulary
 from aiobr_graph.text.names import AKU_NAMESPACE, PREFIXES
 

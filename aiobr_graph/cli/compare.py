@@ -1,7 +1,6 @@
 """`aiobr compare`."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
 from typing import Any
 
 import click
@@ -15,13 +14,12 @@ from aiobr_graph.cli.output import (
     say,
     say_wrapped,
 )
-from aiobr_graph.model.projections import AlignedStep
+from aiobr_graph.model.projections import AlignedStep, stretches
 from aiobr_graph.model.runs import Transition
 from aiobr_graph.text.names import short
 from aiobr_graph.text.phrasing import clipped, counted
 
 _VALUE_SHOWN = 150
-_FOLDED_FROM = 3
 
 
 @click.command()
@@ -48,17 +46,15 @@ def compare(run: str, other: str | None, format: str) -> None:
         say_wrapped(clipped(found.run.goal or "(no goal)", 2 * _VALUE_SHOWN))
         say()
         blamed = found.diagnosis.position if found.diagnosis else None
-        for same, group in groupby(
-            found.steps, lambda pair: pair.same and _at(pair.step) != blamed
-        ):
-            for line in _lines(list(group), same, blamed):
+        for pairs in stretches(found):
+            for line in _lines(pairs, blamed):
                 say(line)
         say()
         say_wrapped(found.verdict)
 
 
-def _lines(pairs: Sequence[AlignedStep], same: bool, blamed: int | None) -> Iterator[str]:
-    if same and len(pairs) >= _FOLDED_FROM:
+def _lines(pairs: Sequence[AlignedStep], blamed: int | None) -> Iterator[str]:
+    if len(pairs) > 1:
         actions = dict.fromkeys(pair.step.action or "" for pair in pairs if pair.step)
         yield f"           ⋯ {counted(len(pairs), 'step')} alike: {clipped(', '.join(actions), 70)}"
         return

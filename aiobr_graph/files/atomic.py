@@ -36,3 +36,14 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             yield stream
     except OSError as error:
         raise UsageError(f"{path}: cannot be written: {error.strerror}") from error
+
+
+def move_into_place(draft: Path, folder: Path) -> None:
+    """Give a finished folder its name, so that a crash does not take the name back."""
+    draft.rename(folder)
+    if os.name == "posix":
+        parent = os.open(folder.parent, os.O_RDONLY)
+        try:
+            os.fsync(parent)
+        finally:
+            os.close(parent)

@@ -1,14 +1,13 @@
 """One session of an agent: its steps so far, which Guards need, and what it has been told."""
 
 import json
-import os
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
 from aiobr_graph.hooks.payloads import Fields
-from aiobr_graph.hooks.state import key_of
+from aiobr_graph.hooks.state import key_of, put
 
 _FAILED = b'{"status": "error"'
 _GAP = b'{"gap": true}'
@@ -31,10 +30,9 @@ class Session:
 
     def fill(self, lines: Iterable[Fields]) -> None:
         """Put what happened before the hooks first ran in front of what they have seen."""
-        draft = self._folder / f".{os.getpid()}"
-        earlier = "".join(f"{json.dumps(line)}\n" for line in lines).encode()
-        draft.write_bytes(earlier + self._history.read_bytes().removeprefix(_GAP + b"\n"))
-        draft.replace(self._history)
+        earlier = "".join(f"{json.dumps(line)}\n" for line in lines)
+        seen = self._history.read_bytes().removeprefix(_GAP + b"\n")
+        put(self._history, earlier + seen.decode("utf-8", "surrogateescape"))
 
     def add(self, line: Fields) -> None:
         # One write, so that the lines of parallel calls do not mix.

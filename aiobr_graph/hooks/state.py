@@ -61,5 +61,5 @@ def is_old(file: Path) -> bool:
 def put(file: Path, text: str) -> None:
     """Write whole or not at all, since hooks run side by side."""
     draft = file.with_name(f".{file.name}.{os.getpid()}")
-    draft.write_text(text, "utf-8", "surrogateescape")
+    draft.write_bytes(text.encode("utf-8", "surrogateescape"))
     draft.replace(file)

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from aiobr_graph.files.json_records import embedded_json
-from aiobr_graph.importers.fields import dig, exit_code_of, first
+from aiobr_graph.importers.fields import EXIT_CODE_KEYS, dig, exit_code_of, first
 
 _CAUSE = (
     r"(?i:no such |not found|permission denied|not permitted|is a directory|not a directory"
@@ -60,7 +60,7 @@ def reads_as_failure(output: Any) -> bool:
     if isinstance(flag := first(value, "isError", "is_error"), bool):
         return flag
     if value.keys() & {"output", "stdout", "stderr"}:
-        code = first(value, "exit_code", "exitCode", "returncode", "return_code")
+        code = first(value, *EXIT_CODE_KEYS)
         code = dig(value, "metadata", "exit_code") if code is None else code
         if exit_code_of(code):
             return True

@@ -6,6 +6,8 @@ from typing import Any
 
 from aiobr_graph.text.json_values import as_text
 
+EXIT_CODE_KEYS = ("exit_code", "exitCode", "returncode", "return_code")
+
 _MAX_COUNT = 2**48
 _MEDIA = ("image", "audio", "video", "file", "document", "blob", "uri", "screenshot")
 _NUMBER = re.compile(r"-?[0-9]{1,30}(\.[0-9]{1,30})?([eE][-+]?[0-9]{1,2})?")

@@ -69,6 +69,11 @@ def _reward(row: Any) -> Any:
     return dig(row, "reward_info", "reward") if given is None else given
 
 
+def verdict_in(facts: dict[str, Any]) -> Any:
+    """What an outcome adds to the id of a run that has none of its own. It must never change."""
+    return facts["outcome"] and [facts["reward"], facts["outcome"]]
+
+
 def facts_of(row: Any) -> dict[str, Any]:
     """The fields of a `RunRecord` that a row gives. Those that it lacks are None."""
     started_at = time_of(stated(row, "start_time", "started_at"))

@@ -57,8 +57,7 @@ class Coach:
         ledger = self._ledger()
         reads_the_run = {
             entry.guard.id: call_shapes.reads_the_run(entry.shape)
-            for entry in ledger._checker.entries(ledger._handbooks.current())
-            if entry.guard.trigger in (None, call.trigger) and entry.guard.approval != "rejected"
+            for entry in ledger._checker.in_force(ledger._handbooks.current(), call.trigger)
         }
         if not reads_the_run:
             return Notice()

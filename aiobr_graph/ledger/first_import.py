@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from aiobr_graph.files.atomic import move_into_place
 from aiobr_graph.importers.pipeline import Inputs
 from aiobr_graph.ledger import Ledger
 from aiobr_graph.model.changes import ImportReport
@@ -34,7 +35,8 @@ def import_into(
         try:
             done = fill(draft)
             if done[0].files or not done[1]:
-                _put_in_place(draft, folder)
+                folder.parent.mkdir(parents=True, exist_ok=True)
+                move_into_place(draft, folder)
         except (OSError, LedgerError):
             # Another process was first, or the fault is told below under the ledger's own name.
             done = None
@@ -44,14 +46,3 @@ def import_into(
     for error in errors:
         on_error(error)
     return report
-
-
-def _put_in_place(draft: Path, folder: Path) -> None:
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    draft.rename(folder)
-    if os.name == "posix":
-        parent = os.open(folder.parent, os.O_RDONLY)
-        try:
-            os.fsync(parent)
-        finally:
-            os.close(parent)

@@ -38,6 +38,11 @@ class StepOutline(NamedTuple):
         return self.status == "error"
 
     @property
+    def complained(self) -> bool:
+        """It failed, and not as a command that only answers no, or names no cause."""
+        return self.failed and (bool(self.error_kind) or "shell" not in self.signs)
+
+    @property
     def done(self) -> bool:
         """A cancelled step did not fail, but neither was it done."""
         return self.status not in ("error", "cancelled")

@@ -1,7 +1,8 @@
 """Branches that a run could have taken, and what world models make of them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any, Protocol, runtime_checkable
 
 from aiobr_graph.model.guards import Fix
@@ -9,6 +10,8 @@ from aiobr_graph.model.runs import Trajectory, Transition
 
 STOP = "(stop)"
 """How stopping is spelt where a trigger is expected: in `aku:alternative` and in listings."""
+
+_FOLDED_FROM = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -143,6 +146,18 @@ class Comparison:
     steps: tuple[AlignedStep, ...]
     verdict: str
     diagnosis: Diagnosis | None
+
+
+def stretches(comparison: Comparison) -> Iterator[list[AlignedStep]]:
+    """Its steps one by one, but several that are alike together. The blamed one stands alone."""
+    blamed = comparison.diagnosis.position if comparison.diagnosis else None
+
+    def alike(pair: AlignedStep) -> bool:
+        return pair.same and not (pair.step and pair.step.position == blamed)
+
+    for same, group in groupby(comparison.steps, alike):
+        pairs = list(group)
+        yield from [pairs] if same and len(pairs) >= _FOLDED_FROM else ([p] for p in pairs)
 
 
 @dataclass(frozen=True, kw_only=True)

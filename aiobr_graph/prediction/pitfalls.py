@@ -26,7 +26,7 @@ def pitfalls(runs: Sequence[RunOutline]) -> list[tuple[str, list[Pitfall]]]:
         actions = [step.action for step in run.steps]
         calls.update(actions)
         for at, step in enumerate(run.steps):
-            if step.failed and (step.error_kind or "shell" not in step.signs):
+            if step.complained:
                 kind = (step.action, step.error_kind)
                 counts[kind] += 1
                 latest[kind] = step

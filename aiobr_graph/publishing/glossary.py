@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from aiobr_graph.rdf.terms import RDFS, Description, Term, first
+from aiobr_graph.rdf.terms import RDFS, SH, Description, Term, first
 from aiobr_graph.rdf.validation.shacl import shape_nodes
-from aiobr_graph.rdf.validation.violations import SH, short_name
+from aiobr_graph.rdf.validation.violations import short_name
 from aiobr_graph.rdf.vocabulary import vocabulary
 
 

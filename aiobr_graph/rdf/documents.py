@@ -19,8 +19,8 @@ from aiobr_graph.rdf.parsing.normalization import normalise
 from aiobr_graph.rdf.parsing.quads import NO_BASE, Quad, Statements
 from aiobr_graph.rdf.parsing.skolemization import blank_node_iris
 from aiobr_graph.rdf.parsing.turtle import read_turtle
-from aiobr_graph.rdf.terms import RDF, Description, Term, Triple, by_subject, text
-from aiobr_graph.rdf.validation.violations import SH, Violation, explain, short_name
+from aiobr_graph.rdf.terms import RDF, SH, Description, Term, Triple, by_subject, text
+from aiobr_graph.rdf.validation.violations import Violation, explain, short_name
 from aiobr_graph.rdf.vocabulary import AKU_START, OWL
 from aiobr_graph.text.names import BASE_SCHEME, PREFIXES
 

@@ -41,7 +41,7 @@ def has_passed(until: datetime | None) -> bool:
 
 
 def read_observation(name: str, node: Description, settings: Settings) -> Observation:
-    """What another writer left out takes the ledger's defaults, as in `queries/observe.rq`."""
+    """What another writer left out takes the ledger's defaults, as in `@observe`."""
     fields = {field: first(node, predicate) for field, predicate, _ in _FIELDS}
     kind = fields["kind"] or "environment"
     lasting = kind in LASTING_KINDS

@@ -43,6 +43,8 @@ PROV = Namespace(PREFIXES["prov"])
 RDF = Namespace(PREFIXES["rdf"])
 RDFS = Namespace(PREFIXES["rdfs"])
 XSD = Namespace(PREFIXES["xsd"])
+SH_NAMESPACE = "http://www.w3.org/ns/shacl#"
+SH = Namespace(SH_NAMESPACE)
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _IRI = re.compile(r'[A-Za-z][A-Za-z0-9+.-]*:[^\x00-\x20<>"{}|^`\\]*\Z')

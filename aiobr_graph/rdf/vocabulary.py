@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 
 from aiobr_graph.rdf.package_data import resource_texts
-from aiobr_graph.rdf.terms import RDF, RDFS, Description, Namespace, Term, by_subject, first
+from aiobr_graph.rdf.terms import RDF, RDFS, SH, Description, Namespace, Term, by_subject, first
 from aiobr_graph.rdf.validation.shacl import shape_nodes
-from aiobr_graph.rdf.validation.violations import SH, turtle_triples
+from aiobr_graph.rdf.validation.violations import turtle_triples
 from aiobr_graph.text.names import AKU_NAMESPACE
 
 OWL = Namespace("http://www.w3.org/2002/07/owl#")

@@ -2,7 +2,7 @@
 
 
 def decayed(confidence: float, age: int, half_life: float | None, decay: str | None) -> float:
-    """The confidence left after `age` versions. `queries/observe.rq` says the same in SPARQL."""
+    """The confidence left after `age` versions. `@observe` says the same in SPARQL."""
     if half_life is None:
         return confidence
     half_lives = min(max(0, age) / half_life, 2_000)

@@ -10,6 +10,7 @@ from aiobr_graph.rdf.terms import (
     PROV,
     RDF,
     RDFS,
+    SH,
     Description,
     Term,
     by_subject,
@@ -24,7 +25,6 @@ from aiobr_graph.store.journal.transactions import Reader
 from aiobr_graph.text.names import short
 
 _DEEPEST = 3
-_MESSAGE = "<http://www.w3.org/ns/shacl#message>"
 _SUPERSEDES, _SUCCESSOR = "supersedes", "superseded by"
 
 Link = tuple[str, str]
@@ -142,7 +142,7 @@ class Walk:
             ruling = self._nodes(self._reader.graph(graphs.APPROVALS), iri).get(f"<{iri}>", {})
             history = (*self._derivation(graph), *events(entries))
             status, calls = first(ruling, AKU.approval) or "unreviewed", sorted(_sources(node))
-            return _Account("guard", status, first(node, _MESSAGE), history, (*calls,))
+            return _Account("guard", status, first(node, SH.message), history, (*calls,))
         if AKU.Skill in types or ops & {"approve", "reject"}:
             return self._skill(iri, node, graph, entries)
         if AKU.Projection in types:

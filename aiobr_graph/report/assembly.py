@@ -48,7 +48,7 @@ def assemble(sources: Sources) -> tuple[Report, list[Counted]]:
     runs = Runs(sources.select("run-totals"))
     diagnoses = [row for row in sources.select("diagnoses") if row["run"] in runs.rows]
     errors = troubles.error_groups(sources.select("error-steps"))
-    taught = {(each.trigger, (each.error_kind or "").lower()) for each in sources.lessons}
+    taught = troubles.by_error(sources.lessons)
     telling = [group for group in errors if _tells(group, taught, len(runs.rows))]
     calls = sources.select("guard-calls") if sources.guards else []
     choices = [lesson for lesson in sources.lessons if lesson.basis == "projections"]
@@ -58,7 +58,7 @@ def assemble(sources: Sources) -> tuple[Report, list[Counted]]:
         _section("diagnoses", troubles.diagnosis_claims(diagnoses, runs, sources.explain), ways),
         _section(
             "errors",
-            troubles.error_claims(telling or errors[:_FEW_ERRORS], runs, sources.lessons),
+            troubles.error_claims(telling or errors[:_FEW_ERRORS], runs, taught),
             len(errors),
         ),
         _section("guards", troubles.guard_claims(sources.guards, calls, runs)),
@@ -72,10 +72,10 @@ def assemble(sources: Sources) -> tuple[Report, list[Counted]]:
     return _shortened(report), runs.counted
 
 
-def _tells(failures: Sequence[Row], taught: set[tuple[str | None, str]], runs: int) -> bool:
+def _tells(failures: Sequence[Row], taught: Collection[troubles.ErrorKey], runs: int) -> bool:
     """Code that an agent tries out fails in many ways. Only one that is common or known matters."""
     hit = len({row["run"] for row in failures})
-    known = (failures[0]["trigger"], failures[0]["errorKind"].lower()) in taught
+    known = troubles.error_key(failures[0]) in taught
     return known or hit >= max(_FEW_ERRORS, min(_COMMON * runs, _MANY_RUNS))
 
 

@@ -1,7 +1,7 @@
 """What fails: the groups of diagnoses, the errors with their fixes, and the Guards."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from aiobr_graph.model.experience import Row
 from aiobr_graph.model.guards import Guard
@@ -12,6 +12,9 @@ from aiobr_graph.text.lesson_text import example_line, fix_line, known_cause
 from aiobr_graph.text.names import short
 from aiobr_graph.text.phrasing import code, counted, listed
 from aiobr_graph.text.secrets import for_sharing
+
+ErrorKey = tuple[str, str]
+"""A tool, and a kind of error in lower case."""
 
 _NAME_LENGTH = 80
 _KIND_LENGTH = 130
@@ -72,11 +75,19 @@ def diagnosis_claims(
         yield claim
 
 
+def error_key(row: Row) -> ErrorKey:
+    return row["trigger"], row["errorKind"].lower()
+
+
+def by_error(lessons: Sequence[LessonSummary]) -> dict[ErrorKey, LessonSummary]:
+    return {(each.trigger or "", (each.error_kind or "").lower()): each for each in lessons}
+
+
 def error_groups(rows: Sequence[Row]) -> list[list[Row]]:
     """The rows of `@error-steps` by tool and kind, those that cost most runs and steps first."""
     groups = defaultdict(list)
     for row in rows:
-        groups[row["trigger"], row["errorKind"].lower()].append(row)
+        groups[error_key(row)].append(row)
     return sorted(groups.values(), key=lambda g: (-len({row["run"] for row in g}), -len(g)))
 
 
@@ -88,11 +99,10 @@ def error_name(found: Sequence[Row]) -> tuple[str, str]:
 
 
 def error_claims(
-    groups: Sequence[Sequence[Row]], runs: Runs, lessons: Sequence[LessonSummary]
+    groups: Sequence[Sequence[Row]], runs: Runs, lessons: Mapping[ErrorKey, LessonSummary]
 ) -> Iterator[Claim]:
-    known = {(each.trigger, (each.error_kind or "").lower()): each for each in lessons}
     for found in groups:
-        key = found[0]["trigger"], found[0]["errorKind"].lower()
+        key = error_key(found[0])
         hit = {row["run"] for row in found}
         outcomes = Counter(runs.rows[run]["outcome"] for run in hit if run in runs.rows)
         lost = f", {outcomes['failure'] or 'none'} of which failed"
@@ -101,7 +111,7 @@ def error_claims(
         lost *= bool(outcomes["success"] + outcomes["failure"])
         name, kind = error_name(found)
         seen = f"{counted(len(found), 'time')} in {counted(len(hit), 'run')}"
-        lesson = known.get(key)
+        lesson = lessons.get(key)
         shown = lesson.fix.steps[:1] if lesson and lesson.fix else ()
         places = sorted(found, key=lambda row: row["retry"] not in shown)
         yield runs.claim(

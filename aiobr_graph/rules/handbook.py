@@ -9,8 +9,8 @@ from typing import Any
 
 from aiobr_graph.model.guards import Guard
 from aiobr_graph.model.projections import LessonSummary
-from aiobr_graph.rdf.terms import AKU, RDF, Description, Triple, by_subject, first, value_of
-from aiobr_graph.rules.guard.call_shapes import SH, needed_facts
+from aiobr_graph.rdf.terms import AKU, RDF, SH, Description, Triple, by_subject, first, value_of
+from aiobr_graph.rules.guard.call_shapes import needed_facts
 from aiobr_graph.rules.lessons import read_fix
 from aiobr_graph.store import graphs
 from aiobr_graph.store.catalogue import withdrawn_lessons

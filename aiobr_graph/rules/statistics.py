@@ -40,13 +40,13 @@ def clustered_interval(outcomes: Iterable[tuple[str, bool]]) -> tuple[float, flo
 def fisher(hits: int, size: int, other_hits: int, other_size: int) -> float:
     """The chance of so many hits in the first group or more, were the two groups alike."""
     total, all_hits = size + other_size, hits + other_hits
+    if hits * total <= size * all_hits:
+        return 1.0
     term = math.exp(
         _log_choose(all_hits, hits)
         + _log_choose(total - all_hits, size - hits)
         - _log_choose(total, size)
     )
-    if hits * total <= size * all_hits:
-        return 1.0
     tail = 0.0
     for k in range(hits, min(size, all_hits) + 1):
         tail += term

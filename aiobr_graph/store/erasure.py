@@ -69,7 +69,7 @@ def _erase(transaction: Transaction, iri: str) -> tuple[Erasure, list[str]]:
         for state in _states_of_step_alone(transaction, iri):
             _bury(transaction, state)
     elif graphs.is_imported(transaction.head().base, iri) and transaction.last_seq(iri):
-        keep = (graphs.COMPRESS, *_FROM_RUNS_ALONE)
+        keep = _NOT_FROM_MEMORIES
     elif held and any(t[0] == f"<{iri}>" for t in transaction.triples(held[1], held[0])):
         raise UsageError(f"{short(iri)} is a part of {short(held[0])}; erase that as a whole")
     else:

@@ -21,7 +21,7 @@ def headline(totals: Totals) -> str:
         if labelled < totals.runs:
             outcomes = f": of the {labelled:,} with an outcome, {outcomes[2:]}"
     spent = [counted(totals.tokens, "token")] if totals.tokens else []
-    spent += [f"a cost of {_money(totals.cost)}"] if totals.cost else []
+    spent += [f"a cost of {money(totals.cost)}"] if totals.cost else []
     return (
         f"{counted(totals.runs, 'run')}{outcomes}. "
         f"{counted(totals.steps, 'step')}, of which {totals.errors:,} failed."
@@ -39,7 +39,7 @@ def table(groups: tuple[Totals, ...]) -> list[list[str]]:
             "steps a run": f"{each.steps / each.runs:.1f}",
             "failed steps": _share(each.errors, each.steps),
             "tokens": each.tokens and f"{each.tokens:,}",
-            "cost": each.cost and _money(each.cost),
+            "cost": each.cost and money(each.cost),
             "open": each.example and short(each.example),
         }
         for each in groups
@@ -102,7 +102,7 @@ def _quoted(rows: list[list[str]]) -> list[list[str]]:
     return rows[:1] + [[code(c, _NAME_LENGTH) if c and s else c for c, s in row] for row in body]
 
 
-def _money(cost: float) -> str:
+def money(cost: float) -> str:
     return f"{cost:,.2f}" if cost >= 0.1 else f"{cost:.4f}"
 
 

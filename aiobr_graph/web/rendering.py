@@ -124,7 +124,7 @@ _environment.filters.update(
     excerpt=markup.excerpt,
     marked=markup.marked,
     number=lambda value: f"{value:,}" if isinstance(value, int) else f"{round(value, 3):,.10g}",
-    cost=lambda value: f"{value:,.{4 if 0 < value < 0.1 else 2}f}",
+    cost=report_text.money,
     percent=lambda share: f"{share:.0%}",
     along=lambda share: f"{share:.2%}",
 )

@@ -1,8 +1,7 @@
 """Data made from the shapes themselves, so that a new shape is tested without a new case."""
 
-from aiobr_graph.rdf.terms import AKU, RDF, XSD, double, integer, json_value, text
+from aiobr_graph.rdf.terms import AKU, RDF, SH, XSD, double, integer, json_value, text
 from aiobr_graph.rdf.validation.shacl import shape_nodes
-from aiobr_graph.rdf.validation.violations import SH
 
 SHAPES = shape_nodes()
 TARGETS = (SH.targetClass, SH.targetSubjectsOf, SH.targetObjectsOf)

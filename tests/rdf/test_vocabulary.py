@@ -5,8 +5,8 @@ import pytest
 import rdflib
 
 from aiobr_graph.rdf.package_data import resource_texts
-from aiobr_graph.rdf.terms import RDF, RDFS, XSD, first, ntriples
-from aiobr_graph.rdf.validation.violations import SH, short_name
+from aiobr_graph.rdf.terms import RDF, RDFS, SH, XSD, first, ntriples
+from aiobr_graph.rdf.validation.violations import short_name
 from aiobr_graph.rdf.vocabulary import AKU_START, DCTERMS, OWL, vocabulary
 from tests.rdf.sample_documents import read, run_document
 from tests.rdf.shape_cases import SHAPES

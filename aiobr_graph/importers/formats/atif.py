@@ -9,6 +9,7 @@ from typing import Any
 
 from aiobr_graph.files.json_records import Record, embedded_json
 from aiobr_graph.importers.fields import (
+    EXIT_CODE_KEYS,
     cost_of,
     dig,
     exit_code_of,
@@ -22,7 +23,7 @@ from aiobr_graph.importers.fields import (
 )
 from aiobr_graph.importers.formats import harbor
 from aiobr_graph.importers.log_file import LogFile
-from aiobr_graph.importers.metadata import facts_of, verdict_of
+from aiobr_graph.importers.metadata import facts_of, verdict_in, verdict_of
 from aiobr_graph.importers.transcript import Transcript, looks_unique, trigger_of
 from aiobr_graph.model.runs import RunRecord
 
@@ -120,7 +121,7 @@ def _run(parts: list[Record], parent: str | None, log: LogFile) -> RunRecord:
     counts = {key: dig(totals, f"total_{key}") for key in ("prompt_tokens", "completion_tokens")}
     run = transcript.record(
         _own_id(names, head, list(head.field("steps").objects())),
-        verdict=facts["outcome"] and [facts["reward"], facts["outcome"]],
+        verdict=verdict_in(facts),
         parent_id=parent,
         log=head.file,
         line=head.line,
@@ -246,7 +247,7 @@ def _extras(result: dict[str, Any], step: Record, calls: int) -> list[Any]:
 
 def _exit_code(extras: list[Any]) -> int | None:
     """The command's own, or 1 for any other sign of failure that is not a flag or a status."""
-    codes = [first(extra, "exit_code", "exitCode", "returncode", "return_code") for extra in extras]
+    codes = [first(extra, *EXIT_CODE_KEYS) for extra in extras]
     codes = [code for code in map(exit_code_of, codes) if code is not None]
     words = {(name_of(dig(extra, "status")) or "").lower() for extra in extras}
     signs = (first(extra, "error", "isError") or dig(extra, "success") is False for extra in extras)

@@ -19,7 +19,7 @@ from aiobr_graph.importers.fields import (
 from aiobr_graph.importers.formats import conversations
 from aiobr_graph.importers.formats.openai_chat import role_of
 from aiobr_graph.importers.log_file import LogFile
-from aiobr_graph.importers.metadata import facts_of
+from aiobr_graph.importers.metadata import facts_of, verdict_in
 from aiobr_graph.importers.transcript import Transcript
 from aiobr_graph.model.runs import RunRecord
 
@@ -69,7 +69,7 @@ def read(log: LogFile) -> Iterator[RunRecord]:
         log.report_left_out(transcript, record)
         yield transcript.record(
             None,
-            verdict=facts["outcome"] and [facts["reward"], facts["outcome"]],
+            verdict=verdict_in(facts),
             former_ids=conversations.ids_as_chat(record, log),
             line=record.line,
             **facts | {"agent": facts["agent"] or NAME},

@@ -9,7 +9,7 @@ from aiobr_graph.files.json_records import Record, embedded_json
 from aiobr_graph.importers.fields import cost_of, dig, name_of, objects, text_of, tokens_of
 from aiobr_graph.importers.formats import conversations
 from aiobr_graph.importers.log_file import LogFile
-from aiobr_graph.importers.metadata import facts_of
+from aiobr_graph.importers.metadata import facts_of, verdict_in
 from aiobr_graph.importers.transcript import Transcript
 from aiobr_graph.model.runs import RunRecord
 
@@ -58,7 +58,7 @@ def read(log: LogFile) -> Iterator[RunRecord]:
         facts["task"] = facts["task"] or name_of(dig(statement, "id")) or (name if traj else None)
         yield transcript.record(
             None,
-            verdict=facts["outcome"] and [facts["reward"], facts["outcome"]],
+            verdict=verdict_in(facts),
             former_ids=conversations.ids_as_chat(record, log),
             line=record.line,
             **facts | {"agent": facts["agent"] or NAME},

@@ -19,6 +19,7 @@ from aiobr_graph.rdf.sparql.evaluation import stored_term
 from aiobr_graph.rdf.terms import (
     AKU,
     RDF,
+    SH,
     Triple,
     by_subject,
     first,
@@ -28,7 +29,6 @@ from aiobr_graph.rdf.terms import (
     value_of,
 )
 from aiobr_graph.rdf.validation.conformance import distinct, document_violations
-from aiobr_graph.rdf.validation.violations import SH
 from aiobr_graph.store import graphs
 from aiobr_graph.store.artifacts import ARTIFACT_PREFIX, put_artifacts
 from aiobr_graph.store.backends.database import Sql

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterator, Mapping
 
-from aiobr_graph.rdf.terms import AKU, Description, Term, first, integer
-from aiobr_graph.rdf.validation.violations import SH, Violation
+from aiobr_graph.rdf.terms import AKU, SH, Description, Term, first, integer
+from aiobr_graph.rdf.validation.violations import Violation
 
 _Nodes = Mapping[Term, Description]
 _Name = Callable[[Term], str]

@@ -6,9 +6,9 @@ from dataclasses import replace
 from aiobr_graph.model.findings import Finding
 from aiobr_graph.rdf.documents import Document, without_collection
 from aiobr_graph.rdf.parsing.skolemization import GENID
-from aiobr_graph.rdf.terms import RDF, Triple, by_subject
+from aiobr_graph.rdf.terms import RDF, SH, Triple, by_subject
 from aiobr_graph.rdf.validation import node_checks, shacl, term_checks
-from aiobr_graph.rdf.validation.violations import SH, Violation
+from aiobr_graph.rdf.validation.violations import Violation
 from aiobr_graph.rdf.vocabulary import vocabulary
 from aiobr_graph.text.names import BASE_SCHEME
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator, Mapping
 
-from aiobr_graph.rdf.terms import AKU, RDF, Description, Term, json_text, text, value_of
+from aiobr_graph.rdf.terms import AKU, RDF, SH, Description, Term, json_text, text, value_of
 from aiobr_graph.rdf.validation.chains import chain_violations
 from aiobr_graph.rdf.validation.misplaced_properties import (
     misplaced_properties,
     misplaced_violations,
 )
-from aiobr_graph.rdf.validation.violations import SH, Violation, shown
+from aiobr_graph.rdf.validation.violations import Violation, shown
 from aiobr_graph.rdf.vocabulary import AKU_START, vocabulary
 
 _Nodes = Mapping[Term, Description]

@@ -14,9 +14,9 @@ from rdflib.plugins.sparql.parser import parseQuery
 from rdflib.plugins.sparql.sparql import Query
 
 from aiobr_graph.model.errors import QueryError
-from aiobr_graph.rdf.terms import Triple, parse_ntriples
+from aiobr_graph.rdf.terms import SH, Triple, parse_ntriples
 from aiobr_graph.rdf.validation.rdflib_terms import exact_and_quiet, rdflib_node, results_in
-from aiobr_graph.rdf.validation.violations import SH, Violation
+from aiobr_graph.rdf.validation.violations import Violation
 from aiobr_graph.text.names import PREFIXES
 
 _REACHING_OUT = {"ServiceGraphPattern": "SERVICE", "DatasetClause": "FROM"}

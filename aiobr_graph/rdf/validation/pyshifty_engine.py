@@ -7,8 +7,8 @@ from typing import Any
 import shifty
 
 from aiobr_graph.lazy import lazy_imports
-from aiobr_graph.rdf.terms import Term, Triple, ntriples, text
-from aiobr_graph.rdf.validation.violations import SH, Violation
+from aiobr_graph.rdf.terms import SH, Term, Triple, ntriples, text
+from aiobr_graph.rdf.validation.violations import Violation
 
 with lazy_imports():
     from aiobr_graph.rdf.validation import rdflib_terms

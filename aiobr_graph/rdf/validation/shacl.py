@@ -11,8 +11,8 @@ from typing import Protocol
 from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.model.errors import InvalidDataError
 from aiobr_graph.rdf.package_data import resource_texts
-from aiobr_graph.rdf.terms import RDF, Description, Term, Triple, by_subject, text
-from aiobr_graph.rdf.validation.violations import SH, Violation, blank_tree, explain, turtle_triples
+from aiobr_graph.rdf.terms import RDF, SH, Description, Term, Triple, by_subject, text
+from aiobr_graph.rdf.validation.violations import Violation, blank_tree, explain, turtle_triples
 
 with lazy_imports():
     from aiobr_graph.rdf.validation import pyshacl_engine, pyshifty_engine

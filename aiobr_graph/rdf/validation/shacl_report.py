@@ -11,14 +11,14 @@ from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.model.errors import UsageError
 from aiobr_graph.model.findings import Finding
 from aiobr_graph.rdf.parsing.skolemization import GENID
-from aiobr_graph.rdf.terms import RDF, RDFS, Term, Triple, literal, ntriples, text
-from aiobr_graph.rdf.validation.violations import SH, Violation
+from aiobr_graph.rdf.terms import RDF, RDFS, SH, SH_NAMESPACE, Term, Triple, literal, ntriples, text
+from aiobr_graph.rdf.validation.violations import Violation
 from aiobr_graph.text.names import PREFIXES
 
 with lazy_imports():
     from pyld import jsonld
 
-_PREFIXES = {"sh": "http://www.w3.org/ns/shacl#", **PREFIXES}
+_PREFIXES = {"sh": SH_NAMESPACE, **PREFIXES}
 _TURTLE_PREFIX = re.compile(r"([A-Za-z]([\w.-]*[\w-])?)?", re.ASCII)
 
 

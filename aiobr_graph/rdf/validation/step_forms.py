@@ -6,10 +6,9 @@ step's form is its triples less such values, so the engine gives one verdict to 
 
 from functools import cache
 
-from aiobr_graph.rdf.terms import AKU, RDF, Description, Term, Triple, integer, ntriples
+from aiobr_graph.rdf.terms import AKU, RDF, SH, Description, Term, Triple, integer, ntriples
 from aiobr_graph.rdf.trajectories import state_term, version_triple
 from aiobr_graph.rdf.validation.shacl import require_valid, shape_nodes
-from aiobr_graph.rdf.validation.violations import SH
 
 Form = frozenset[tuple[Term, str]]
 

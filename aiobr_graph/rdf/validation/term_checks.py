@@ -4,9 +4,9 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 
-from aiobr_graph.rdf.terms import RDF, Term, Triple
+from aiobr_graph.rdf.terms import RDF, SH, Term, Triple
 from aiobr_graph.rdf.validation import spelling
-from aiobr_graph.rdf.validation.violations import SH, Violation, shown
+from aiobr_graph.rdf.validation.violations import Violation, shown
 from aiobr_graph.rdf.vocabulary import AKU_START, vocabulary
 from aiobr_graph.text.names import AKU_NAMESPACE, PREFIXES
 

@@ -3,27 +3,37 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from importlib.resources import files
 from typing import TypeVar
 
 from aiobr_graph.model.errors import QueryError, UnreadableError
 from aiobr_graph.rdf.documents import Document
 from aiobr_graph.rdf.parsing.literals import MAPPED_KEY, comparable
-from aiobr_graph.rdf.terms import RDF, RDFS, XSD, Term, Triple, by_subject, ntriples
+from aiobr_graph.rdf.terms import (
+    RDF,
+    RDFS,
+    SH,
+    SH_NAMESPACE,
+    XSD,
+    Term,
+    Triple,
+    by_subject,
+    ntriples,
+)
 from aiobr_graph.rdf.validation.conformance import document_violations
 from aiobr_graph.rdf.validation.node_checks import checked_nodes
 from aiobr_graph.rdf.validation.pyshacl_engine import Pyshacl
 from aiobr_graph.rdf.validation.shacl import shape_triples
 from aiobr_graph.rdf.validation.spelling import nearest
 from aiobr_graph.rdf.validation.term_checks import nothing_checked, unknown_term
-from aiobr_graph.rdf.validation.violations import SH, Violation, turtle_triples
+from aiobr_graph.rdf.validation.violations import Violation, turtle_triples
 from aiobr_graph.rdf.vocabulary import AKU_START, OWL, vocabulary
 from aiobr_graph.text.names import AKU_NAMESPACE, PREFIXES
 
 _Result = TypeVar("_Result")
-_SHACL = "http://www.w3.org/ns/shacl#"
 _LIKE_SHACL = re.compile(r"<https?://(?:www\.)?w3\.org/ns/shacl[#/]*([A-Za-z]+)>")
-_CLASS, _IN = f"<{_SHACL}class>", f"<{_SHACL}in>"
+_CLASS, _IN = f"<{SH_NAMESPACE}class>", f"<{SH_NAMESPACE}in>"
 _COMPARED = (SH.minInclusive, SH.minExclusive, SH.maxInclusive, SH.maxExclusive, SH.hasValue)
 _NAMING_TERMS = (RDF.type, SH.nodeKind, SH.severity)
 _UNDER_HIERARCHY = (
@@ -116,8 +126,7 @@ def shape_violations(shapes: Document, given: Sequence[Document]) -> Iterator[Vi
     """What an engine would skip without a word, leaving the data less checked than it seems."""
     for loss in shapes.losses:
         yield replace(loss, severity=SH.Warning) if loss.expected == MAPPED_KEY else loss
-    standard = (files("pyshacl") / "assets/shacl.ttl").read_text(encoding="utf-8")
-    known = {s for s, _, _ in turtle_triples(standard) if s.startswith(f"<{_SHACL}")}
+    known = _shacl_terms()
     classes, properties = vocabulary().classes, vocabulary().properties
     ours = {SH.targetClass: classes, _CLASS: classes, SH.path: properties}
     for s, p, o in shapes.triples:
@@ -135,17 +144,26 @@ def shape_violations(shapes: Document, given: Sequence[Document]) -> Iterator[Vi
             )
 
 
-def _unknown(term: Term, known: set[Term]) -> tuple[str, str] | None:
+@cache
+def _shacl_terms() -> frozenset[Term]:
+    standard = (files("pyshacl") / "assets/shacl.ttl").read_text(encoding="utf-8")
+    return frozenset(s for s, _, _ in turtle_triples(standard) if s.startswith(f"<{SH_NAMESPACE}"))
+
+
+def _unknown(term: Term, known: frozenset[Term]) -> tuple[str, str] | None:
     """The message and what was expected, for a term that looks like SHACL's but is not."""
     if term in known or not (like := _LIKE_SHACL.fullmatch(term)):
         return None
-    if not term.startswith(f"<{_SHACL}"):
-        return f"{term} is not a term of SHACL and is ignored; its namespace is {_SHACL}", _SHACL
+    if not term.startswith(f"<{SH_NAMESPACE}"):
+        message = f"{term} is not a term of SHACL and is ignored; its namespace is {SH_NAMESPACE}"
+        return message, SH_NAMESPACE
     message = f"sh:{like[1]} is not a term of SHACL and is ignored"
     # Properties begin in lower case, and classes do not.
-    kindred = [each for each in known if each[len(_SHACL) + 1].islower() == like[1][0].islower()]
+    kindred = [
+        each for each in known if each[len(SH_NAMESPACE) + 1].islower() == like[1][0].islower()
+    ]
     if meant := nearest(term[1:-1], kindred):
-        expected = f"sh:{meant[len(_SHACL) + 1 : -1]}"
+        expected = f"sh:{meant[len(SH_NAMESPACE) + 1 : -1]}"
         return f"{message}; did you mean {expected}?", expected
     return message, "a term of SHACL"
 

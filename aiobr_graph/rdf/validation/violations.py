@@ -7,9 +7,9 @@ from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.model.findings import Finding
 from aiobr_graph.rdf.terms import (
     RDF,
+    SH,
     XSD,
     Description,
-    Namespace,
     Term,
     Triple,
     by_subject,
@@ -23,7 +23,6 @@ with lazy_imports():
 
     from aiobr_graph.rdf.sparql import evaluation
 
-SH = Namespace("http://www.w3.org/ns/shacl#")
 DOCUMENT_CHECK = f"<{AKU_NAMESPACE}shapes/DocumentConstraintComponent>"
 _SHOWN_AT_EACH_END = 40
 _SHOWN_BARE = tuple(f"^^{kind}" for kind in (XSD.integer, XSD.double, XSD.boolean, RDF.JSON))

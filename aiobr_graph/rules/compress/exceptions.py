@@ -79,10 +79,10 @@ class Routes:
         other attempts do by another, shares only its first steps with this one.
         """
         slots, tasks = evidence.slots, {run.task for run in evidence.runs}
-        path = tuple(slot.trigger for slot in slots if slot.share >= 0.5)
+        path = tuple(slot.trigger for slot in slots if slot.usual)
         if any(slot.trigger != slot.action for slot in slots) or len(path) < 2:
             return ()
-        detours = {slot.trigger for slot in slots if slot.share < 0.5}
+        detours = {slot.trigger for slot in slots if not slot.usual}
         found = []
         for length in range(len(path) + 1):
             ways = self.ways(path, length)

@@ -110,7 +110,7 @@ class _Describer:
             trigger=slot.trigger,
             action=slot.action,
             optional=slot.optional,
-            usual=slot.share >= 0.5,
+            usual=slot.usual,
             repeats=sum(count > 1 for count in calls) > _REPEATS_SHARE * len(calls),
             confirmed=last and applicability.is_confirmed(evidence),
             needs=applicability.needs(evidence, self._fields) if last else (),

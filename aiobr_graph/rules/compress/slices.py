@@ -31,6 +31,10 @@ class Slot(NamedTuple):
     share: float
     optional: bool
 
+    @property
+    def usual(self) -> bool:
+        return self.share >= 0.5
+
 
 class Occasion(NamedTuple):
     """A call of an effect that worked."""

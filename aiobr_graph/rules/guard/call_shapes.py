@@ -4,10 +4,9 @@ from collections.abc import Iterator, Sequence
 from urllib.parse import quote
 
 from aiobr_graph.model.guards import Guard
-from aiobr_graph.rdf.terms import AKU, RDF, Namespace, Term, Triple, literal, text, value_of
+from aiobr_graph.rdf.terms import AKU, RDF, SH, Term, Triple, literal, text, value_of
 from aiobr_graph.rules.link.call import Call
 
-SH = Namespace("http://www.w3.org/ns/shacl#")
 FACTS = "urn:aiobr:call:"
 _CALL = "<urn:aiobr:call>"
 _ARGUMENTS = "urn:aiobr:argument:"

@@ -47,14 +47,18 @@ class Checker:
         ruled = (replace(e.guard, approval=handbook.approvals.get(e.guard.id)) for e in own)
         return [*handbook.guards, *(replace(e, guard=g) for e, g in zip(own, ruled, strict=True))]
 
+    def in_force(self, handbook: Handbook, trigger: str) -> list[Entry]:
+        """Those about this tool or about every one, less the rejected."""
+        return [
+            entry
+            for entry in self.entries(handbook)
+            if entry.guard.trigger in (None, trigger) and entry.guard.approval != "rejected"
+        ]
+
     def check(
         self, handbook: Handbook, step: Step, goal: str | None, steps: Sequence[Step]
     ) -> list[Objection]:
-        entries = [
-            entry
-            for entry in self.entries(handbook)
-            if entry.guard.trigger in (None, step.trigger) and entry.guard.approval != "rejected"
-        ]
+        entries = self.in_force(handbook, step.trigger)
         if not entries:
             return []
         call, facts = self.describe(step, goal, steps)

@@ -145,7 +145,7 @@ def _is_reliable(met: Sequence[Case], tasks: int, precision: float = _PRECISION)
     if len(failed) < max(LEAST_FAILURES, precision * len(met)) or contradicted(met):
         return False
     # A command that answers no has nothing to warn of.
-    told = sum(bool(case.step.error_kind) or "shell" not in case.step.signs for case in failed)
+    told = sum(case.step.complained for case in failed)
     return 2 * told > len(failed) and len({case.run.task for case in failed}) >= tasks
 
 

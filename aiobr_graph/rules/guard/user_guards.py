@@ -6,9 +6,8 @@ from aiobr_graph.files.sources import find_sources
 from aiobr_graph.model.errors import UnreadableError
 from aiobr_graph.model.guards import Guard
 from aiobr_graph.rdf.documents import read_document
-from aiobr_graph.rdf.terms import AKU, by_subject, first
+from aiobr_graph.rdf.terms import AKU, SH, by_subject, first
 from aiobr_graph.rdf.validation.user_shapes import runnable_triples
-from aiobr_graph.rules.guard.call_shapes import SH
 from aiobr_graph.rules.handbook import Entry
 from aiobr_graph.text.phrasing import printable
 

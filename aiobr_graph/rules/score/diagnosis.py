@@ -191,8 +191,7 @@ def _never_mended(run: RunOutline) -> str:
     for index, step in reversed(list(enumerate(run.steps))):
         if step.status == "ok":
             worked.add(step.action)
-        telling = step.failed and (step.error_kind or "shell" not in step.signs)
-        if telling and step.action not in worked and not mended(run.steps, index):
+        if step.complained and step.action not in worked and not mended(run.steps, index):
             how = f" with {code(step.error_kind, _KIND_LENGTH)}" if step.error_kind else ""
             failure = f"Step {index + 1}, {code(step.action)}, failed{how}"
             return f" {failure}, and no later call of it worked."

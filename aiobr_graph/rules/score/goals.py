@@ -14,7 +14,7 @@ from itertools import chain
 from aiobr_graph.model.experience import RunOutline
 from aiobr_graph.rules.score.divisions import Division, conduct_of, divide
 from aiobr_graph.text.names import mint
-from aiobr_graph.text.words import ASKING_WORDS, STOP_WORDS, paired, split
+from aiobr_graph.text.words import ASKING_WORDS, STOP_WORDS, has_digit, paired, split
 
 # The share of their words that like goals have in common. One word alone has to be half.
 _LIKENESS = 0.24
@@ -44,7 +44,7 @@ def words_of(goal: str) -> frozenset[str]:
 def topic_of(goal: str) -> frozenset[str]:
     """The words that say what kind of goal it is: no courtesies, names, ids or numbers."""
     topics = (words_of(text) - STOP_WORDS - ASKING_WORDS for text in (_NAME.sub("", goal), goal))
-    plain = (frozenset(w for w in topic if not any(map(str.isdigit, w))) for topic in topics)
+    plain = (frozenset(w for w in topic if not has_digit(w)) for topic in topics)
     return next(filter(None, plain), frozenset())
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from aiobr_graph.files.atomic import move_into_place
 from aiobr_graph.model.errors import InvalidDataError, LedgerError, UsageError
 from aiobr_graph.model.ledgers import Verification
 from aiobr_graph.store.artifacts import all_artifacts, put_artifacts
@@ -58,19 +59,9 @@ def _place(target: str | os.PathLike[str]) -> Iterator[str | os.PathLike[str]]:
     draft = folder.with_name(f"{folder.name}.{os.urandom(4).hex()}.partial")
     try:
         yield draft
-        draft.rename(folder)
-        _sync(folder.parent)
+        move_into_place(draft, folder)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
-
-
-def _sync(folder: Path) -> None:
-    if os.name == "posix":
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
 
 
 def _occupied(location: str) -> UsageError:

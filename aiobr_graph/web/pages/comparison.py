@@ -1,20 +1,17 @@
 """Two runs side by side."""
 
-from itertools import groupby
-
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
 from aiobr_graph.ledger import Ledger
 from aiobr_graph.ledger.kept_answers import kept
-from aiobr_graph.model.projections import AlignedStep
+from aiobr_graph.model.projections import stretches
 from aiobr_graph.web.paging import page_of
 from aiobr_graph.web.querying import ledger_of
 from aiobr_graph.web.rendering import render
 
 _A_PAGE = 100
-_FOLDED_FROM = 3
 _ATTEMPTS_OFFERED = 50
 
 
@@ -24,14 +21,6 @@ def page(request: Request) -> Response:
         raise HTTPException(400, "the parameter run must name a run")
     found = kept(ledger, Ledger.compare, fields["run"], fields.get("other", "").strip() or None)
     blamed = found.diagnosis.position if found.diagnosis else None
-
-    def alike(pair: AlignedStep) -> bool:
-        return pair.same and not (pair.step and pair.step.position == blamed)
-
-    stretches: list[list[AlignedStep]] = []
-    for same, group in groupby(found.steps if found.other else (), alike):
-        pairs = list(group)
-        stretches += [pairs] if same and len(pairs) >= _FOLDED_FROM else [[p] for p in pairs]
     task = found.run.task
     attempts = ledger.runs(task=task, limit=_ATTEMPTS_OFFERED) if task else []
     return render(
@@ -40,6 +29,6 @@ def page(request: Request) -> Response:
         world=ledger.world(),
         comparison=found,
         blamed=blamed,
-        page=page_of(request, _A_PAGE, stretches),
+        page=page_of(request, _A_PAGE, list(stretches(found)) if found.other else []),
         attempts=[run for run in attempts if run.id != found.run.id and not run.retracted],
     )

@@ -116,7 +116,7 @@ def _successor(ledger: Ledger, memory: Observation) -> Observation | None:
 
 
 def _observation(row: dict[str, Any], settings: Settings) -> Observation:
-    """What another writer left out takes the ledger's defaults, as in `queries/observe.rq`."""
+    """What another writer left out takes the ledger's defaults, as in `@observe`."""
     lasting = row["kind"] in LASTING_KINDS
     return Observation(
         id=row["observation"],

@@ -8,10 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from aiobr_graph.model.errors import InvalidDataError
-from aiobr_graph.rdf.terms import AKU, RDF, by_subject, double, first, integer, ntriples, text
+from aiobr_graph.rdf.terms import AKU, RDF, SH, by_subject, double, first, integer, ntriples, text
 from aiobr_graph.rdf.validation import shacl
 from aiobr_graph.rdf.validation.pyshacl_engine import Pyshacl
-from aiobr_graph.rdf.validation.violations import SH, short_name, turtle_triples
+from aiobr_graph.rdf.validation.violations import short_name, turtle_triples
 from tests.rdf import shape_cases as cases
 
 RULES = [(name, rule) for name in cases.NODE_SHAPES for rule in cases.rules(name)]
