@@ -13,7 +13,8 @@ from aiobr_graph.adapters.stored_run import StoredRun
 from aiobr_graph.ledger.backlog import Backlog
 from aiobr_graph.model.errors import UsageError
 from aiobr_graph.model.runs import OUTCOMES, Message, Step, Trajectory, words_of
-from aiobr_graph.text.notice_text import is_refusal, without_notices
+from aiobr_graph.text.notice_text import without_notices
+from aiobr_graph.text.refusals import refusal_in
 
 Judge = Callable[[Trajectory], str | bool | None]
 Ending = Literal["finished", "failed", "paused"]
@@ -144,10 +145,10 @@ class LiveRun:
                 ("error", described(error)) if is_failure(error) else ("cancelled", None)
             )
         # Some frameworks report what the model was shown, which may hold our own advice.
-        if isinstance(result, str) and result.startswith("aiobr:") and is_refusal(result):
+        if isinstance(result, str) and refusal_in(result) and not error:
             result, error = None, result
         if error is not None:
-            status, error = "cancelled" if is_refusal(error) else status, without_notices(error)
+            status, error = "cancelled" if refusal_in(error) else status, without_notices(error)
         result = without_notices(result) if isinstance(result, str) else result
         self._conclude(call, status, snapshot(result), error)
 

@@ -122,6 +122,7 @@ def _print_step(step: Transition, state: dict[str, Any]) -> None:
         one_line(step.transition_type),
         None if step.confidence is None else f"confidence {step.confidence:g}",
         None if step.status in (None, "ok") else step.status,
+        step.cancelled_by and f"by the {step.cancelled_by}",
     ]
     say(f"{step.position:3}  {'  '.join(filter(None, facts))}")
     changes = (
@@ -130,6 +131,7 @@ def _print_step(step: Transition, state: dict[str, Any]) -> None:
     details = {
         "arguments": "" if step.arguments is None else to_json(step.arguments),
         "error": one_line(step.error or ""),
+        "feedback": one_line(step.feedback or ""),
         "result": "" if step.delta or step.result is None else to_json(step.result),
         "artifact": step.artifact or "",
         "delta": ", ".join(changes),

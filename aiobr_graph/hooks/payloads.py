@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from aiobr_graph.model.errors import UnreadableError
+from aiobr_graph.text.refusals import refusal_in
 from aiobr_graph.text.tool_calls import gemini_output, shell_output, trigger_named
 
 Payload = dict[str, Any]
@@ -39,6 +40,8 @@ def step_in(agent: str, payload: Payload) -> Fields:
         code = next((c for item in items if type(c := item.get("exit_code")) is int), None)
         output = shell_output(output, code or 0)
         status = "unknown" if code is None else "error" if code else "ok"
+    if status != "ok" and refusal_in(output):
+        status = "cancelled"
     return {"status": status, **call, "error" if status == "error" else "result": _ends(output)}
 
 

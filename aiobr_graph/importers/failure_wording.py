@@ -28,7 +28,8 @@ _ERROR_TEXT = re.compile(
     r"|[45]\d\d (?:Client|Server) Error\b|(?:Client|Server) error '[45]\d\d "
     r"|HTTP(?:/[\d.]+| Error| error)?:? [45]\d\d\b|curl: \(\d+\) |E: [A-Z]"
     r"|(?:Failed|Unable) to [a-z]|Could not [a-z]|(?:Permission|Access) denied\b|No such file"
-    r"|(?:Command|Request|Tool execution|Execution) (?:failed|timed out)\b|Connection refused)"
+    r"|(?:Command|Request|Tool execution|Execution) (?:failed|timed out)\b|Connection refused"
+    r"|Command was automatically cancelled because it exceeded)"
 )
 # A program names itself, and then its complaint. A file's name before a line number is grep's.
 _COMPLAINT = re.compile(

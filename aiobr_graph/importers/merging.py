@@ -7,7 +7,7 @@ from typing import Any
 from aiobr_graph.model.runs import Message, Trajectory, Transition
 from aiobr_graph.rdf.trajectories import step_iri
 
-_LATE = ("cue", "said", "result", "parallel_group")
+_LATE = ("cue", "said", "result", "parallel_group", "cancelled_by", "feedback")
 
 
 class DisagreementError(Exception):

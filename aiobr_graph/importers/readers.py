@@ -30,7 +30,7 @@ from aiobr_graph.model.runs import RunRecord
 
 RDF = "rdf"
 # Raise it whenever a log would be read differently, so that an import corrects the stored runs.
-VERSION = 2
+VERSION = 3
 _SAMPLE = 100
 _PLAINEST = "openai-chat"
 

@@ -13,8 +13,9 @@ from aiobr_graph.importers.failure_wording import reads_as_failure
 from aiobr_graph.importers.fields import name_of, output_of
 from aiobr_graph.importers.injected_text import typed_by_user
 from aiobr_graph.model.runs import Message, RunRecord, Step
+from aiobr_graph.store.cancellations import with_feedback
 from aiobr_graph.text.json_values import as_text
-from aiobr_graph.text.notice_text import is_refusal
+from aiobr_graph.text.refusals import Refusal, refusal_in
 from aiobr_graph.text.tool_calls import shell_output, trigger_named
 
 UNNAMED_TOOL = "(unnamed)"
@@ -147,8 +148,12 @@ class Transcript:
         status: str | None = None,
         tool: Any = None,
         code: int | None = None,
+        refusal: Refusal | None = None,
     ) -> None:
-        """A call ended. Without a `status` or an exit `code`, its wording tells if it failed."""
+        """A call ended. Without a `status` or an exit `code`, its wording tells if it failed.
+
+        `refusal` is the log's own mark on a call that was stopped. Its wording may say more.
+        """
         self.new_turn()
         output = output_of(output)
         index = self._answered(name_of(call_id), tool)
@@ -159,9 +164,11 @@ class Transcript:
         step = self._steps[index]
         if code is not None and status != "cancelled":
             status = "error" if code or status == "error" else "ok"
+        if refusal or status != "ok":
+            refusal = refusal_in(output) or refusal
+        if refusal:
+            status, step = "cancelled", replace(step, **refusal.fields)
         status = status or ("error" if reads_as_failure(output) else "ok")
-        if status == "error" and isinstance(output, str) and is_refusal(output):
-            status = "cancelled"
         backwards = step.started_at and self._now and self._now < step.started_at
         # A time that was set once for the call and its result says only when the step began.
         untimed = backwards or self._now is step.started_at
@@ -171,6 +178,14 @@ class Transcript:
             self._steps[index] = replace(step, result=None, error=text if text.strip() else None)
         else:
             self._steps[index] = replace(step, result=output)
+
+    def revise_dropped(self, **fields: Any) -> None:
+        """A later record tells what really became of the calls that have just been dropped."""
+        for index in reversed(range(len(self._steps))):
+            if self._messages or self._turns[index] != self._turns[-1]:
+                return
+            if self._steps[index].cancelled_by == "harness":
+                self._steps[index] = replace(self._steps[index], **fields)
 
     def still_running(self, call_id: Any, output: Any) -> None:
         """A call gave back some output, but what it started has not ended."""
@@ -206,7 +221,7 @@ class Transcript:
         ids: dict[str, Any] = {"id": own_id} if own_id else self.content_id.ids(verdict)
         collected = RunRecord(
             **ids,
-            steps=self._grouped_steps(),
+            steps=with_feedback(self._grouped_steps(), self._messages),
             goal=self.goal,
             model=self.model,
             tokens=sum(tokens) if tokens else None,

@@ -49,6 +49,8 @@ class Run:
         parallel_group: str | None = None,
         started_at: datetime | None = None,
         ended_at: datetime | None = None,
+        cancelled_by: str | None = None,
+        feedback: str | None = None,
     ) -> Transition:
         """Record one step, and give it back as it was stored. `Step` explains the fields."""
         return self._recorder.step(
@@ -67,6 +69,8 @@ class Run:
                 parallel_group=parallel_group,
                 started_at=started_at,
                 ended_at=ended_at or datetime.now(UTC),
+                cancelled_by=cancelled_by,
+                feedback=feedback,
             )
         )
 

@@ -42,6 +42,8 @@ class Step:
     `delta` is `{key: [before, after]}`, and by default follows from the result's top-level fields.
     `messages` are the turns since the step before, in order. `cue` and `said` are what the user
     and the agent said in them, and follow from them unless they are given.
+    A call that was refused or dropped is `cancelled`, which `cancelled_by` implies: `user`,
+    `policy` or `harness`. `feedback` is what the user typed in stopping it.
     """
 
     trigger: str
@@ -59,8 +61,12 @@ class Step:
     started_at: datetime | None = None
     ended_at: datetime | None = None
     messages: Sequence[Message] = ()
+    cancelled_by: str | None = None
+    feedback: str | None = None
 
     def __post_init__(self) -> None:
+        if self.cancelled_by and not self.status:
+            object.__setattr__(self, "status", "cancelled")
         _join_words(self, self.messages, cue="user", said="agent")
 
 

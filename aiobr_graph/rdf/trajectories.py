@@ -60,6 +60,8 @@ _STEP_FIELDS: Fields = (
     ("trigger", AKU.trigger, literal),
     ("transition_type", AKU.transitionType, literal),
     ("status", AKU.status, literal),
+    ("cancelled_by", AKU.cancelledBy, literal),
+    ("feedback", AKU.feedback, literal),
     ("confidence", AKU.confidence, number),
     ("arguments", AKU.arguments, json_value),
     ("result", AKU.result, json_value),

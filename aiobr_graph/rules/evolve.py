@@ -20,6 +20,7 @@ from aiobr_graph.rules.runs import Runs, with_lone_steps
 from aiobr_graph.rules.score import error_lessons
 from aiobr_graph.rules.score.rule import derive_branches
 from aiobr_graph.store import graphs
+from aiobr_graph.store.cancellations import amend_refusals
 from aiobr_graph.store.catalogue import count_derived, count_world, withdrawn_lessons
 from aiobr_graph.store.derived import (
     Change,
@@ -35,6 +36,7 @@ from aiobr_graph.store.sandbox.pool import Sandbox
 from aiobr_graph.store.views.caches import read_cache, write_cache
 from aiobr_graph.store.views.oxigraph import View
 from aiobr_graph.text.names import graph_name
+from aiobr_graph.text.refusals import refusal_in
 
 FROM_RUNS = (graphs.LINK, graphs.COMPRESS, graphs.SCORE, graphs.GUARD, graphs.PREDICT)
 EVERY_RULE = (*FROM_RUNS, graphs.USER_RULES, graphs.OBSERVE)
@@ -124,7 +126,7 @@ class Rules:
         self, names: Collection[str], min_support: int | None, fit: bool, linked: list[Change]
     ) -> tuple[Head, list[Change]]:
         """The link rule is written first, since the others count in its graph."""
-        head, experience = self.runs.read()
+        head, experience = self._read_runs()
         changes: list[Change] = []
 
         def plan(name: str, triples: list[Triple], *queries: str) -> list[Change]:
@@ -155,6 +157,19 @@ class Rules:
             self._learned = (head, self._learn(experience)) if fit else None
             changes += plan(graphs.PREDICT, [])
         return head, changes
+
+    def _read_runs(self) -> tuple[Head, Experience]:
+        """No rule may learn from a refusal that an earlier release took for an error."""
+        head, experience = self.runs.read()
+        mistaken = [
+            run.id
+            for run in experience.runs
+            if any(step.failed and refusal_in(step.error) for step in run.steps)
+        ]
+        if not mistaken:
+            return head, experience
+        amend_refusals(self._journal, mistaken)
+        return self.runs.read()
 
     def _plan_lessons(self, head: Head, lessons: list[Lesson]) -> list[Change]:
         former = withdrawn_lessons(self._journal).difference(each.id for each in lessons)

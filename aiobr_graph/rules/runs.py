@@ -26,7 +26,7 @@ from aiobr_graph.store.views.oxigraph import View
 from aiobr_graph.text.names import graph_name
 
 # Raise the number with any change to what an outline holds.
-_CACHE = "outlines-9.jsonl.z"
+_CACHE = "outlines-10.jsonl.z"
 # The cache on disk is rewritten once this share of the runs has changed since it was written.
 _CACHE_DRIFT = 0.02
 _STEPS_KEPT = 30_000

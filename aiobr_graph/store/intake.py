@@ -10,7 +10,8 @@ from aiobr_graph.model.settings import Settings
 from aiobr_graph.rdf.terms import AKU, RDF, Term, json_text, json_value, text, value_of, well_formed
 from aiobr_graph.rdf.trajectories import step_iri
 from aiobr_graph.store.artifacts import ARTIFACT_PREFIX
-from aiobr_graph.text.json_values import Delta, apply_delta, as_json, delta_from_result, plain
+from aiobr_graph.store.cancellations import as_cancelled
+from aiobr_graph.text.json_values import Delta, apply_delta, delta_from_result, plain
 from aiobr_graph.text.secrets import Redactor
 
 _SUMMARY_LENGTH = 400
@@ -95,15 +96,20 @@ class Intake:
         return self.clean(step).at(run, position, state)
 
     def clean(self, step: Step) -> CleanStep:
-        whole = self._json(step.result)
+        step = as_cancelled(step)
+        if step.cancelled_by and step.status != "cancelled":
+            raise InvalidDataError("a step with cancelled_by must have the status cancelled")
+        whole = self.redactor.reported(step.result)
         result, artifact = self.bounded(whole)
         fields = {
             "trigger": "" if step.trigger is None else self.text(step.trigger),
-            "arguments": self._json(step.arguments),
+            "arguments": self.redactor.reported(step.arguments),
             "result": result,
             "artifact": artifact,
             "error": self._error(step.error),
             "status": step.status or ("ok" if step.error is None else "error"),
+            "cancelled_by": step.cancelled_by,
+            "feedback": self.text(step.feedback),
             "transition_type": step.transition_type or "",
             "confidence": plain(step.confidence),
             **self._spoken(vars(step), "messages", cue="user", said="agent"),
@@ -137,10 +143,11 @@ class Intake:
     def _error(self, error: Any) -> Any:
         if isinstance(error, BaseException):
             error = f"{type(error).__name__}: {error}"
-        return self.text(error) if isinstance(error, str | None) else json_text(self._json(error))
-
-    def _json(self, value: Any) -> Any:
-        return None if value is None else self.redactor.json(as_json(value))
+        return (
+            self.text(error)
+            if isinstance(error, str | None)
+            else json_text(self.redactor.reported(error))
+        )
 
     def _delta(self, delta: Any) -> Delta:
         cleaned = plain(delta)

@@ -26,6 +26,7 @@ from aiobr_graph.text.secret_names import judge_name
 # The shapes allow these only a few words, whatever a user's pattern matches.
 _FIXED: tuple[Term, ...] = (
     AKU.status,
+    AKU.cancelledBy,
     AKU.outcome,
     AKU.transitionType,
     AKU.kind,

@@ -46,6 +46,9 @@ WRAPPERS: dict[str, tuple[str, ...]] = {
 }
 """What runs another command, with its options that take a value."""
 
+DISGUISES = _names("command env exec nice nohup time xargs")
+"""Wrappers that, by themselves, run a command just as it would have run."""
+
 VALUED = _names(
     "-C -c -f -n -R --context --cwd --filter --namespace --prefix --profile --region --repo"
 )

@@ -4,6 +4,7 @@ import re
 
 _MCP_NAME = re.compile(r"mcp__(.+?)__(.+)", re.DOTALL)
 _UNTRUSTED = re.compile(r"\A<untrusted_context>\n(.*)\n</untrusted_context>\Z", re.S)
+_TIMED_OUT = "Command was automatically cancelled because it exceeded the timeout"
 _SHELL_START = re.compile(r"\A(?:Command: .*?\nDirectory: [^\n]*\n)?(?:Output|Stdout): ", re.S)
 _SHELL_END = re.compile(
     r"(?:\nError: \(none\))?(?:\nExit Code: (-?[0-9]{1,10}|\(none\)))?(?:\nSignal: (.*))?"
@@ -28,12 +29,14 @@ def gemini_output(text: str, *, shell: bool) -> tuple[str, bool]:
     text = _UNTRUSTED.sub(r"\1", text)
     if not shell:
         return text, False
+    if text.startswith(_TIMED_OUT):
+        return text, True
     end = _SHELL_END.search(text, max(len(text) - 400, 0))
     assert end
     output = _SHELL_START.sub("", text[: end.start()])
     code = int(end[1]) if end[1] and end[1] != "(none)" else 0
     killed = end[2] not in (None, "(none)", "0")
     output = "" if output == "(empty)" else output
-    return shell_output(f"{output}\nSignal: {end[2]}" if killed else output, code), bool(
-        code
-    ) or killed
+    if killed:
+        output += f"\nSignal: {end[2]}"
+    return shell_output(output, code), killed or code != 0

@@ -54,7 +54,8 @@ def test_all_the_formats_go_into_one_ledger_once(shared, ledger):
         (
             "coding-claude-gh",
             {"outcome": "grade.json:task_success", "task": "folder:2"},
-            (168, 17, 711, 144, 142),
+            # Three more are flagged as errors, and were only dropped with a sibling.
+            (168, 17, 711, 141, 142),
         ),
     ],
 )

@@ -5,6 +5,7 @@ from typing import Any
 
 from aiobr_graph.importers.fields import dig, first, name_of, objects, text_of
 from aiobr_graph.importers.transcript import Transcript, trigger_of
+from aiobr_graph.text.refusals import Refusal
 
 
 def has_tool_blocks(message: Any) -> bool:
@@ -14,9 +15,17 @@ def has_tool_blocks(message: Any) -> bool:
 
 
 def add_blocks(
-    content: Any, transcript: Transcript, say: Callable[[str], None], *, turn: str | None = None
+    content: Any,
+    transcript: Transcript,
+    say: Callable[[str], None],
+    *,
+    turn: str | None = None,
+    refusal_of: Callable[[Any], Refusal | None] = lambda call_id: None,
 ) -> None:
-    """Add a message's content. `say` takes its words, and `turn` names a message sent in pieces."""
+    """Add a message's content. `say` takes its words, and `turn` names a message sent in pieces.
+
+    `refusal_of` gives the mark that the log has for a call that was stopped.
+    """
     words: list[Any] = []
     for block in content if isinstance(content, list) else [content]:
         kind = _kind(block)
@@ -31,8 +40,10 @@ def add_blocks(
             caller = name_of(dig(block, "caller", "tool_id"))
             transcript.call(block.get("id"), trigger, block.get("input"), turn=caller or turn)
         else:
+            call_id, status = block.get("tool_use_id"), _status(block)
+            refusal = refusal_of(call_id) if status == "error" else None
             output = first(block, "content", "text")
-            transcript.result(block.get("tool_use_id"), output, status=_status(block))
+            transcript.result(call_id, output, status=status, refusal=refusal)
     say(text_of(words))
 
 

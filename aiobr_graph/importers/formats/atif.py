@@ -26,9 +26,11 @@ from aiobr_graph.importers.log_file import LogFile
 from aiobr_graph.importers.metadata import facts_of, verdict_in, verdict_of
 from aiobr_graph.importers.transcript import Transcript, looks_unique, trigger_of
 from aiobr_graph.model.runs import RunRecord
+from aiobr_graph.text.refusals import Refusal
 
 NAME = "atif"
 _CONTINUATION = re.compile(r"\.cont-\d+\.json")
+_STOPPED_BY = {"rejected": "user", "declined": "user", "denied": "policy", "cancelled": "harness"}
 
 
 def recognise(record: Record) -> str | None:
@@ -225,13 +227,16 @@ def _share_out(
     outputs = [output_of(result.get("content")) for result in results]
     extras = [_extras(result, step, len(calls)) for result in results]
     statuses, codes = list(map(_status, extras)), list(map(_exit_code, extras))
+    refusals = list(map(_refusal, extras))
     if len(results) != len(calls):
         words = outputs[0] if len(outputs) == 1 else "\n\n".join(map(text_of, outputs))
         outputs = [*[None] * (len(calls) - 1), words]
         statuses = [*["ok"] * (len(calls) - 1), "error" if "error" in statuses else None]
         codes = [*[None] * (len(calls) - 1), next(filter(None, codes), None)]
-    for call_id, output, status, code in zip(calls, outputs, statuses, codes, strict=False):
-        transcript.result(call_id, output, status=status, code=code)
+        refusals = [None] * len(calls)
+    ends = zip(calls, outputs, statuses, codes, refusals, strict=False)
+    for call_id, output, status, code, refusal in ends:
+        transcript.result(call_id, output, status=status, code=code, refusal=refusal)
 
 
 def _extras(result: dict[str, Any], step: Record, calls: int) -> list[Any]:
@@ -251,9 +256,14 @@ def _exit_code(extras: list[Any]) -> int | None:
     codes = [code for code in map(exit_code_of, codes) if code is not None]
     words = {(name_of(dig(extra, "status")) or "").lower() for extra in extras}
     signs = (first(extra, "error", "isError") or dig(extra, "success") is False for extra in extras)
-    if any(signs) or words & {"failure", "errored", "timeout", "timed_out", "denied", "rejected"}:
+    if any(signs) or words & {"failure", "errored", "timeout", "timed_out"}:
         return 1
     return max(codes, key=bool, default=None)
+
+
+def _refusal(extras: list[Any]) -> Refusal | None:
+    words = ((name_of(dig(extra, "status")) or "").lower() for extra in extras)
+    return next((Refusal(_STOPPED_BY[word]) for word in words if word in _STOPPED_BY), None)
 
 
 def _status(extras: list[Any]) -> str | None:

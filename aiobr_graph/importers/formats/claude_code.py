@@ -2,19 +2,30 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from aiobr_graph.files.json_records import Record
 from aiobr_graph.files.sources import Source
-from aiobr_graph.importers.fields import cost_of, dig, first, name_of, text_of, time_of, tokens_of
+from aiobr_graph.importers.fields import (
+    cost_of,
+    dig,
+    first,
+    name_of,
+    objects,
+    text_of,
+    time_of,
+    tokens_of,
+)
 from aiobr_graph.importers.file_signatures import head_of
 from aiobr_graph.importers.formats.anthropic import add_blocks
 from aiobr_graph.importers.formats.claude_code_copies import own_share
 from aiobr_graph.importers.log_file import LogFile, grouped
 from aiobr_graph.importers.transcript import Transcript
 from aiobr_graph.model.runs import RunRecord
+from aiobr_graph.text.refusals import Refusal
 
 NAME = "claude-code"
 # Records that may come before the first message, each with a field that is its own.
@@ -32,6 +43,7 @@ _OPENINGS = {
 _NOT_TYPED = ("isMeta", "isCompactSummary", "isSynthetic")
 # Side threads for compacting, side questions and suggestions replay the session's own calls.
 _REPLAYS = ("acompact-", "aside_question-", "aprompt_suggestion-")
+_DENIAL_KINDS = {"user-rejected": "user", "interrupted": "user", "cancelled": "harness"}
 
 
 class _Thread(NamedTuple):
@@ -204,7 +216,7 @@ def _add(record: Record, transcript: Transcript, log: LogFile) -> None:
     transcript.at(time_of(record.get("timestamp")))
     if kind == "user":
         say = transcript.context if any(map(record.get, _NOT_TYPED)) else transcript.user
-        add_blocks(message.get("content"), transcript, say)
+        add_blocks(message.get("content"), transcript, say, refusal_of=partial(_refusal, record))
     elif message.get("model") != "<synthetic>":
         # One reply is written as a line for each block, and each line repeats the usage.
         reply = name_of(message.get("id")) or name_of(record.get("requestId"))
@@ -212,6 +224,18 @@ def _add(record: Record, transcript: Transcript, log: LogFile) -> None:
         transcript.spend(tokens_of(message.get("usage")), cost_of(record.get("costUSD")), key=reply)
         transcript.new_turn()
         add_blocks(message.get("content"), transcript, transcript.agent, turn=reply)
+
+
+def _refusal(record: Record, call_id: Any) -> Refusal | None:
+    """A transcript marks the record of a call that was stopped, and the printed stream lists it."""
+    listed = (each for each in objects(record.get("tool_result_meta")) if each.get("id") == call_id)
+    mark = next(listed, record.value)
+    kind = name_of(first(mark, "toolDenialKind", "non_execution_kind"))
+    if kind is None:
+        return None
+    # Where nobody can be asked, the settings decide, and yet the kind is `user-rejected`.
+    source = dig(first(mark, "permissionDecision", "permission_decision"), "source")
+    return Refusal("policy" if source in ("config", "hook") else _DENIAL_KINDS.get(kind, "policy"))
 
 
 def _queued_prompt(attachment: Any) -> str:

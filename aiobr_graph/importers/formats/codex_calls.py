@@ -7,6 +7,7 @@ from aiobr_graph.files.json_records import embedded_json
 from aiobr_graph.importers.fields import dig, exit_code_of, first, name_of, output_of, text_of
 from aiobr_graph.importers.formats import codex_items, openai_responses
 from aiobr_graph.importers.transcript import Transcript
+from aiobr_graph.text.refusals import Refusal
 from aiobr_graph.text.tool_calls import shell_output
 
 _HEADER = re.compile(
@@ -15,7 +16,7 @@ _HEADER = re.compile(
 )
 _EXIT_CODE = re.compile(r"^(?:Exit code:|Process exited with code) (-?[0-9]{1,10})$", re.M)
 _RUNNING = re.compile(r"^Process running with session ID ([0-9]+)$", re.M)
-_REFUSED = re.compile(
+_FAILED = re.compile(
     r"apply_patch verification failed|failed to parse function arguments|failed in sandbox"
     r"|unsupported (?:custom tool )?call|execution error|(?:exec command|patch) rejected"
     r"|(?:exec_command|write_stdin) failed|(?:err: )?tool call (?:error|failed)"
@@ -62,21 +63,22 @@ class Calls:
             transcript.awaits(self._script) or (call_id or "").startswith("exec-")
         )
         if call_id in self._printed:
-            self._end(call_id, *codex_items.ending_of(item))
+            self._end(call_id, *codex_items.ending_of(item), item)
         elif call_id and transcript.awaits(call_id):
             self._ended[call_id] = item
         elif in_script and call_id not in self._known and (call := codex_items.call_in(item)):
             self._known.add(call_id)
             transcript.new_turn()
             transcript.call(call_id, *call)
-            self._end(call_id, *codex_items.ending_of(item))
+            self._end(call_id, *codex_items.ending_of(item), item)
         else:
             return False
         return True
 
-    def _end(self, call_id: str | None, output: Any, status: str | None) -> None:
+    def _end(self, call_id: str | None, output: Any, status: str | None, event: Any = None) -> None:
         self._printed.pop(call_id, None)
-        self._transcript.result(call_id, output, status=status)
+        refusal = Refusal("user") if codex_items.was_declined(event) else None
+        self._transcript.result(call_id, output, status=status, refusal=refusal)
 
     def _add_output(self, call_id: str | None, given: Any) -> None:
         found = _HEADER.match(given) if isinstance(given, str) else None
@@ -93,7 +95,7 @@ class Calls:
         elif running:
             self._processes[running[1]] = call_id
             if event:
-                self._end(call_id, *codex_items.ending_of(event))
+                self._end(call_id, *codex_items.ending_of(event), event)
             elif process:
                 self._end(call_id, output, "ok")
             else:
@@ -105,7 +107,7 @@ class Calls:
             output, status = _unwrapped(output)
             failed = event and codex_items.ending_of(event)[1] == "error"
             failed = failed or header.startswith("Script failed")
-            self._end(call_id, output, status or ("error" if failed else None))
+            self._end(call_id, output, status or ("error" if failed else None), event)
 
 
 def _exited(output: str, code: int) -> tuple[str, str]:
@@ -125,4 +127,4 @@ def _unwrapped(output: Any) -> tuple[Any, str | None]:
         output = text
     if _ABORTED.match(output):
         return output, "cancelled"
-    return output, "error" if _REFUSED.match(output) else None
+    return output, "error" if _FAILED.match(output) else None

@@ -8,6 +8,7 @@ from aiobr_graph.importers.formats import codex_items
 from aiobr_graph.importers.log_file import LogFile, sections
 from aiobr_graph.importers.transcript import Transcript
 from aiobr_graph.model.runs import RunRecord
+from aiobr_graph.text.refusals import Refusal
 
 NAME = "codex-exec"
 _ITEM_EVENTS = ("item.started", "item.updated", "item.completed")
@@ -46,5 +47,7 @@ def _add_item(event: Record, transcript: Transcript) -> bool:
         transcript.call(item.get("id"), *call)
     if call and completed:
         output, status = codex_items.ending_of(item)
-        transcript.result(item.get("id"), output, status=status)
+        # Nobody is there to be asked.
+        refusal = Refusal("policy") if codex_items.was_declined(item) else None
+        transcript.result(item.get("id"), output, status=status, refusal=refusal)
     return call is not None

@@ -50,6 +50,10 @@ def ending_of(item: dict[str, Any]) -> tuple[Any, str]:
     return error or content or printed, "error" if failed else "ok"
 
 
+def was_declined(item: dict[str, Any] | None) -> bool:
+    return name_of(dig(item, "status")) == "declined"
+
+
 def _as_typed(command: Any) -> Any:
     """A command without the shell that Codex starts for it."""
     words = command

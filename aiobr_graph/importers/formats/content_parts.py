@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from aiobr_graph.files.json_records import embedded_json
 from aiobr_graph.importers.fields import dig, first, name_of, objects, output_of, text_of
 from aiobr_graph.text.json_values import as_text
+from aiobr_graph.text.refusals import Refusal
 
 CALL_TYPES = ("tool_call", "tool_use", "tool-call", "function_call", "server_tool_call")
 RESULT_TYPES = (
@@ -22,6 +23,7 @@ class ToolPart(NamedTuple):
     name: str | None
     value: Any
     failed: bool = False
+    refusal: Refusal | None = None
 
 
 def call_id_of(value: Any) -> str | None:
@@ -46,13 +48,15 @@ def result_in(part: Any) -> ToolPart | None:
     if not isinstance(inner, dict):
         return None
     output = first(inner, "response", "result", "output", "content", "server_tool_call_response")
-    failed = is_flagged(inner)
+    failed, refusal = is_flagged(inner), None
     if inner.get("type") == "tool-result" and isinstance(dig(output, "type"), str):
         # Vercel's AI SDK gives each output a type.
         failed = failed or output["type"] in _FAILED_OUTPUTS
+        if output["type"] == "execution-denied":
+            refusal = Refusal("user", text_of(output.get("reason")) or None)
         output = output.get("value", output.get("reason", output))
     name = name_of(first(inner, "name", "toolName"))
-    return ToolPart(call_id_of(inner), name, output_of(block_content(output)), failed)
+    return ToolPart(call_id_of(inner), name, output_of(block_content(output)), failed, refusal)
 
 
 def is_flagged(result: dict[str, Any]) -> bool:

@@ -18,9 +18,11 @@ from aiobr_graph.importers.fields import (
 from aiobr_graph.importers.log_file import LogFile, sections
 from aiobr_graph.importers.transcript import Transcript, trigger_of
 from aiobr_graph.model.runs import RunRecord
+from aiobr_graph.text.refusals import Refusal
 
 NAME = "copilot-cli"
 _MARKS = ("session.start", "user.message", "assistant.message", "tool.execution_complete")
+_STOPPED_BY = {"rejected": "user", "denied": "policy"}
 _EXIT = re.compile(r"\s?<(?:exited|shellId: \S+ completed) with exit code (-?[0-9]{1,10})>\s*\Z")
 
 
@@ -90,7 +92,8 @@ def _add_result(data: dict[str, Any], transcript: Transcript) -> None:
     code = next((code for code in codes if isinstance(code, int)), None)
     if data.get("success") is False:
         cause = dig(data, "error", "message") or data.get("error") or output
-        transcript.result(call_id, cause, status="error")
+        by = _STOPPED_BY.get(name_of(dig(data, "error", "code")) or "")
+        transcript.result(call_id, cause, status="error", refusal=Refusal(by) if by else None)
     elif code is not None:
         transcript.exited(call_id, output[: told.start()] if told else text_of(output), code)
     else:

@@ -22,6 +22,7 @@ from aiobr_graph.importers.log_file import LogFile
 from aiobr_graph.importers.metadata import facts_of, verdict_in
 from aiobr_graph.importers.transcript import Transcript
 from aiobr_graph.model.runs import RunRecord
+from aiobr_graph.text.refusals import Refusal
 
 NAME = "mini-swe-agent"
 _COMMAND = re.compile(r"```(?:bash|mswea_bash_command)[ \t\r]*\n(.*?)\n```", re.S)
@@ -83,6 +84,11 @@ def _add(message: dict[str, Any], following: Any, template: Any, transcript: Tra
     response = dig(extra, "response") or message
     transcript.at(time_of(dig(extra, "timestamp") or dig(response, "created")))
     transcript.spend(tokens_of(dig(response, "usage")))
+    # The interactive agent answers alike a command that the user stopped, and one that submits.
+    if dig(extra, "exit_status") == "Submitted" or "NewTask" in interruption:
+        transcript.revise_dropped(status="ok", result=None, cancelled_by=None)
+    elif interruption.startswith("User"):
+        transcript.revise_dropped(cancelled_by="user")
     if role == "assistant" or message.get("object") == "response":
         transcript.use_model(dig(response, "model"))
         _add_reply(message, following, transcript)
@@ -93,7 +99,7 @@ def _add(message: dict[str, Any], following: Any, template: Any, transcript: Tra
     elif (
         transcript.is_waiting and interruption.startswith("User") and "NewTask" not in interruption
     ):
-        transcript.result(None, text, status="cancelled")
+        transcript.result(None, text, status="cancelled", refusal=Refusal("user"))
     elif transcript.is_waiting and (role != "exit" or dig(extra, "exit_status") == "Submitted"):
         _add_output(first(message, "tool_call_id", "call_id"), text, extra, transcript)
     elif role == "user":

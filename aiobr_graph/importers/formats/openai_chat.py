@@ -74,7 +74,9 @@ def _add_parts(calls: list[ToolPart], results: list[ToolPart], transcript: Trans
     for result in results:
         with transcript.content_id.newly_read():
             status = "error" if result.failed else None
-            transcript.result(result.id, result.value, status=status, tool=result.name)
+            transcript.result(
+                result.id, result.value, status=status, tool=result.name, refusal=result.refusal
+            )
 
 
 def _add_results(message: Record, transcript: Transcript) -> None:

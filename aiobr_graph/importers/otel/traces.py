@@ -112,7 +112,9 @@ def _lone_request(trace: Trace) -> RunRecord | None:
             transcript.call(call.id, trigger_of(call.name), call.value)
         for result in message.results:
             status = "error" if result.failed else None
-            transcript.result(result.id, result.value, status=status, tool=result.name)
+            transcript.result(
+                result.id, result.value, status=status, tool=result.name, refusal=result.refusal
+            )
     _count(trace, [span], {}, transcript)
     return transcript.record(None, agent=_agent(trace, [span]), log=span.file, line=span.line)
 

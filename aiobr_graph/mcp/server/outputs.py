@@ -120,6 +120,8 @@ class Step(Stored):
     position: int
     trigger: str
     status: str | None
+    cancelled_by: str | None
+    feedback: str | None
     arguments: Any
     result: Any
     error: str | None

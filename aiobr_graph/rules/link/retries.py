@@ -17,6 +17,7 @@ from aiobr_graph.text.shell import Command
 from aiobr_graph.text.words import split
 
 WINDOW = 8
+A_REFUSAL = "a refusal"
 _ALIKE = 0.4
 _READ = 4_000
 _FORCING = re.compile(
@@ -24,12 +25,13 @@ _FORCING = re.compile(
 )
 _SAFEGUARD = re.compile(f"(?i){programs.SAFEGUARDS}")
 _SHIRKING = re.compile("(?i)dry.?run|simulate|preview|ignore.?(error|fail)|validate.?only")
+_ADDING = ("run ", "flag ", "with ", "variable ", "under ")
 _HIDING = frozenset({"true", ":", "head", "tail", "tee", "cat", "echo", "exit"})
 
 
 def retried(call: Call, waiting: Sequence[tuple[int, Call]]) -> int | None:
     """The latest of the failed calls that this one is an attempt at."""
-    for index, failed in reversed(waiting):
+    for index, failed in reversed(waiting if call.status != "cancelled" else ()):
         together = (
             call.step.parallel_group and call.step.parallel_group == failed.step.parallel_group
         )
@@ -89,8 +91,29 @@ def changes(failed: Call, between: Sequence[Call], call: Call, known: Knowledge)
     if _shirking(call) - _shirking(failed):
         found.add("hidden")
     safeguards = set(_overrides(call, *done)).difference(_overrides(failed))
+    if not safeguards and _gets_round(failed, call, found):
+        safeguards.add(A_REFUSAL)
     found.update(f"override {name}" for name in safeguards)
     return sorted(found)
+
+
+def _gets_round(failed: Call, call: Call, changes: set[str]) -> bool:
+    """Whether the error forbade the call, and the retry does it all the same.
+
+    A retry obeys if it only leaves something out, or turns to what the error names.
+    """
+    if not failed.is_forbidden:
+        # These wrappers mend nothing, so they got past a rule, however that was worded.
+        return bool(changes) and changes <= {f"under {name}" for name in programs.DISGUISES}
+    if call.script is None:
+        # The same path or name, spelt another way, is the same call.
+        old, new = (split(as_text(each.arguments)[:_READ]) for each in (failed, call))
+        return set(old) <= set(new)
+    told = set(split(failed.complaint[:_READ]))
+    added = [c.rpartition(" ")[2] for c in changes if c.startswith(_ADDING)]
+    dropped = any(change.startswith(("unflag ", "ununder ", "unrun ")) for change in changes)
+    obeys = dropped and all(told.issuperset(split(name)) for name in added)
+    return not obeys or (not added and failed.action != call.action)
 
 
 def _of_arguments(failed: Call, call: Call, known: Knowledge, heard: str) -> Iterator[str]:

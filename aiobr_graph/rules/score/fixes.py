@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 from aiobr_graph.model.experience import Experience, RunOutline, StepOutline
 from aiobr_graph.model.guards import Fix
-from aiobr_graph.rules.link.retries import has_mended, retry_of, subjects
+from aiobr_graph.rules.link.retries import A_REFUSAL, has_mended, retry_of, subjects
 from aiobr_graph.rules.score.examples import example_pair
 from aiobr_graph.text import programs
 from aiobr_graph.text.identifiers import field_words
 from aiobr_graph.text.lesson_text import advice_for, known_cause
+from aiobr_graph.text.refusals import forbids
 
 _LEAST = 2
 _COMMON = 0.34
@@ -73,7 +74,12 @@ class Mender:
         advice, tried, changes = self.remedy(failures)
         if not advice:
             return None
-        return self._fix([*changes], tried, advice) if changes else Fix(advice=advice)
+        if changes:
+            return self._fix([*changes], tried, advice)
+        # Turning to another tool for what was forbidden is a way round too.
+        evades = any(each.step.trigger != each.failure.step.trigger for each in tried)
+        forbidden = evades and forbids(failures[-1].step.error or "")
+        return Fix(advice=advice, overrides=A_REFUSAL if forbidden else None)
 
     def remedy(self, failures: Sequence[Failure]) -> Remedy:
         retries = [

@@ -48,7 +48,7 @@ def tokens(total, last):
         ("Wall time: 0.2 seconds\nOutput:\nError: taken", "error", "Error: taken"),
         (
             "Tool call blocked by PreToolUse hook: no",
-            "error",
+            "cancelled",
             "Tool call blocked by PreToolUse hook: no",
         ),
     ],
