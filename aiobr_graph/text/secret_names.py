@@ -1,6 +1,6 @@
 """Secrets that are known by the name they stand under: a key, a variable, a flag or a field."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from functools import lru_cache
 from re import Match
@@ -54,9 +54,10 @@ _HARMLESS = (
 )
 _PLACEHOLDER = (
     r"(?i)(?:\[REDACTED.*|[-?]?\}|\d{1,3}\W*|#[\da-f]{6}|<\.\.\.>|\\?\$(?:\{\w+(?::?[-?][^}]*)?\}?|(?-i:[A-Z][A-Z_\d]*|[a-z_]+|\d)|env:\w+)"
-    r"|%\w+%|%s|\$?\(.*\s.*|\$\(.*|\$?\{\{.*|\{[\w.]*\}|<[\w -]+>|\*+|\.\.\.|x{3,}|null|none|nil"
+    r"|[$#]\{[^}]*[.(].*|%\w+%|%s|\$?\(.*\s.*|\$\(.*|\$?\{\{.*|\{[\w.]*\}|<[\w -]+>"
+    r"|\*+|\.\.\.|x{3,}|null|none|nil"
     r"|true|false|0x[0-9a-f]{40}|undefined|str|string|required|optional|[|>][+-]?"
-    r"|(?:bearer|basic|token|api-?key|key|bot)(?: (?:\[REDACTED\]|\$\S+|\{.*))?)\Z"
+    r"|(?:bearer|basic|token|api-?key|key|bot)(?: (?:\[REDACTED\]|\$\S+|[$#]?\{.*))?)\Z"
 )
 # A call, a subscript or a chain of attributes, with a word in it as names in code have.
 _EXPRESSION = (
@@ -70,7 +71,13 @@ _WORDS = (
 )
 # What follows a test runner's `PASS: `.
 _TEST_NAME = rf"(?i:.*test)|[A-Za-z_.]+\(|{_WORDS}"
-_KEYWORDS = r"(?:int|bool|boolean|bytes|list|dict|number|any|async|await|new|void|function|self)\Z"
+_KEYWORDS = (
+    r"(?:int|bool|boolean|bytes|list|dict|number|[Aa]ny|async|await|new|void|function|lambda|self"
+    r"|None|True|False|null|true|false|undefined|str|string)(?:\Z|[,;:)\]}])"
+)
+# A name or a chain of attributes, and then whatever closes the statement or the call around it.
+_REFERENCE = r"([A-Za-z_]\w*(?:\??\.#?[A-Za-z_]\w*)*)(!?[,;:)}].*|!?\Z)"
+_DECLARED = r"(?:\b(?:const|let|var) |\b(?:this|self)\.#?)\Z"
 
 # A bare value is judged by its start: reading all of each would take quadratic time. It ends
 # before the next pair of a query or a connection string, and before the next command.
@@ -82,11 +89,16 @@ _VALUE = (
 # After the name may come the end of its quotes, subscript or emphasis, or its type.
 _SIGN = (
     r"(?:\\?[\"']\]?|\*\*|: ?(?:str|string|String|&str)(?= ?=)| for [\w@.-]{1,60}(?=:))?"
-    r"[ \t]{0,40}(?:=>|[:?]=|(?:[:=]|：)(?![=:]))(?:\*\*(?= )| [|>]-?\r?\n)?[ \t]{0,40}"
+    r"[ \t]{0,40}(?:=>|[:?]=|(?:[:=]|：)(?![=:]))(?:\*\*(?= ))?[ \t]{0,40}"
 )
 # The name may itself be a value: of `name` beside `value`, or a call's first argument.
-_PAIRED = r"""["']?(?:\r?\n {0,40}value: | value=)|["'], ?(?=["'][^"'\n]+["']\))|\((?=["'])"""
+_PAIRED = r"""["']? value=|["'] ?, ?(?=["'][^"'\n]+["'] ?[,)])|\((?=["'])"""
 _ASSIGNMENT = rf"(?P<link>{_PAIRED}|{_SIGN}|(?i: is:? )|是|为|[ \t]+|>(?=[^<\n]+</)){_VALUE}"
+# What follows a flag in its help, or in a sentence about it.
+_NO_ARGUMENT = (
+    r"[-|<>=\\]|\[?[A-Z_]+\]?\Z"
+    r"|(?:and|or|for|in|is|to|with|requires|flags?|options?|headers?)[.,]?\Z"
+)
 _SETTER = r"(?:\bENV|\bset(?:env|x)?(?: -\w+)*|\bconfig(?: --\w+)*) +\S*\Z"
 
 
@@ -162,10 +174,10 @@ def _end(pattern: str, text: str, start: int) -> int:
     return match.end() if match else start
 
 
-def named_values(text: str) -> Iterator[Span]:
-    """Where the text gives a secret's name a value."""
+def named_values(text: str, names: Iterable[Span]) -> Iterator[Span]:
+    """Where the text gives one of these names, which are from `names_in`, a value beside it."""
     hidden = 0
-    for start, end in names_in(text):
+    for start, end in names:
         match = compiled(_ASSIGNMENT).match(text, end)
         if match is None or (start < hidden and text[start].isascii()):
             continue
@@ -189,13 +201,12 @@ def _assigns(name: str, before: str, match: Match[str], value: str) -> bool:
         return False
     if link == "(":
         return name.lower().startswith(("set", "with"))
-    if link.endswith(("',", '",', "', ", '", ')):
-        return before.endswith(("('", '("')) and (name.isupper() or looks_made_up(value))
+    if "," in link:
+        is_call = compiled(r"""\( ?["']\Z""").search(before)
+        return bool(is_call) and (name.isupper() or looks_made_up(value)) and not judge_name(value)
     if link.isspace():
         if name.startswith("-") or compiled(_SETTER).search(before):
-            return not value.startswith("-") and not compiled(r"[|<>=\\]|\[?[A-Z_]+\]?\Z").match(
-                value
-            )
+            return not compiled(_NO_ARGUMENT).match(value)
         # Elsewhere only a value that cannot be the next word of a sentence follows with no sign.
         mixed = compiled(r"(?=.*\d)(?=.*[A-Za-z])[^(\[]{6,}\Z").match(value)
         if name.lower() == "password":
@@ -217,18 +228,30 @@ def _assigns(name: str, before: str, match: Match[str], value: str) -> bool:
 def _is_code(name: str, before: str, match: Match[str], value: str) -> bool:
     """Whether a bare value is an expression or another variable. Code quotes its strings."""
     link = match["link"]
+    if " = " in link and compiled(_DECLARED).search(before) and not value[0].isdigit():
+        return True
     if value[0] in "{[(":
         return not compiled(r"(?=.*\d)(?=.*[A-Z])(?=.*[a-z])\W[^=:,]{8,}[^\])}]\Z").match(value)
     if link == "=" and (name.isupper() or name[0] == "-"):
         return bool(compiled(_EXPRESSION).match(value) and compiled(r"[(\[]\Z|\.").search(value))
-    if value == name or compiled(_KEYWORDS).match(value):
+    if compiled(_KEYWORDS).match(value):
         return True
-    if compiled(_EXPRESSION).match(value):
+    if compiled(_EXPRESSION).match(value.rstrip(";,")):
         return not compiled(r"\w+[(\[<]\w*\d\w*[A-Za-z]\w*\Z|[A-Z][a-z]+\(\d+\)").match(value)
-    if not compiled(r"[A-Za-z_]+(?:\??\.[A-Za-z_]\w*)*[,;)]*\Z").match(value):
+    reference = compiled(_REFERENCE).match(value)
+    if reference is None:
         return False
-    goes_on = compiled(r"[,;]\s*\n| [|=?(]").match(match.string, match.end())
-    declared = " = " in link and compiled(r"(?:\n {2,}|\.|, |const |let |var )\Z").search(before)
-    compound = compiled(r"[_.]|[a-z][A-Z]").search(value) and compiled(_STEMS).search(value.lower())
-    compound = compound and compiled(_WORDS).match(value)
-    return bool(goes_on or declared or compound)
+    chain, rest = reference.groups()
+    if chain == name:
+        return True
+    if compiled(r"\w").search(rest) and not rest.startswith(")"):
+        return False
+    # Passwords mostly have digits. In code a variable may end in one, and an attribute seldom does.
+    if not compiled(r"(?:[A-Za-z_]+\d{0,2}\??\.#?)*[A-Za-z_]+\Z").match(chain):
+        return False
+    goes_on = compiled(r"[,;]\s*\n|;\s*\Z| [|=?(]").match(match.string, match.end())
+    declared = " = " in link and compiled(r"(?:\n {2,}|\.|, )\Z").search(before)
+    compound = compiled(r"[_.]|[a-z][A-Z]").search(chain) and compiled(_STEMS).search(chain.lower())
+    of_words = compiled(_WORDS).match(chain.rpartition(".")[2].lstrip("_"))
+    closes = "." in chain and rest.startswith((";", ")", ":"))
+    return bool(goes_on or declared or closes or (compound and of_words))

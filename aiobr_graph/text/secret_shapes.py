@@ -94,7 +94,6 @@ _PLACES = (
     *((hints, rf"\b{flag}{_WORD}") for hints, flag in _FLAGS.items()),
 )  # fmt: skip
 _HINTS = tuple({hint: None for hints, _ in _PLACES for hint in hints})
-_KUBERNETES_DATA = r"(?m)^( *)(?:stringD|d)ata: *\r?\n((?:\1 +\S.*\n?)+)"
 
 
 @cache
@@ -116,10 +115,6 @@ def known_shapes(text: str) -> Iterator[Span]:
     for hints, pattern in _PLACES if present else ():
         if not present.isdisjoint(hints):
             yield from (m.span(m.lastindex or 0) for m in compiled(pattern).finditer(text))
-    if "kind: secret" in lowered:
-        for block in compiled(_KUBERNETES_DATA).finditer(text):
-            values = compiled(r"[\w.-]: +['\"]?([\w+/=-]{8,})").finditer(text, *block.span(2))
-            yield from (value.span(1) for value in values)
 
 
 def _is_plain(word: bytes) -> bool:

@@ -1,12 +1,14 @@
 """Hiding keys, tokens and passwords before they reach the disk, and more before text is shared."""
 
 import re
-from collections.abc import Iterable
+from bisect import bisect_right
+from collections.abc import Callable, Iterable
 from itertools import accumulate
 from typing import Any
 
-from aiobr_graph.text.json_values import encode_json
+from aiobr_graph.text.json_values import as_json, encode_json
 from aiobr_graph.text.personal import personal_values, without_home
+from aiobr_graph.text.secret_blocks import values_apart
 from aiobr_graph.text.secret_names import (
     REDACTED,
     Name,
@@ -24,6 +26,8 @@ __all__ = ["REDACTED", "Redactor", "for_sharing"]
 _LABELS = ("name", "Name", "key", "Key", "field", "selector", "element", "label")
 _VERSIONS = ("value", "old", "new", "current")
 _SHORTEST = 4
+_LONGEST_PIECE = 200
+_COLOUR = r"\x1b(?:\[[0-?]*[@-~]|\(B)"
 
 
 def for_sharing(text: str) -> str:
@@ -53,8 +57,9 @@ class Redactor:
             text = self.hide(text, [match.span(group) for match in pattern.finditer(text)])
         if len(text) < _SHORTEST:
             return text
-        text = self.hide(text, _shapes(text))
-        return self.hide(text, named_values(text))
+        for find in (_shapes, _named):
+            text = self.hide(text, _as_shown(text, find))
+        return text
 
     def hide(self, text: str, spans: Iterable[Span]) -> str:
         parts, kept = [], 0
@@ -67,6 +72,10 @@ class Redactor:
                 kept = max(kept, end)
         return "".join([*parts, text[kept:]]) if parts else text
 
+    def reported(self, value: Any) -> Any:
+        """A call's arguments or result, as plain JSON with secrets hidden."""
+        return None if value is None else self.json(as_json(value))
+
     def json(self, value: Any) -> Any:
         """A JSON value with secrets hidden, whether known by their shape or by their key."""
         if isinstance(value, str):
@@ -78,7 +87,7 @@ class Redactor:
     def _walk(self, value: Any, name: str, outer: str = "") -> Any:
         """`name` is the value's key, and `outer` that of the object which holds it."""
         if isinstance(value, list):
-            passwords = _passwords_in_command(value)
+            passwords = _secrets_across(value, " ") | _secrets_across(value, "\n")
             return [
                 self._walk(
                     member, "password" if at in passwords else _paired(value, at, name), outer
@@ -123,6 +132,27 @@ def _shapes(text: str) -> list[Span]:
     ]
 
 
+def _named(text: str) -> list[Span]:
+    names = list(names_in(text))
+    return [*named_values(text, names), *values_apart(text, names)]
+
+
+def _as_shown(text: str, find: Callable[[str], list[Span]]) -> list[Span]:
+    """What `find` gives for the text as a terminal shows it, at its places in the text itself."""
+    if "\x1b" not in text:
+        return find(text)
+    places, skipped = [0], [0]
+    for code in compiled(_COLOUR).finditer(text):
+        places.append(code.start() - skipped[-1])
+        skipped.append(skipped[-1] + len(code[0]))
+
+    def place(shown: int) -> int:
+        return shown + skipped[bisect_right(places, shown) - 1]
+
+    found = find(compiled(_COLOUR).sub("", text))
+    return [(place(start), place(end - 1) + 1) for start, end in found]
+
+
 def _may_hold_a_secret(encoded: str) -> bool:
     """One look at a whole JSON text, which spares most values the walk."""
     text = encoded.replace('","', " ")
@@ -130,7 +160,7 @@ def _may_hold_a_secret(encoded: str) -> bool:
         text = (
             text.replace("\\\\", "\\").replace("\\n", "\n").replace("\\t", "\t").replace('\\"', '"')
         )
-    return any(names_in(text)) or any(known_shapes(text))
+    return "\\u001b" in text or "Secret" in text or any(names_in(text)) or any(known_shapes(text))
 
 
 def _label(members: dict[str, Any]) -> str | None:
@@ -144,19 +174,15 @@ def _label(members: dict[str, Any]) -> str | None:
     return next(filter(judge_name, words), None)
 
 
-def _passwords_in_command(words: list[Any]) -> set[int]:
-    """The places of the arguments that are secrets when the list is read as a command."""
-    if not 1 < len(words) < 200 or not all(isinstance(word, str) for word in words):
+def _secrets_across(pieces: list[Any], between: str) -> set[int]:
+    """The places of the secrets that show only if the list is read as a command, or as lines."""
+    if len(pieces) < 2 or not all(isinstance(piece, str) for piece in pieces):
         return set()
-    line = " ".join(word if len(word) < 200 else "" for word in words)
-    starts = [0, *accumulate(len(word) + 1 if len(word) < 200 else 1 for word in words)]
-    alone = {at for at, word in enumerate(words) if Redactor().text(word) != word}
-    found = {start for start, _ in (*_shapes(line), *named_values(line))}
-    return {
-        at
-        for at in range(len(words))
-        if at not in alone and not found.isdisjoint(range(starts[at], starts[at + 1]))
-    }
+    kept = [piece if len(piece) < _LONGEST_PIECE else "" for piece in pieces]
+    joined, starts = between.join(kept), [0, *accumulate(len(piece) + 1 for piece in kept)]
+    found = (*_as_shown(joined, _shapes), *_as_shown(joined, _named))
+    places = {bisect_right(starts, start) - 1 for start, _ in found}
+    return {at for at in places if Redactor().text(pieces[at]) == pieces[at]}
 
 
 def _paired(members: list[Any], place: int, name: str) -> str:

@@ -156,7 +156,10 @@ def test_a_hash_is_a_secret_under_the_name_of_a_key(form):
     assert HASH not in Redactor().text(form.format(HASH))
 
 
-@pytest.mark.parametrize("piece", ["secret=(", "key", "eyJ-", "://a:", "curl ", "a.", "<token>"])
+@pytest.mark.parametrize(
+    "piece",
+    ["secret=(", "key", "eyJ-", "://a:", "curl ", "a.", "<token>", "name: token ", "password:\n"],
+)
 def test_a_long_text_of_near_misses_is_left_alone(piece):
     # In quadratic time this would not end for minutes.
     text = piece * 2**15
@@ -295,3 +298,104 @@ def test_a_secret_that_the_ledger_holds_reaches_no_skill_md_and_no_site(ledger, 
     assert ledger.export_skills(tmp_path / "out" / "skills")
     ledger.publish(tmp_path / "out" / "site", base="https://example.org/")
     assert files_holding(tmp_path / "out", "correcthorse") == []
+
+
+def numbered(form, first=8):
+    return lambda lines: [form.format(n, line) for n, line in enumerate(lines, first)]
+
+
+PREFIXES = {
+    "none": numbered("{1}"),
+    "Read": numbered("{:6}→{}"),
+    "Read, unpadded": numbered("{}\t{}"),
+    "cat -n": numbered("{:6}\t{}", 98),
+    "grep -n": numbered("{}:{}"),
+    "grep -rn": numbered("deploy/k8s/app-2.yaml:{}:{}"),
+    "grep -A": lambda lines: [
+        f"a.yaml{sign}{n}{sign}{line}"
+        for n, line in enumerate(lines, 8)
+        for sign in [":" if "password" in line.lower() else "-"]
+    ],
+    "added": numbered("+{1}"),
+    "removed": numbered("-{1}"),
+    "changed": lambda lines: [("+" if "Tr0ub" in line else " ") + line for line in lines],
+    "diff": numbered("> {1}"),
+    "numbered diff": numbered("{:4} +{}"),
+    "bat": numbered("{:4}   │ {}"),
+    "blame": lambda lines: [
+        f"{n * 123456789:08x} ({['Ann Lee', 'Bo     '][n % 2]} 2026-01-0{n % 9} {n:2}) {line}"
+        for n, line in enumerate(lines, 8)
+    ],
+    "compose": numbered("web-1  | 2026-01-02T10:00:{:02}.120Z {}"),
+    "comment": numbered("# {1}"),
+    "colours": numbered("\x1b[32m\x1b[K{}\x1b[m\x1b[K:\x1b[1m{}\x1b[0m"),
+    "CRLF": numbered("{}:{}\r"),
+}
+SPANNING = [
+    "env:\n  - name: DB_PASSWORD\n    value: {}\n  - name: PORT\n    value: keep_8080",
+    'env:\n- name: "DB_PASSWORD"\n  # in production\n  value: "{}"',
+    "- name: DB_PASSWORD\n  value: >-\n    {}\n- name: keep_8080",
+    "db:\n  password: |\n    {}\n    {}\n  port: keep_8080",
+    "db:\n  password:\n    {}\n  port: keep_8080",
+    "DB_PASSWORD:\n  description: keep_8080\n  value: {}",
+    "kind: Secret\ndata:\n  dsn: {}\n\n# the second\n  other: {}\ntype: keep_8080",
+    "stringData:\n  dsn: |\n    {}\nkind: Secret\ntype: keep_8080",
+    '{{\n  "kind": "Secret",\n  "data": {{\n    "dsn": "{}"\n  }},\n  "type": "keep_8080"\n}}',
+    '[{{\n  "name": "DB_PASSWORD",\n  "value": "{}"\n}}, {{\n  "value": "keep_8080"\n}}]',
+    'variable "db_password" {{\n  type    = string\n  default = "{}"\n}}',
+    "<key>password</key>\n<string>{}</string>\n<key>port</key>\n<string>keep_8080</string>",
+    "<property>\n  <name>db.password</name>\n  <value>{}</value>\n</property>",
+    "<password>\n  {}\n</password>",
+    'const password =\n  "{}";',
+    'PASSWORD = (\n    "{}"\n)',
+]
+
+
+@pytest.mark.parametrize("prefix", PREFIXES)
+def test_a_secret_that_spans_lines_goes_whatever_stands_before_them(prefix):
+    for form in SPANNING:
+        shown = "\n".join(PREFIXES[prefix](form.format(*["Tr0ub4dor3x"] * 2).split("\n")))
+        hidden = shown.replace("Tr0ub4dor3x", REDACTED)
+        assert Redactor().text(shown) == Redactor().text(hidden) == hidden
+        assert Redactor().json({"stdout": shown}) == {"stdout": hidden}
+        assert "Tr0ub" not in str(Redactor().json({"lines": shown.split("\n")}))
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        '[{{"name":"API_TOKEN","value":"{}"}},{{"name":"PORT","value":"8080"}}] and more',
+        'applied: {{\\"env\\":[{{\\"name\\":\\"API_TOKEN\\",\\"value\\":\\"{}\\"}}]}}',
+        "- {{name: API_TOKEN, value: {}}}",
+        "   - name: API_TOKEN\n-    value: {}\n+    value: {}\n",
+        "define( 'DB_PASSWORD', '{}' );",
+        "DB_\x1b[01;31m\x1b[KPASS\x1b[m\x1b[KWORD=\x1b[32m{}\x1b[0m",
+    ],
+)
+def test_a_secret_goes_from_a_field_beside_its_name(form):
+    text = form.format(*["Tr0ub4dor3x"] * 2)
+    assert Redactor().json([text]) == [text.replace("Tr0ub4dor3x", REDACTED)]
+
+
+@pytest.mark.parametrize("prefix", ["none", "Read", "grep -n", "added", "CRLF"])
+@pytest.mark.parametrize(
+    "code",
+    [
+        "const token = parser.getToken();",
+        'echo "const token = parser.getToken();" >> a.ts',
+        "const token2 = error40 ?? this.last;",
+        "this.privateKey = json3.private_key;",
+        "return {{ token: r9.credentials.access_token, res }};",
+        "api = connect(token=token).create(name)",
+        "def login(user, password=None):",
+        "if token is Name.Other:\n    emit(token2)",
+        "headers.Authorization = `Bearer ${{process.env.KEY ?? ''}}`;",
+        "if not password:\n    raise_error2(user)",
+        "- name: DB_PASSWORD\n  valueFrom:\n    secretKeyRef:\n      key: db\n- value: keep_8080",
+        "secrets:\n  - db_password\nport: 8080",
+        "The --api-key flag is optional",
+    ],
+)
+def test_code_stays(code, prefix):
+    text = "\n".join(PREFIXES[prefix](code.format().split("\n")))
+    assert Redactor().text(text) == text
