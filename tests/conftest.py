@@ -1,9 +1,11 @@
+import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
-from tests.skips import NO_SHARED
+from tests.skips import NO_MOUNT, NO_SHARED
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -84,6 +86,17 @@ def location(request, tmp_path):
     if getattr(request, "param", "sqlite") == "postgres":
         return request.getfixturevalue("postgres").new_ledger()
     return str(tmp_path / "ledger")
+
+
+@pytest.fixture
+def disk(tmp_path):
+    folder = tmp_path / "disk"
+    folder.mkdir()
+    mount = ["mount", "-t", "tmpfs", "-o", "size=4m", "tmpfs", folder]
+    if not shutil.which("mount") or subprocess.run(mount, capture_output=True).returncode:
+        pytest.skip(NO_MOUNT)
+    yield folder
+    subprocess.run(["umount", "--lazy", folder], check=True)
 
 
 @pytest.fixture

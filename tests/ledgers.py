@@ -10,6 +10,12 @@ from aiobr_graph.files.compression import zstd
 from aiobr_graph.store.journal import packing
 
 AKU = "https://aiobn.com/schema/v1/"
+LIMIT = """
+@prefix aku: <https://aiobn.com/schema/v1/> .
+@prefix sh: <http://www.w3.org/ns/shacl#> .
+<urn:example:limit> a sh:NodeShape ; sh:targetClass aku:Call ; aku:concerns "refund" ;
+    sh:property [ sh:path <urn:aiobr:argument:amount> ; sh:maxInclusive 500 ] .
+"""
 
 
 def record(ledger, *triggers, outcome="success", goal="Refund the order", **facts):
@@ -66,3 +72,11 @@ def chat(goal, *calls, **fields):
         messages.append({"role": "assistant", "content": None, "tool_calls": [call]})
         messages.append({"role": "tool", "tool_call_id": f"c{number}", "content": result})
     return {"messages": messages, **fields}
+
+
+def fill(disk, *, leaving=0):
+    with (disk / "filler").open("ab", buffering=0) as filler:
+        with suppress(OSError):
+            while filler.write(bytes(2**16)):
+                pass
+        filler.truncate(max(0, filler.tell() - leaving))

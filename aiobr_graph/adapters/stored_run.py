@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from aiobr_graph.adapters.error_isolation import described, log
 from aiobr_graph.ledger import Ledger
-from aiobr_graph.model.errors import NotFoundError
+from aiobr_graph.model.errors import LedgerUnavailableError, NotFoundError
 from aiobr_graph.model.runs import Message, Trajectory
 
 if TYPE_CHECKING:
@@ -36,6 +36,8 @@ class StoredRun:
         """Log the run's first failure as a warning, and the rest more quietly."""
         try:
             write()
+        except LedgerUnavailableError:
+            raise
         except Exception as error:
             level = logging.DEBUG if self._complained else logging.WARNING
             log.log(level, "Run %s is not fully recorded: %s", self.name, described(error))
@@ -65,20 +67,18 @@ class StoredRun:
         return self._run
 
     def step(self, trigger: str, messages: list[Message], **fields: Any) -> None:
-        self._open().step(trigger, messages=self._after_earlier(messages), **fields)
-
-    def _after_earlier(self, messages: list[Message]) -> list[Message]:
         """What ended the earlier part was not the end after all, so it leads what comes next."""
-        earlier, self._messages = self._messages, []
-        return earlier + messages
+        self._open().step(trigger, messages=self._messages + messages, **fields)
+        self._messages = []
 
     def end(self, messages: list[Message], tokens: int | None) -> None:
         run, earlier = self._open(), self._earlier
-        closing = self._after_earlier(messages)
+        closing = self._messages + messages
         run.finish(
             closing_messages=closing if closing or earlier.closing_messages else None,
             tokens=None if tokens is None else tokens + (earlier.tokens or 0),
         )
+        self._messages = []
 
     def finish(self, outcome: str, **facts: Any) -> None:
         self._open().finish(outcome, **facts)

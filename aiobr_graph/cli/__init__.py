@@ -54,6 +54,7 @@ _SECTIONS = {
         "redact": "maintenance",
         "upgrade": "maintenance",
         "config": "maintenance",
+        "files": "own_files",
         "artifact": "maintenance",
     },
 }
@@ -93,18 +94,15 @@ def exit_status(error: AiobrError) -> int:
     "--ledger",
     metavar="PATH|URL",
     envvar="AIOBR_LEDGER",
-    default=".aiobr",
-    help="A folder or a postgresql:// URL. Default: $AIOBR_LEDGER, else ./.aiobr",
+    help="A folder or a postgresql:// URL. Default: $AIOBR_LEDGER, else the project's ledger.",
 )
 @click.version_option(__version__, prog_name="aiobr")
-@click.pass_context
-def cli(context: click.Context, ledger: str) -> None:
+def cli(ledger: str | None) -> None:
     """An experience ledger for AI agents.
 
     Exit status: 0 done; 1 the data is invalid, or verify failed; 2 unreadable input, a refused
     query or wrong usage.
     """
-    context.obj = ledger
 
 
 def main() -> None:

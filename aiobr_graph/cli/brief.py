@@ -9,6 +9,7 @@ from aiobr_graph.cli.opening import open_ledger
 from aiobr_graph.cli.output import notify, say
 from aiobr_graph.hooks import brief as briefing
 from aiobr_graph.hooks import user_files
+from aiobr_graph.ledger import Ledger
 from aiobr_graph.model.errors import UnreadableError
 
 
@@ -28,9 +29,11 @@ from aiobr_graph.model.errors import UnreadableError
     metavar="TOKENS",
     help="The most that it may cost.",
 )
-def brief(file: Path | None, budget: int) -> None:
+@click.option("--replace", is_flag=True, help="Also replace a block that another ledger wrote.")
+def brief(file: Path | None, budget: int, replace: bool) -> None:
     """Print the few lines that an agent should know in this project."""
-    text = briefing.brief(open_ledger(), budget)
+    ledger = open_ledger()
+    text = briefing.brief(ledger, budget)
     if not text:
         notify(
             f"Nothing to tell in {budget} tokens. Fixes, Guards, rules and approved Skills go here."
@@ -38,13 +41,19 @@ def brief(file: Path | None, budget: int) -> None:
     elif not file:
         say(text)
     if file:
-        _write(file, text)
+        _write(file, text, ledger, replace)
 
 
-def _write(file: Path, text: str) -> None:
+def _write(file: Path, text: str, ledger: Ledger, replace: bool) -> None:
     old = user_files.read(file)
+    if not replace and briefing.is_anothers(old, ledger):
+        say(
+            f"{file} is unchanged: its block was written from another ledger, such as a "
+            "teammate's, and holds what this one does not know. --replace overwrites it."
+        )
+        return
     try:
-        new = briefing.with_block(old, text)
+        new = briefing.with_block(old, text, briefing.name_of(ledger))
     except UnreadableError as error:
         raise UnreadableError(f"{file}: {error}. It was left as it is") from None
     if new == old:

@@ -4,14 +4,13 @@ from pathlib import Path
 
 import click
 
-from aiobr_graph.cli.opening import ledger_location, open_ledger
+from aiobr_graph.cli.opening import named_ledger
 from aiobr_graph.cli.output import format_option, print_rows, say, say_wrapped
-from aiobr_graph.hooks import user_files
+from aiobr_graph.hooks import installing
 from aiobr_graph.hooks.agents import AGENTS, Agent
-from aiobr_graph.hooks.settings import DEFAULT_LEDGER, Settings, command_for
-from aiobr_graph.hooks.state import State
 from aiobr_graph.hooks.status import Status, status_of
 from aiobr_graph.model.errors import UsageError
+from aiobr_graph.project import project_at
 from aiobr_graph.text.phrasing import counted, listed
 
 _AGENT = click.Choice(list(AGENTS))
@@ -30,30 +29,14 @@ def hooks() -> None:
     "--agent", "agents", type=_AGENT, multiple=True, required=True, help="May be repeated."
 )
 def install(agents: tuple[str, ...]) -> None:
-    """Add hooks to an agent's settings for the project in this folder."""
-    location = ledger_location()
-    if "://" in location:
-        raise UsageError("hooks need a ledger in a folder, not at a URL; give --ledger .aiobr")
-    folder = Path(location).expanduser().absolute()
-    location = DEFAULT_LEDGER if folder == Path(DEFAULT_LEDGER).absolute() else str(folder)
-    chosen = [(agent, Settings(agent)) for agent in _chosen(agents)]
-    is_new = not folder.exists()
-    open_ledger(create=True)
-    say(f"{'Made' if is_new else 'Using'} the ledger {location}.")
-    if user_files.keep_out_of_git(folder):
-        say(f"Wrote {location}/.gitignore, which keeps the ledger out of git.")
-    for trouble in State(folder).files("trouble"):
-        trouble.unlink(missing_ok=True)
-    for agent, settings in chosen:
-        command = command_for(agent, location)
-        events = settings.install(command)
-        settings.save()
-        if events:
-            say_wrapped(f"Added hooks for {listed(events)} to {settings.file}. Each runs:")
-            say(f"  {command}")
-        else:
-            say(f"{settings.file} already has the hooks.")
-        say_wrapped(f"Left for you: {agent.trust}")
+    """Add hooks to an agent's settings for this project."""
+    named = named_ledger()
+    if named and "://" in named:
+        raise UsageError("hooks need a ledger in a folder, not at a URL; give --ledger FOLDER")
+    project = project_at(Path.cwd())
+    folder = Path(named).expanduser().resolve() if named else None
+    for line in installing.install(project, _chosen(agents), folder):
+        say_wrapped(line)
     say("`aiobr hooks status` shows if they run. `aiobr report --local` learns from past sessions.")
 
 
@@ -61,15 +44,10 @@ def install(agents: tuple[str, ...]) -> None:
 @_any_agent
 def uninstall(agents: tuple[str, ...]) -> None:
     """Take the hooks out of an agent's settings. The ledger stays."""
-    for settings in [Settings(agent) for agent in _chosen(agents)]:
-        ledgers = {entry.ledger for entry in settings.entries()}
-        if events := settings.uninstall():
-            settings.save()
-            gone = "" if settings.file.exists() else ", and the file, which held nothing else"
-            say_wrapped(f"Removed the hooks for {listed(events)} from {settings.file}{gone}.")
-            say(f"The ledger stays in {listed(sorted(ledgers))}.")
-        else:
-            say(f"{settings.file} has no hooks of aiobr.")
+    project = project_at(Path.cwd())
+    for agent in _chosen(agents):
+        for line in installing.uninstall(project, agent):
+            say_wrapped(line)
 
 
 @hooks.command()
@@ -77,7 +55,7 @@ def uninstall(agents: tuple[str, ...]) -> None:
 @format_option
 def status(agents: tuple[str, ...], format: str) -> None:
     """Show whether the hooks run, what they have learned, and any trouble."""
-    found = [status_of(agent) for agent in _chosen(agents)]
+    found = [status_of(agent, project_at(Path.cwd())) for agent in _chosen(agents)]
     if format != "table":
         print_rows(found, format, columns=[])
         return
@@ -103,4 +81,7 @@ def _details(status: Status) -> list[str]:
         lines.append(f"{status.ledger} has {listed([*held, counted(status.guards, 'Guard')])}.")
     if status.waiting:
         lines.append(f"Still to be recorded: the latest of {counted(status.waiting, 'session')}.")
+    lines += [
+        f"The session {name} was erased, and is no longer recorded." for name in status.erased
+    ]
     return lines + [f"Trouble: {trouble}" for trouble in status.troubles]

@@ -78,6 +78,7 @@ def mcp() -> None:
     help="A header for --url. ${VARIABLE} in it is read from the environment.",
 )
 @_session
+@click.option("--scope", help="The scope of its runs. Default: that of the session's server.")
 @_seconds("--idle", 1800, "A gap this long starts a new run, where calls name none.")
 @click.option(
     "--link-large",
@@ -96,6 +97,7 @@ def record(
     """Stand between a client and a server, and record each tool call."""
     if not name.strip() or "/" in name or not name.isprintable():
         raise UsageError(f"--name is {name!r}; it must be printable text without a slash")
+    scope_name(options["scope"])
     _log_to_stderr()
     upstream = _upstream(url, headers, command)
     raise SystemExit(relay.Relay(ledger_location(), name, upstream, **options).run())
@@ -117,7 +119,7 @@ def _upstream(
 
 @mcp.command()
 @_session
-@click.option("--scope", help="Keep clients to this scope's memories and the unscoped ones.")
+@click.option("--scope", help="Keep clients to this scope's memories and runs, and the unscoped.")
 @click.option("--read-only", is_flag=True, help="Offer only the tools that change nothing.")
 @click.option(
     "--allow",

@@ -67,10 +67,10 @@ def retract(iri: str, reason: str | None) -> None:
 
 @click.command()
 @click.argument("iri", required=False)
-@click.option("--scope", help="Remove every memory of this scope, in place of IRI.")
+@click.option("--scope", help="Remove every memory and run of this scope, in place of IRI.")
 @click.option("--yes", is_flag=True, help="Do not ask first.")
 def erase(iri: str | None, scope: str | None, yes: bool) -> None:
-    """Remove an Observation, a run, an imported graph or a whole scope for good."""
+    """Remove a memory, a run with its sub-agents, an imported graph or a scope for good."""
     if (iri is None) == (scope is None):
         raise click.UsageError("give the IRI to erase, or --scope, but not both")
     ledger, whole = open_ledger(), f"the scope {scope_name(scope)}"
@@ -85,10 +85,12 @@ def erase(iri: str | None, scope: str | None, yes: bool) -> None:
         for n, noun in ((erasure.lessons, "lesson"), (erasure.artifacts, "artifact"))
         if n
     ]
+    if erasure.runs > (0 if scope else 1):
+        gone.insert(0, counted(erasure.runs, "run"))
     if scope:
         gone.insert(0, counted(erasure.memories, "memory", "memories"))
     name = whole if scope else short(erasure.id)
-    nothing = f"There is no memory in {name}." if scope else f"{name} was erased before."
+    nothing = f"There is no memory or run in {name}." if scope else f"{name} was erased before."
     say(f"Erased {name}: {', '.join(gone)}." if erasure.entries else nothing)
     for notice in erasure.notices:
         notify(f"warning: {notice}")

@@ -5,10 +5,22 @@ import click
 from aiobr_graph.cli.output import notify
 from aiobr_graph.ledger import Ledger
 from aiobr_graph.ledger.reporting import retraction_notice
+from aiobr_graph.project import default_ledger, located
 
 
-def ledger_location() -> str:
-    return str(click.get_current_context().find_root().obj)
+def named_ledger() -> str | None:
+    """The one that --ledger or AIOBR_LEDGER names."""
+    named: str | None = click.get_current_context().find_root().params["ledger"]
+    return named and located(named)
+
+
+def ledger_location(*, lasting: bool = False) -> str:
+    """The first call settles it. A new ledger that is `lasting` goes under git's folder."""
+    root = click.get_current_context().find_root()
+    if root.obj is None:
+        named = named_ledger()
+        root.obj = default_ledger(lasting=lasting) if named is None else named
+    return str(root.obj)
 
 
 def open_ledger(*, create: bool = False) -> Ledger:

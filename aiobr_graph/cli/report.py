@@ -8,16 +8,17 @@ import click
 
 from aiobr_graph.cli import exit_status
 from aiobr_graph.cli.import_options import import_paths, label_options, showing_progress
-from aiobr_graph.cli.opening import ledger_location, open_ledger
+from aiobr_graph.cli.opening import ledger_location, named_ledger, open_ledger
 from aiobr_graph.cli.output import complain, notify, print_json, say
 from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.model.errors import AiobrError, NotFoundError, UsageError
 from aiobr_graph.model.reports import Report
+from aiobr_graph.project import project_at
 from aiobr_graph.text.phrasing import counted, listed
 from aiobr_graph.text.report_text import as_markdown, as_text
 
 with lazy_imports():
-    from aiobr_graph.hooks import agents, local_logs, user_files
+    from aiobr_graph.hooks import agents, local_logs
     from aiobr_graph.web import rendering
 
 _WIDEST = 110
@@ -28,7 +29,7 @@ _WIDEST = 110
 @click.option(
     "--local",
     is_flag=True,
-    help="Also read the logs that Claude Code, Codex and Gemini CLI keep for this folder.",
+    help="Also read the logs that Claude Code, Codex and Gemini CLI keep for this project.",
 )
 @label_options
 @click.option(
@@ -45,11 +46,10 @@ def report(paths: tuple[str, ...], local: bool, format: str, **options: Any) -> 
     Without PATH it reports on the runs that the ledger holds.
     """
     errors: list[AiobrError] = []
-    paths += _local_logs() if local else ()
+    if local:
+        paths += _local_logs()
     if paths:
         imported, errors = import_paths(paths, **options)
-        if local:
-            user_files.keep_out_of_git(Path(ledger_location()).expanduser())
         for notice in imported.notices:
             notify(notice)
         for error in errors:
@@ -70,14 +70,20 @@ def report(paths: tuple[str, ...], local: bool, format: str, **options: Any) -> 
 
 
 def _local_logs() -> tuple[str, ...]:
-    found = local_logs.find(Path.cwd())
+    project, location = project_at(Path.cwd()), ledger_location(lasting=True)
+    # A sub-folder that has a ledger of its own is a project of its own.
+    own = Path(location).absolute().parent
+    is_apart = own in project.folders()[:-1] and not named_ledger()
+    found = local_logs.find([own] if is_apart else project.checkouts())
     counts = [
         f"{counted(len(v), 'log')} of {agents.AGENTS[k].title}" for k, v in found.items() if v
     ]
     if not counts:
         places = listed(map(str, local_logs.homes().values()), "or")
-        raise NotFoundError(f"no session in {Path.cwd()} has a log in {places}")
+        raise NotFoundError(f"no session in {project.checkout} has a log in {places}")
     notify(f"Found {listed(counts)}.")
+    if not named_ledger():
+        notify(f"The ledger is in {location}.")
     return tuple(str(log) for logs in found.values() for log in logs)
 
 

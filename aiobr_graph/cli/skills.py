@@ -1,6 +1,5 @@
 """`aiobr skills`: list, show, approve, reject and export."""
 
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,7 @@ from aiobr_graph.cli.output import (
     print_rows,
     say,
 )
-from aiobr_graph.ledger.standalone import is_exported_skill
+from aiobr_graph.ledger.standalone import exported_skills
 from aiobr_graph.model.skills import Procedure, Skill
 from aiobr_graph.text import skill_text
 from aiobr_graph.text.names import short
@@ -94,16 +93,18 @@ def reject(iri: str) -> None:
 @skills.command()
 @click.argument("directory", metavar="DIR", type=click.Path(path_type=Path))
 def export(directory: Path) -> None:
-    """Write the approved Skills as Agent Skills folders."""
+    """Write the approved Skills as Agent Skills folders, and remove those no longer approved."""
+    before = exported_skills(directory.expanduser())
     folders = open_ledger().export_skills(directory)
     for folder in folders:
         say(str(folder))
     if not folders:
         notify("No Skill is approved, so none was exported. See `aiobr skills approve`.")
-    for file in sorted(directory.expanduser().glob("*/SKILL.md")):
-        with suppress(OSError):
-            if file.parent not in folders and is_exported_skill(file):
-                notify(f"warning: {file.parent} is an earlier export that is not approved here")
+    for folder in sorted(set(before).difference(folders)):
+        if (folder / "SKILL.md").exists():
+            notify(f"{folder} was exported by another ledger, and stays.")
+        else:
+            notify(f"Removed {folder}, which is no longer approved.")
 
 
 def _row(skill: Skill) -> dict[str, Any]:

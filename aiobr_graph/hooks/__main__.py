@@ -15,10 +15,11 @@ from typing import NoReturn
 # The process is over before there is garbage worth the search.
 gc.disable()
 
-from aiobr_graph.hooks.agents import AGENTS, MODULE, TIMEOUT_SECONDS, Agent  # noqa: E402
+from aiobr_graph.hooks.agents import AGENTS, TIMEOUT_SECONDS, Agent  # noqa: E402
 from aiobr_graph.hooks.events import respond  # noqa: E402
-from aiobr_graph.hooks.state import State  # noqa: E402
+from aiobr_graph.hooks.state import State, ledger_for  # noqa: E402
 from aiobr_graph.model.errors import UnreadableError  # noqa: E402
+from aiobr_graph.project import project_at  # noqa: E402
 
 _PATIENCE_SECONDS = TIMEOUT_SECONDS - 2
 _LONGEST_INPUT = 32 * 2**20
@@ -27,7 +28,7 @@ _LONGEST_INPUT = 32 * 2**20
 class _Process:
     def __init__(self, words: list[str]) -> None:
         self._agent: Agent = AGENTS[words[0]]
-        self._ledger = words[2] if words[1:2] == ["--ledger"] else ".aiobr"
+        self._ledger = words[2] if words[1:2] == ["--ledger"] else None
         self._cwd: object = None
         self._topic = "input"
 
@@ -55,16 +56,15 @@ class _Process:
 
     def _state(self) -> State | None:
         """The agent may have moved to a folder within the project, or out of it."""
+        if self._ledger:
+            return State(Path(self._ledger)) if Path(self._ledger).is_dir() else None
         named = os.environ.get("CLAUDE_PROJECT_DIR") if self._agent.name == "claude-code" else None
         for start in (named, self._cwd, "."):
-            with suppress(OSError, ValueError):
-                within = Path(start).absolute() if isinstance(start, str) else None
-                for folder in (within, *within.parents) if within else ():
-                    ledger, settings = folder / self._ledger, folder / self._agent.settings
-                    # A home folder may have settings and a ledger too, and no hooks of ours.
-                    found = ledger.is_dir() and settings.is_file()
-                    if found and MODULE.encode() in settings.read_bytes():
-                        return State(ledger)
+            with suppress(OSError, ValueError, RuntimeError):
+                if isinstance(start, str) and (
+                    found := ledger_for(self._agent, project_at(Path(start)))
+                ):
+                    return State(found)
         return None
 
     def _give_up(self, error: Exception) -> NoReturn:

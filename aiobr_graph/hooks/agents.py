@@ -17,7 +17,11 @@ _SHARED_EVENTS = {
 
 
 class Agent(NamedTuple):
-    """`events` gives the moment that each stands for, and `format` is that of its logs."""
+    """`events` gives the moment that each stands for, and `format` is that of its logs.
+
+    An agent that has `team_settings` keeps one person's `settings` apart from those, which
+    matters in a repository.
+    """
 
     name: str
     title: str
@@ -25,10 +29,24 @@ class Agent(NamedTuple):
     format: str
     events: dict[str, str]
     trust: str
+    team_settings: str | None = None
 
     @property
     def hears_before_a_call(self) -> bool:
         return self.name != "gemini"
+
+    @property
+    def files(self) -> list[str]:
+        return [self.settings, *filter(None, [self.team_settings])]
+
+    @property
+    def reads_the_main_checkout(self) -> bool:
+        """Whether, in a worktree, it takes its hooks from there."""
+        return self.name != "gemini"
+
+    def run_id(self, session: str) -> str:
+        """The id that the reader of its logs gives a session's run."""
+        return f"{self.format}:{session}"
 
     def timeout(self, event: str) -> int:
         """In the agent's own unit. Codex allows no more than 3 s at the end of a session."""
@@ -52,10 +70,11 @@ AGENTS = {
         Agent(
             "claude-code",
             "Claude Code",
-            ".claude/settings.json",
+            ".claude/settings.local.json",
             "claude-code",
             _SHARED_EVENTS | {"PostToolUseFailure": "after"},
             "Start a new session here, and trust the folder if Claude Code asks.",
+            ".claude/settings.json",
         ),
         Agent(
             "codex",
@@ -79,7 +98,8 @@ AGENTS = {
                 "AfterAgent": "pause",
                 "SessionEnd": "end",
             },
-            "Start Gemini CLI here and trust the folder: in any other it runs no project's hooks.",
+            "Start Gemini CLI in the folder that holds .gemini, and trust it. In any other it runs "
+            "none of these hooks.",
         ),
     )
 }

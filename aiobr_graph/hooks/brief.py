@@ -9,6 +9,7 @@ from aiobr_graph.model.guards import Guard
 from aiobr_graph.model.projections import LessonSummary
 from aiobr_graph.model.recollections import BINDING_KINDS
 from aiobr_graph.text.lesson_text import fix_line, known_cause
+from aiobr_graph.text.names import short_hash
 from aiobr_graph.text.phrasing import code, counted
 from aiobr_graph.text.prompts import estimate_tokens
 from aiobr_graph.text.secrets import REDACTED, for_sharing
@@ -20,7 +21,7 @@ _HEADING = (
 )
 _MOST_LINES = 12
 _LENGTH = 120
-_BEGIN = "<!-- aiobr:begin (`aiobr brief --write` replaces this block) -->"
+_BEGIN = "<!-- aiobr:begin (`aiobr brief --write` replaces this block, from ledger {}) -->"
 _END = "<!-- aiobr:end -->"
 _MARK = re.compile(r"^\ufeff?(<!-- aiobr:(begin|end)\b.*-->)[ \t]*(?=\r?$)|^ {0,3}(```|~~~)", re.M)
 
@@ -91,10 +92,28 @@ def _lesson_line(lesson: LessonSummary, error: str) -> str | None:
     return f"{code(lesson.action or '', _LENGTH)} failed with {error} in {seen}. {fix_line(fix)}"
 
 
-def with_block(document: str, text: str) -> str:
+def name_of(ledger: Ledger) -> str:
+    """What a block calls its ledger. A copy has the same name."""
+    return short_hash(ledger.world().base)[:8]
+
+
+def is_anothers(document: str, ledger: Ledger) -> bool:
+    """Whether the document has a block that this ledger did not write."""
+    marks = _marks(document)
+    if [mark[2] for mark in marks] != ["begin", "end"]:
+        return False
+    if named := re.search(r"from ledger (\w+)", marks[0][1]):
+        return named[1] != name_of(ledger)
+    # An earlier release's block names no ledger, but quotes what its own has held.
+    lines = re.findall(r"(?m)^- .*", document[marks[0].end() : marks[1].start()])
+    quoted = [max(re.findall(r"`+ ?([^`]+?)[ …]?`", line), key=len, default="") for line in lines]
+    return 2 * len(for_hooks.ever_held(ledger, quoted)) <= len(set(quoted)) and bool(quoted)
+
+
+def with_block(document: str, text: str, ledger: str) -> str:
     """The document with this text in its marked block, or with no block if there is no text."""
     newline = "\r\n" if "\r\n" in document else "\n"
-    block = "\n".join([_BEGIN, text, _END]).replace("\n", newline) if text else ""
+    block = "\n".join([_BEGIN.format(ledger), text, _END]).replace("\n", newline) if text else ""
     marks = _marks(document)
     if not marks:
         if not block or not document.lstrip("\ufeff"):

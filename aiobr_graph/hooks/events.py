@@ -34,9 +34,14 @@ def respond(agent: Agent, payload: Payload, state: State) -> Reply:
         return None
     if moment not in ("before", "after"):
         # Before the ledger is touched, so that a session which meets trouble is recorded later.
-        state.file("seen", agent.name).touch()
         logs = (payload.get(key) for key in ("transcript_path", "agent_transcript_path"))
-        own = [learning.watch(state, agent, log) for log in logs if isinstance(log, str) and log]
+        own = [
+            learning.watch(state, agent, log, session)
+            for log in logs
+            if isinstance(log, str) and log
+        ]
+        with suppress(OSError):
+            state.file("seen", agent.name).touch()
         if moment in ("pause", "end") or (moment == "start" and learning.waiting(state, but=own)):
             learning.start(state)
         if moment == "pause":
@@ -51,7 +56,7 @@ class _Hook:
         self._agent, self._payload, self._snapshot = agent, payload, snapshot
         self._event: str = payload["hook_event_name"]
         self._subagent = str(payload.get("agent_id") or "")
-        self._session = Session(snapshot.folder, payload["session_id"], self._subagent)
+        self._session = Session(snapshot.folder, self._past, payload["session_id"], self._subagent)
 
     def start(self) -> Reply:
         source = self._payload.get("source")
@@ -93,7 +98,9 @@ class _Hook:
 
     def after(self) -> Reply:
         self._catch_up()
-        step = step_in(self._agent.name, self._payload)
+        # A result is made into text, after which no key would tell that a value is a secret.
+        response = self._redactor.json(self._payload.get("tool_response"))
+        step = step_in(self._agent.name, self._payload | {"tool_response": response})
         held = self._session.release(step)
         step = self._redacted(step)
         self._session.add(step)
@@ -119,19 +126,32 @@ class _Hook:
 
     def _catch_up(self, *, fresh: bool = False) -> None:
         """A session that was resumed, or began without hooks, has its past in its log."""
-        if not self._session.begin():
-            return
+        self._session.begin(self._is_erased, fresh=fresh)
+
+    def _is_erased(self) -> bool:
+        session = self._agent.run_id(self._payload["session_id"])
+        ids = [session, f"{session}/{self._subagent}", self._agent.run_id(self._subagent)]
+        return bool(for_hooks.erased_runs(self._snapshot.ledger, ids))
+
+    def _past(self) -> list[Fields] | None:
+        """None if the log cannot be read."""
         log = Path(str(self._payload.get("transcript_path") or ""))
         if self._subagent and self._agent.name == "claude-code":
             log = log.parent / log.stem / "subagents" / f"agent-{self._subagent}.jsonl"
+        if not (log.is_file() and stamp_of(log)):
+            return []
         with suppress(AiobrError):
-            told = not fresh and log.is_file() and stamp_of(log)
-            past = for_hooks.history_in(log, self._agent.format) if told else []
-            self._session.fill(map(self._redacted, past))
+            past = for_hooks.history_in(self._snapshot.ledger, log, self._agent.format)
+            return list(map(self._redacted, past))
+        return None
 
     def _redacted(self, fields: Fields) -> Fields:
-        kept = ("status", "trigger")
-        return {k: v if k in kept else self._redactor.json(v) for k, v in fields.items()}
+        """As the ledger would store them: what was said and what went wrong stay text."""
+        hide = {"arguments": self._redactor.reported, "result": self._redactor.reported}
+        return {
+            k: v if k == "status" else hide.get(k, self._redactor.text)(v)
+            for k, v in fields.items()
+        }
 
     @cached_property
     def _redactor(self) -> secrets.Redactor:

@@ -24,30 +24,67 @@ with lazy_imports():
     import filelock
 
     from aiobr_graph.ledger import for_hooks
+    from aiobr_graph.text import secrets
 
 TOPIC = "learning"
 _LOCK_WAIT_SECONDS = 60
+_PIECE = 50
 
 
-def watch(state: State, agent: Agent, log: str) -> Path:
+def watch(state: State, agent: Agent, log: str, session: str) -> Path:
     """Note a session's log. It is read again whenever it has grown, even if the agent crashed."""
     log = str(Path(log).expanduser().absolute())
     entry = state.file("logs", key_of(log))
     if not entry.exists():
-        put(entry, json.dumps({"log": log, "format": agent.format}))
+        noted = json.dumps({"log": log, "format": agent.format, "run": agent.run_id(session)})
+        try:
+            put(entry, noted)
+        except OSError:
+            # A full disk still takes empty files, so their names hold the note.
+            for at in range(0, len(noted), _PIECE):
+                entry.with_name(
+                    f".{entry.name}-{at:05}-{noted[at : at + _PIECE].encode().hex()}"
+                ).touch()
     return entry
 
 
 def waiting(state: State, *, but: Collection[Path] = ()) -> dict[Path, dict[str, Any]]:
     """The logs that have changed since they were read, each with its present `stamp`."""
     found = {}
-    for entry in state.files("logs"):
-        with suppress(OSError, ValueError, LookupError, TypeError):
-            noted = json.loads(entry.read_bytes())
-            stamp = stamp_of(Path(noted["log"])) if Path(noted["log"]).is_file() else None
-            if stamp and stamp != noted.get("stamp") and entry not in but:
-                found[entry] = noted | {"stamp": stamp}
+    for entry, noted in _watched(state).items():
+        stamp = stamp_of(Path(noted["log"])) if os.path.isfile(noted["log"]) else None  # noqa: PTH113
+        if stamp and stamp != noted.get("stamp") and entry not in but:
+            found[entry] = noted | {"stamp": stamp}
     return found
+
+
+def sessions(state: State, agent: Agent) -> set[str]:
+    """The ids of the runs of the agent's recent sessions."""
+    watched = _watched(state).values()
+    return {each["run"] for each in watched if "run" in each and each["format"] == agent.format}
+
+
+def _watched(state: State) -> dict[Path, dict[str, Any]]:
+    """Oldest first: a session is older than its sub-agents and its forks, which refer to it."""
+    notes: dict[Path, bytes] = {}
+    with suppress(OSError):
+        for entry in sorted(state.files("logs"), key=lambda entry: entry.stat().st_mtime_ns):
+            notes[entry] = entry.read_bytes()
+    whole = set(notes)
+    for piece in _pieces(state, "*"):
+        name, _, spelt = piece.name[1:].split("-")
+        if (entry := piece.with_name(name)) not in whole:
+            notes[entry] = notes.get(entry, b"") + bytes.fromhex(spelt)
+    found = {}
+    for entry, note in notes.items():
+        with suppress(ValueError, TypeError):
+            if {"log", "format"} <= set(noted := json.loads(note)):
+                found[entry] = noted
+    return found
+
+
+def _pieces(state: State, name: str) -> list[Path]:
+    return sorted((state.folder / "logs").glob(f".{name}-*-*"))
 
 
 def refusals(folder: Path) -> list[str]:
@@ -97,8 +134,7 @@ def _learn(state: State, ledger: for_hooks.Ledger) -> None:
 
 def _record(state: State, ledger: for_hooks.Ledger) -> bool:
     logs = waiting(state)
-    # A session is older than its sub-agents and its forks, which refer to it.
-    for entry in sorted(logs, key=lambda entry: entry.stat().st_mtime_ns):
+    for entry in logs:
         refused = for_hooks.erasable_folder(ledger) / f"{entry.name}.refused"
         try:
             ledger.import_files(logs[entry]["log"], format=logs[entry]["format"])
@@ -106,13 +142,19 @@ def _record(state: State, ledger: for_hooks.Ledger) -> bool:
         except LedgerError:
             raise
         except AiobrError as error:
-            put(refused, str(error))
+            settings = ledger.config()
+            redactor = secrets.Redactor(settings.redact_patterns, enabled=settings.redact)
+            put(refused, redactor.text(str(error)))
         put(entry, json.dumps(logs[entry]))
+        for piece in _pieces(state, entry.name):
+            piece.unlink(missing_ok=True)
     return bool(logs)
 
 
 def _tidy(state: State, folder: Path) -> None:
-    for file in filter(is_old, [*state.files("logs"), *state.files("trouble")]):
+    for file in filter(
+        is_old, [*state.files("logs"), *_pieces(state, "*"), *state.files("trouble")]
+    ):
         file.unlink(missing_ok=True)
     for file in filter(is_old, folder.glob("*.refused")):
         file.unlink(missing_ok=True)

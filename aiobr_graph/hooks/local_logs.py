@@ -27,38 +27,38 @@ def homes() -> dict[str, Path]:
     }
 
 
-def find(project: Path) -> dict[str, list[Path]]:
-    """For each agent, the logs of the sessions that began in the folder or beneath it."""
-    project = project.resolve()
+def find(folders: list[Path]) -> dict[str, list[Path]]:
+    """For each agent, the logs of the sessions that began in these folders or beneath them."""
     finders = {"claude-code": _of_claude_code, "codex": _of_codex, "gemini": _of_gemini}
+    folders = [folder.resolve() for folder in folders]
     return {
-        agent: sorted(log for log in finders[agent](home, project) if _has_content(log))
+        agent: sorted(filter(_has_content, set(finders[agent](home, folders))))
         for agent, home in homes().items()
     }
 
 
-def _of_claude_code(home: Path, project: Path) -> Iterator[Path]:
+def _of_claude_code(home: Path, project: list[Path]) -> Iterator[Path]:
     """A folder is named for its project with dashes, so `a/b` and `a-b` share one."""
-    name = _dashed(str(project))[:_LONGEST_NAME]
+    names = tuple(_dashed(str(folder))[:_LONGEST_NAME] for folder in project)
     for folder in home.glob("*/"):
-        if _dashed(folder.name).startswith(name):
+        if _dashed(folder.name).startswith(names):
             yield from (log for log in folder.rglob("*.jsonl") if _within(_cwd_of(log), project))
 
 
-def _of_codex(home: Path, project: Path) -> Iterator[Path]:
+def _of_codex(home: Path, project: list[Path]) -> Iterator[Path]:
     for folder in ("sessions", "archived_sessions"):
         logs = (home / folder).rglob("rollout-*.jsonl*")
         yield from (log for log in logs if _within(_cwd_of(log), project))
 
 
-def _of_gemini(home: Path, project: Path) -> Iterator[Path]:
+def _of_gemini(home: Path, project: list[Path]) -> Iterator[Path]:
     """Earlier versions name a project's folder by a hash of its path."""
-    hashed = hashlib.sha256(os.fsencode(project)).hexdigest()
+    hashed = {hashlib.sha256(os.fsencode(folder)).hexdigest() for folder in project}
     for folder in home.glob("*/"):
         root = None
         with suppress(OSError):
             root = os.fsdecode((folder / ".project_root").read_bytes()).strip()
-        if folder.name == hashed or _within(root, project):
+        if folder.name in hashed or _within(root, project):
             yield from (folder / "chats").rglob("*.json*")
 
 
@@ -76,10 +76,12 @@ def _cwd_of(log: Path) -> object:
     return None
 
 
-def _within(folder: object, project: Path) -> bool:
+def _within(folder: object, project: list[Path]) -> bool:
     with suppress(OSError, ValueError):
         path = Path(folder) if isinstance(folder, str) else None
-        return bool(path and path.is_absolute() and path.resolve().is_relative_to(project))
+        return bool(
+            path and path.is_absolute() and any(map(path.resolve().is_relative_to, project))
+        )
     return False
 
 

@@ -1,7 +1,8 @@
 """One session of an agent: its steps so far, which Guards need, and what it has been told."""
 
 import json
-from collections.abc import Iterable
+import os
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -14,33 +15,55 @@ _GAP = b'{"gap": true}'
 
 
 class Session:
-    """A line of its history is a step, or a `cue` that the user typed."""
+    """A line of its history is a step, or a `cue` that the user typed.
 
-    def __init__(self, folder: Path, *names: str) -> None:
+    `past` reads the history from the agent's log, where none is kept or none may be.
+    """
+
+    def __init__(self, folder: Path, past: Callable[[], list[Fields] | None], *names: str) -> None:
+        self._past = past
         self._folder = folder / "sessions" / key_of(*names)
         self._history = self._folder / "history.jsonl"
+        self._erased = self._folder / "erased"
 
-    def begin(self) -> bool:
-        """True for the one process that finds it without a history, which `fill` then gives it."""
-        self._folder.mkdir(parents=True, exist_ok=True)
-        with suppress(FileExistsError), self._history.open("xb") as history:
+    def begin(self, is_erased: Callable[[], bool], *, fresh: bool) -> None:
+        """Start a history, unless there is one. Where that fails, the log stands in for it."""
+        if self._history.exists() or self._erased.exists():
+            return
+        try:
+            # Never the folder above, which an erasure may have just deleted.
+            for folder in (self._folder.parent, self._folder):
+                folder.mkdir(exist_ok=True)
+            if is_erased():
+                self._erased.touch()
+            else:
+                self._fill(fresh)
+        except FileExistsError:
+            return
+        except OSError:
+            self.end()
+
+    def _fill(self, fresh: bool) -> None:
+        """Put what happened before the hooks first ran in front of what they see meanwhile."""
+        with self._history.open("xb") as history:
             history.write(_GAP + b"\n")
-            return True
-        return False
-
-    def fill(self, lines: Iterable[Fields]) -> None:
-        """Put what happened before the hooks first ran in front of what they have seen."""
-        earlier = "".join(f"{json.dumps(line)}\n" for line in lines)
-        seen = self._history.read_bytes().removeprefix(_GAP + b"\n")
-        put(self._history, earlier + seen.decode("utf-8", "surrogateescape"))
+        past = [] if fresh else self._past()
+        if past is not None:
+            seen = self._history.read_bytes().removeprefix(_GAP + b"\n")
+            earlier = "".join(f"{json.dumps(line)}\n" for line in past)
+            put(self._history, earlier + seen.decode("utf-8", "surrogateescape"))
 
     def add(self, line: Fields) -> None:
-        # One write, so that the lines of parallel calls do not mix.
-        with self._history.open("ab", buffering=0) as history:
-            history.write(f"{json.dumps(line)}\n".encode())
+        try:
+            # One write, so that the lines of parallel calls do not mix.
+            with os.fdopen(os.open(self._history, os.O_WRONLY | os.O_APPEND), "wb", 0) as history:
+                history.write(f"{json.dumps(line)}\n".encode())
+        except OSError:
+            self.end()
 
     def end(self) -> None:
-        self._history.unlink(missing_ok=True)
+        with suppress(OSError):
+            self._history.unlink()
 
     @property
     def is_whole(self) -> bool:
@@ -57,10 +80,11 @@ class Session:
 
     def is_news(self, subject: str) -> bool:
         """True once for each subject, even among hooks that run at the same time."""
-        with suppress(FileExistsError):
+        try:
             self._mark(subject).touch(exist_ok=False)
-            return True
-        return False
+        except OSError as error:
+            return not isinstance(error, FileExistsError)
+        return True
 
     def forget_what_was_told(self) -> None:
         for mark in self._folder.glob("*.told"):
@@ -86,7 +110,10 @@ class Session:
 
     @cached_property
     def _lines(self) -> list[bytes]:
-        return self._history.read_bytes().splitlines()
+        with suppress(FileNotFoundError):
+            return self._history.read_bytes().splitlines()
+        past = self._past()
+        return [_GAP] if past is None else [json.dumps(line).encode() for line in past]
 
 
 def _parsed(lines: Iterable[bytes]) -> list[Fields]:

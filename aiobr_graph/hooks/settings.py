@@ -1,10 +1,6 @@
 """The hooks' entries in an agent's settings for a project."""
 
 import json
-import os
-import shlex
-import subprocess
-import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -13,9 +9,8 @@ from typing import Any, NamedTuple
 from aiobr_graph.hooks import user_files
 from aiobr_graph.hooks.agents import MODULE, Agent
 from aiobr_graph.model.errors import UnreadableError
+from aiobr_graph.project import Project, shown
 from aiobr_graph.text.json_edits import parsed, with_member, without_member
-
-DEFAULT_LEDGER = ".aiobr"
 
 
 class Entry(NamedTuple):
@@ -26,31 +21,25 @@ class Entry(NamedTuple):
     place: int
     command: str
 
-    @property
-    def words(self) -> list[str]:
-        with suppress(ValueError):
-            return [word.strip('"') for word in shlex.split(self.command, posix=os.name == "posix")]
-        return self.command.split()
 
-    @property
-    def ledger(self) -> str:
-        following = dict(zip(self.words, self.words[1:], strict=False))
-        return following.get("--ledger", DEFAULT_LEDGER)
-
-
-def command_for(agent: Agent, ledger: str) -> str:
-    """It names this Python, which an agent's PATH may lack, and exits 0 where that is absent."""
-    words = [sys.executable, "-P", "-m", MODULE, agent.name]
-    words += ["--ledger", ledger] * (ledger != DEFAULT_LEDGER)
-    return f"{shlex.join(words)} || true" if os.name == "posix" else subprocess.list2cmdline(words)
+def settings_of(agent: Agent, project: Project) -> list["Settings"]:
+    """The file for the agent's hooks in a project, then any other that may hold some."""
+    top = project.main if agent.reads_the_main_checkout else project.checkout
+    folders = [*project.folders()[:-1], top]
+    if agent.team_settings and project.git:
+        shared = (Settings(agent, folder, agent.team_settings) for folder in folders)
+        return [Settings(agent, top, agent.settings), *shared]
+    # A sub-folder may be set up for the agent by itself.
+    folder = next((each for each in folders if (each / agent.settings).parent.is_dir()), top)
+    return [Settings(agent, folder, name) for name in reversed(agent.files)]
 
 
 class Settings:
-    """An agent's settings file in the current folder. Changes reach it at `save`."""
+    """One of an agent's settings files in a folder. Changes reach it at `save`."""
 
-    def __init__(self, agent: Agent) -> None:
-        self._agent = agent
-        self.file = Path(agent.settings)
+    def __init__(self, agent: Agent, folder: Path, name: str) -> None:
+        self._agent, self.folder = agent, folder
+        self.file = folder / name
         self._saved = user_files.read(self.file)
         self._text = self._saved if self._saved.strip("\ufeff \t\r\n") else "{}\n"
         try:
@@ -91,6 +80,9 @@ class Settings:
             self._text = with_member(self._text, [], "hooks", {})
         for event in events:
             hook = {"type": "command", "command": command, "timeout": self._agent.timeout(event)}
+            if command.startswith("& ") and self._agent.name == "claude-code":
+                # It would take Git Bash, where that is installed.
+                hook["shell"] = "powershell"
             if event not in self._hooks:
                 self._text = with_member(self._text, ["hooks"], event, [])
             self._text = with_member(self._text, ["hooks", event], None, {"hooks": [hook]})
@@ -130,7 +122,7 @@ class Settings:
         return hooks
 
     def _fault(self, what: str) -> UnreadableError:
-        place = f"{self.file}{'' if what.startswith(' ') else ':'}"
+        place = f"{shown(self.file)}{'' if what.startswith(' ') else ':'}"
         return UnreadableError(f"{place}{what}. It was left as it is")
 
 

@@ -15,7 +15,7 @@ with lazy_imports():
     from aiobr_graph.ledger import for_hooks
 
 _LOCK_WAIT_SECONDS = 0.25
-_FILE = "snapshot-1.json"
+_FILE = "snapshot-2.json"
 
 
 class Snapshot:
@@ -52,6 +52,8 @@ class Snapshot:
     def _made(self) -> tuple[Path, dict[str, Any]]:
         held = for_hooks.handout(self.ledger) | {"stamp": self._stamp}
         folder = for_hooks.erasable_folder(self.ledger)
-        put(folder / _FILE, json.dumps(held))
-        put(self._state.file("", "view"), str(folder.relative_to(self._state.ledger)))
+        # The disk may be full, or an erasure may have just taken the folder.
+        with suppress(OSError):
+            put(folder / _FILE, json.dumps(held))
+            put(self._state.file("", "view"), str(folder.relative_to(self._state.ledger)))
         return folder, held

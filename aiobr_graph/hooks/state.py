@@ -6,7 +6,9 @@ import zlib
 from contextlib import suppress
 from pathlib import Path
 
+from aiobr_graph.hooks.agents import MODULE, Agent
 from aiobr_graph.model.errors import AiobrError
+from aiobr_graph.project import Project
 
 KEPT_SECONDS = 14 * 24 * 3600
 
@@ -22,6 +24,13 @@ class State:
             folder.mkdir(exist_ok=True)
         return self.folder / kind / name
 
+    def prepare(self) -> None:
+        """Forget old troubles, and make the folders that a full disk would refuse later."""
+        for trouble in self.files("trouble"):
+            trouble.unlink(missing_ok=True)
+        for kind in ("logs", "seen", "trouble"):
+            self.file(kind, "")
+
     def files(self, kind: str) -> list[Path]:
         return sorted((self.folder / kind).glob("[!.]*"))
 
@@ -36,6 +45,18 @@ class State:
     def clear_trouble(self, topic: str) -> None:
         with suppress(OSError):
             (self.folder / "trouble" / topic).unlink()
+
+
+def ledger_for(agent: Agent, project: Project) -> Path | None:
+    """A ledger among a project's files counts only beside the settings that have our hooks."""
+    for ledger in project.ledgers():
+        if ledger == project.own_ledger and project.git:
+            return ledger
+        for name in agent.files:
+            with suppress(OSError):
+                if MODULE.encode() in (ledger.parent / name).read_bytes():
+                    return ledger
+    return None
 
 
 def key_of(*names: str) -> str:
@@ -61,5 +82,8 @@ def is_old(file: Path) -> bool:
 def put(file: Path, text: str) -> None:
     """Write whole or not at all, since hooks run side by side."""
     draft = file.with_name(f".{file.name}.{os.getpid()}")
-    draft.write_bytes(text.encode("utf-8", "surrogateescape"))
-    draft.replace(file)
+    try:
+        draft.write_bytes(text.encode("utf-8", "surrogateescape"))
+        draft.replace(file)
+    finally:
+        draft.unlink(missing_ok=True)

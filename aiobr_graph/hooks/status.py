@@ -1,23 +1,29 @@
 """Whether an agent's hooks are set up and working. Hooks themselves never complain."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from itertools import pairwise
 from pathlib import Path
 from shutil import which
 
-from aiobr_graph.hooks import learning
+from aiobr_graph.hooks import commands, learning
 from aiobr_graph.hooks.agents import Agent
-from aiobr_graph.hooks.settings import Entry, Settings
-from aiobr_graph.hooks.state import State, is_old
+from aiobr_graph.hooks.settings import Settings, settings_of
+from aiobr_graph.hooks.state import State, is_old, ledger_for
 from aiobr_graph.ledger import for_hooks
 from aiobr_graph.model.errors import AiobrError
+from aiobr_graph.project import Project, shown
 
 _LOCK_WAIT_SECONDS = 2
 
 
 @dataclass(frozen=True, kw_only=True)
 class Status:
-    """`waiting` counts the logs that have grown since they were last read."""
+    """`waiting` counts the logs that have grown since they were last read.
+
+    `erased` names the recent sessions that are no longer recorded.
+    """
 
     agent: str
     settings: str
@@ -28,22 +34,31 @@ class Status:
     fixes: int | None = None
     guards: int | None = None
     waiting: int = 0
+    erased: tuple[str, ...] = ()
     troubles: tuple[str, ...] = ()
 
 
-def status_of(agent: Agent) -> Status:
+def status_of(agent: Agent, project: Project) -> Status:
     status = Status(agent=agent.name, settings=agent.settings)
     try:
-        settings = Settings(agent)
+        settings = next((each for each in settings_of(agent, project) if each.entries()), None)
+        if settings is None:
+            return status
+        status = replace(status, settings=shown(settings.file))
+        words = commands.words_of(settings.entries()[0].command, agent, project.checkout)
     except AiobrError as error:
         return replace(status, troubles=(str(error),))
-    entries = settings.entries()
-    if not entries:
-        return status
-    state = State(Path(entries[0].ledger).absolute())
-    troubles = _of_settings(agent, settings, entries)
+    if not words:
+        absent = f"The hooks in {status.settings} do nothing here until you run {_install(agent)}"
+        return replace(status, troubles=(absent,))
+    named = dict(pairwise(words)).get("--ledger")
+    found = Path(named) if named else ledger_for(agent, project)
+    state = State((found or project.own_ledger).absolute())
+    troubles = list(_of_settings(agent, project, settings, words[0]))
     try:
-        with for_hooks.open_briefly(Path(entries[0].ledger), _LOCK_WAIT_SECONDS) as ledger:
+        with for_hooks.open_briefly(state.ledger, _LOCK_WAIT_SECONDS) as ledger:
+            erased = for_hooks.erased_runs(ledger, learning.sessions(state, agent))
+            status = replace(status, erased=tuple(sorted(e.partition(":")[2] for e in erased)))
             fixes = len(for_hooks.error_lessons(ledger))
             world = ledger.world()
             status = replace(status, runs=world.trajectories - world.retracted, fixes=fixes)
@@ -61,20 +76,29 @@ def status_of(agent: Agent) -> Status:
     return replace(
         status,
         installed=True,
-        ledger=entries[0].ledger,
+        ledger=shown(state.ledger),
         last_heard=_time(seen) if seen.exists() else None,
         waiting=len(learning.waiting(state)),
         troubles=tuple(troubles),
     )
 
 
-def _of_settings(agent: Agent, settings: Settings, entries: list[Entry]) -> list[str]:
-    again = f"run `aiobr hooks install --agent {agent.name}` again"
-    troubles = [f"{settings.file} switches all hooks off"] * settings.switched_off
+def _of_settings(agent: Agent, project: Project, settings: Settings, python: str) -> Iterator[str]:
+    again, entries = f"run {_install(agent)} again", settings.entries()
+    for each in settings_of(agent, project):
+        if each.switched_off:
+            yield f"{shown(each.file)} switches all hooks off"
     if lacking := sorted(set(agent.events) - {entry.event for entry in entries}):
-        troubles.append(f"There is no hook for {', '.join(lacking)}; {again}")
-    programs = {entry.words[0] for entry in entries}
-    return troubles + [f"{each} is gone; {again}" for each in sorted(programs) if not which(each)]
+        yield f"There is no hook for {', '.join(lacking)}; {again}"
+    if not which(python):
+        yield f"{python} is gone; {again}"
+    is_direct = not commands.is_portable(entries[0].command)
+    if project.git and is_direct and not commands.is_ignored(settings.folder, settings.file):
+        yield f"{shown(settings.file)} would take this machine's paths into a commit; {again}"
+
+
+def _install(agent: Agent) -> str:
+    return f"`aiobr hooks install --agent {agent.name}`"
 
 
 def _time(file: Path) -> datetime:

@@ -31,12 +31,3 @@ def write(file: Path, text: str) -> None:
             stream.write(text.encode("utf-8", "surrogateescape"))
     except OSError as error:
         raise UsageError(f"{file}: cannot be written: {error.strerror}") from error
-
-
-def keep_out_of_git(ledger: Path) -> bool:
-    """True if that took a `.gitignore` in the ledger. It needs none of the project's own."""
-    file = ledger / ".gitignore"
-    if file.exists() or not ledger.is_dir() or Path.cwd().is_relative_to(ledger.resolve()):
-        return False
-    write(file, "*\n")
-    return True

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+PREFIX = "sha256:"
+
 
 class ContentId:
     """A running hash of events, not of their spelling, so a reply hashes alike in the next request.
@@ -53,7 +55,14 @@ class ContentId:
             ids = [*ids, _judged(ids[-1], verdict)]
             former = [_judged(each, verdict) for each in former]
         earlier = (*ids[:-1], *self._former_prefixes)
-        return {"id": ids[-1], "earlier_ids": earlier, "former_ids": tuple(former)}
+        # A shorter copy of this log has the first few of these, which span over half of it.
+        doubling = (self._prefixes[2**n - 1] for n in range(len(self._prefixes).bit_length()))
+        return {
+            "id": ids[-1],
+            "earlier_ids": earlier,
+            "former_ids": tuple(former),
+            "record_ids": tuple(doubling),
+        }
 
 
 def _canonical(value: Any) -> bytes:
@@ -65,4 +74,4 @@ def _judged(run_id: str, verdict: Any) -> str:
 
 
 def _id(hash: Any) -> str:
-    return f"sha256:{hash.hexdigest()[:32]}"
+    return f"{PREFIX}{hash.hexdigest()[:32]}"

@@ -6,7 +6,10 @@ from typing import Any
 
 from aiobr_graph.model.runs import Message, Trajectory, Transition
 from aiobr_graph.rdf.trajectories import step_iri
+from aiobr_graph.text.secrets import REDACTED
 
+_OPENING = ("goal", "task", "values")
+_CLOSING = ("answer", "closing_cue", "closing_messages")
 _LATE = ("cue", "said", "result", "parallel_group", "cancelled_by", "feedback")
 
 
@@ -23,7 +26,7 @@ def merge(stored: Trajectory, record: Trajectory, *, same_id: bool = False) -> T
     """
     if same_id:
         stored, record = _with_latest_goal(stored, record)
-    for name in ("goal", "task", "values"):
+    for name in _OPENING:
         _agreed(name, getattr(stored, name), getattr(record, name))
     steps = _merged_steps(stored, record, same_id)
     ending = _ending(stored, record)
@@ -40,6 +43,7 @@ def merge(stored: Trajectory, record: Trajectory, *, same_id: bool = False) -> T
         log=stored.log or record.log,
         project=stored.project or record.project,
         parent_run=stored.parent_run or record.parent_run,
+        forked=stored.forked or record.forked,
         started_at=min(filter(None, (stored.started_at, record.started_at)), default=None),
         **{
             name: _agreed(name, getattr(stored, name), getattr(record, name))
@@ -50,6 +54,24 @@ def merge(stored: Trajectory, record: Trajectory, *, same_id: bool = False) -> T
         ended_at=_greater(stored.ended_at, record.ended_at),
         **ending,
     )
+
+
+def continued(stored: Trajectory, record: Trajectory) -> Trajectory:
+    """As `merge`, where the two were redacted differently. What is stored stays as it is."""
+    steps = list(record.steps)
+    for at, (old, new) in enumerate(zip(stored.steps, record.steps, strict=False)):
+        if REDACTED not in repr((old.trigger, old.arguments, new.trigger, new.arguments)):
+            _require_same(old, new, ["trigger", "arguments"])
+        ended = replace(old, feedback=old.feedback or new.feedback)
+        steps[at] = new if old.status == "unknown" else ended
+    sizes = [(len(run.steps), len(run.closing_messages)) for run in (record, stored)]
+    if sizes[0] < sizes[1]:
+        return stored
+    kept = {name: getattr(stored, name) or getattr(record, name) for name in _OPENING}
+    if sizes[0] == sizes[1]:
+        kept |= {name: getattr(stored, name) for name in _CLOSING}
+    begun = replace(stored, steps=(), answer=None, closing_cue=None, closing_messages=())
+    return merge(begun, replace(record, steps=tuple(steps), **kept))
 
 
 def correct(stored: Trajectory, record: Trajectory) -> Trajectory:
@@ -65,6 +87,8 @@ def correct(stored: Trajectory, record: Trajectory) -> Trajectory:
         agent=stored.agent or record.agent,
         tags=tuple(sorted({*stored.tags, *record.tags})),
         parent_run=record.parent_run or stored.parent_run,
+        forked=record.forked if record.parent_run else stored.forked,
+        scope=stored.scope,
         labelled_at=stored.labelled_at,
         retracted_at=stored.retracted_at,
     )
@@ -161,9 +185,16 @@ def _require_same_call(old: Transition, new: Transition, same_id: bool) -> None:
         # Under another size limit the same result has another summary, or none.
         if (old.artifact is None) == (new.artifact is None):
             names.append("result" if old.artifact is None else "artifact")
+    if same_id:
+        names = [
+            n for n in names if n not in _LATE or None not in (getattr(old, n), getattr(new, n))
+        ]
+    _require_same(old, new, names)
+
+
+def _require_same(old: Transition, new: Transition, names: list[str]) -> None:
     for name in names:
-        values = getattr(old, name), getattr(new, name)
-        if values[0] != values[1] and not (same_id and name in _LATE and None in values):
+        if getattr(old, name) != getattr(new, name):
             raise DisagreementError(
                 f"step {old.position} has the {name} {_brief(getattr(new, name))}, "
                 f"but the earlier has {_brief(getattr(old, name))}"

@@ -3,17 +3,17 @@
 from collections.abc import Iterable
 
 from aiobr_graph.store.journal.transactions import Reader
-from aiobr_graph.store.origins import record_key, runs_holding
+from aiobr_graph.store.origins import erased_records, record_key, runs_holding
 from aiobr_graph.text.names import mint
 
 
 class RecordIndex:
-    """Knows the ledger's runs, if there is a ledger, and those that this import has read."""
+    """Knows a ledger's runs, erased ones too, and those that this import has read."""
 
-    def __init__(self, ledger: Reader | None = None) -> None:
-        self._ledger = ledger
+    def __init__(self, ledger: Reader | None = None, *, erased_only: bool = False) -> None:
+        self._ledger = None if erased_only else ledger
         self._base = ledger.head().base if ledger else ""
-        self._read: dict[str, str] = {}
+        self._read = erased_records(ledger) if ledger else {}
 
     def iri(self, run_id: str) -> str:
         return mint(self._base, "run", run_id)

@@ -6,6 +6,7 @@ from dataclasses import fields, replace
 from datetime import UTC
 from typing import Any, NamedTuple
 
+from aiobr_graph.importers import content_ids
 from aiobr_graph.model.errors import InvalidDataError
 from aiobr_graph.model.runs import RunFacts, RunRecord, Trajectory
 from aiobr_graph.model.settings import Settings
@@ -27,7 +28,9 @@ class StagedRun(NamedTuple):
 
     `earlier` holds the IRIs that it had while its log was shorter, longest first, and `former`
     those that earlier readers gave it. `given` names the facts that the user gave, which beat
-    those that are stored. `keys` are its values of `aku:recordKey`.
+    those that are stored. `keys` are its values of `aku:recordKey`. `opening` is the last of
+    those, if its log has no id and no outcome, and so may be a shorter copy of one that is stored.
+    `starter` is the run that started it.
     """
 
     file: str
@@ -42,6 +45,8 @@ class StagedRun(NamedTuple):
     artifacts: dict[str, bytes]
     redacted: int
     given: tuple[str, ...]
+    opening: str | None
+    starter: str | None
 
 
 def run_triples(run: Trajectory) -> list[Triple]:
@@ -76,6 +81,7 @@ def prepare_run(
             id=iri,
             steps=tuple(intake.step(step, iri, n, state) for n, step in enumerate(record.steps, 1)),
             parent_run=record.parent_id and _iri(base, str(record.parent_id)),
+            forked=record.forked or None,
             reader_version=version,
             **facts,
         )
@@ -86,9 +92,11 @@ def prepare_run(
     earlier = tuple(mint(base, "run", name) for name in reversed(record.earlier_ids))
     former = tuple(mint(base, "run", name) for name in record.former_ids)
     keys = tuple(dict.fromkeys(map(record_key, record.record_ids)))
+    unfinished = keys and str(record.id).startswith(content_ids.PREFIX) and run.outcome == "unknown"
     return StagedRun(
         file, record.line, iri, earlier, former, keys, len(run.steps), ntriples(triples),
         indexed(triples), intake.artifacts, intake.redactor.count, tuple(given.keys() - {"tags"}),
+        keys[-1] if unfinished else None, None if record.forked else run.parent_run,
     )  # fmt: skip
 
 

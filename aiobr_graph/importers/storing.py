@@ -1,11 +1,12 @@
 """Writing staged runs to the journal: new ones whole, known ones by what they add."""
 
-from collections.abc import Callable, Sequence
+from bisect import bisect
+from collections.abc import Callable, Container, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from aiobr_graph.importers.merging import DisagreementError, correct, merge
+from aiobr_graph.importers.merging import DisagreementError, continued, correct, merge
 from aiobr_graph.importers.staging import Stage, StagedRun, run_triples
 from aiobr_graph.model.changes import ImportReport
 from aiobr_graph.model.errors import ConflictError
@@ -14,14 +15,19 @@ from aiobr_graph.model.runs import Trajectory
 from aiobr_graph.rdf.terms import AKU, Triple, integer, ntriples, parse_ntriples, text
 from aiobr_graph.rdf.trajectories import read_trajectory, state_term, version_triple
 from aiobr_graph.rdf.validation.shacl import require_valid
+from aiobr_graph.store import graphs
 from aiobr_graph.store.artifacts import put_artifacts
 from aiobr_graph.store.backends.database import Sql
 from aiobr_graph.store.journal.transactions import Journal, Transaction
+from aiobr_graph.store.origins import erased_records
 from aiobr_graph.store.trajectories import load_trajectory, own_triples, set_properties
 from aiobr_graph.text.names import short
 
 _LOOKED_UP_AT_ONCE = 500
 _MOST_CONFLICTS = 10
+_MOST_COMPARED = 8
+# An erased run cannot be compared. Its third key stands for four events, which are no chance.
+_TELLING_KEYS = 3
 
 
 class _ConflictsFoundError(Exception):
@@ -35,13 +41,14 @@ def store_runs(
     refused: dict[int, ConflictError] = {}
     conflicts: dict[int, list[Finding]] = {}
     seen, unchanged = _unchanged(journal, stage)
+    erased = erased_records(journal)
 
     def store(transaction: Transaction, file: int, run: StagedRun) -> dict[str, int]:
         if (file, hash(run.triples)) in unchanged:
             since = (transaction.head().erased, *_known(transaction, _names(run)).values())
             if max(since) <= seen:
                 return {"unchanged": 1}
-        return store_run(transaction, run)
+        return store_run(transaction, run, erased=erased)
 
     def write(transaction: Transaction) -> ImportReport:
         totals: dict[str, int] = {}
@@ -87,7 +94,7 @@ def _unchanged(journal: Journal, stage: Stage) -> tuple[int, set[tuple[int, int]
     """The runs that add nothing as of an entry, found by a trial that keeps no writer waiting."""
     found = set()
     with journal.snapshot() as reader:
-        trial = Transaction(_ReadOnly(reader.sql), journal.database.version)
+        trial = Transaction(_ReadOnly(reader.sql))
         for file, run in stage if trial.head().seq else ():
             with suppress(_WouldWriteError, DisagreementError):
                 if _known(trial, _names(run)) and "unchanged" in store_run(trial, run):
@@ -99,11 +106,20 @@ def _names(run: StagedRun) -> list[str]:
     return list(dict.fromkeys((run.iri, *run.former, *run.earlier)))
 
 
-def store_run(transaction: Transaction, run: StagedRun, *, whole: bool = False) -> dict[str, int]:
-    """Write one run. If it is known to be `whole`, it takes the place of what is stored."""
+def store_run(
+    transaction: Transaction,
+    run: StagedRun,
+    *,
+    whole: bool = False,
+    erased: Container[str | None] = (),
+) -> dict[str, int]:
+    """Write one run. If it is known to be `whole`, it takes the place of what is stored.
+
+    `erased` has the record keys of erased runs.
+    """
     names = _names(run)
     known = _known(transaction, names)
-    if run.iri not in known and transaction.erased(names):
+    if run.iri not in known and transaction.erased([*names, *filter(None, [run.starter])]):
         return {"erased": 1}
     record = read_trajectory(run.iri, parse_ntriples(run.triples)) if known else None
     for name in names:
@@ -124,6 +140,10 @@ def store_run(transaction: Transaction, run: StagedRun, *, whole: bool = False) 
                 for other in known.keys() & set(run.former) - {name}:
                     withdraw(transaction, other, name)
             return _amend(transaction, stored, joined, run)
+    if run.opening and _is_start_of_stored(transaction, run, run.opening):
+        return {"unchanged": 1}
+    if run.opening in erased and (len(run.keys) >= _TELLING_KEYS or len(run.earlier) < 2):
+        return {"erased": 1}
     start = transaction.clock
     versions = [version_triple(run.iri, n, start + n) for n in range(run.steps + 1)]
     put_artifacts(transaction, run.artifacts)
@@ -132,6 +152,25 @@ def store_run(transaction: Transaction, run: StagedRun, *, whole: bool = False) 
     added = run.indexed + late
     transaction.append("import", run.iri, run.iri, added=added, payload=payload, clock=clock)
     return {"trajectories": 1, "transitions": run.steps, "redacted": run.redacted}
+
+
+def _is_start_of_stored(transaction: Transaction, run: StagedRun, opening: str) -> bool:
+    """Whether a stored run has all that this one has, and goes on from there."""
+    alike = """SELECT iri FROM run_records JOIN runs ON iri = run WHERE record = ? AND steps >= ?
+               ORDER BY seq DESC LIMIT ?"""
+    for (name,) in transaction.sql.rows(alike, (opening, run.steps, _MOST_COMPARED)):
+        record = read_trajectory(run.iri, parse_ntriples(run.triples))
+        stored = load_trajectory(transaction, name)
+        with suppress(DisagreementError):
+            merged = merge(stored, record)
+            same_words = merged.closing_messages == stored.closing_messages
+            if (
+                same_words
+                and merged.steps == stored.steps
+                and record.started_at == stored.started_at
+            ):
+                return True
+    return False
 
 
 def withdraw(transaction: Transaction, run: str, whole: str) -> None:
@@ -150,7 +189,12 @@ def _joined(
     same_id = stored.id == run.iri
     newer_by = (record.reader_version or 1) - (stored.reader_version or 1)
     if newer_by == 0 or _was_recorded_live(transaction, stored):
-        return merge(stored, record, same_id=same_id)
+        try:
+            return merge(stored, record, same_id=same_id)
+        except DisagreementError:
+            if not _redaction_has_changed(transaction, stored.id):
+                raise
+        return continued(stored, record)
     try:
         merged = merge(stored, record, same_id=same_id)
         if newer_by < 0 or _is_shorter_copy(record, stored):
@@ -165,6 +209,20 @@ def _is_shorter_copy(record: Trajectory, stored: Trajectory) -> bool:
     """A log that has fewer steps and yet ends as late was over-counted, not cut short."""
     as_late = record.ended_at and stored.ended_at and record.ended_at >= stored.ended_at
     return len(record.steps) < len(stored.steps) and not as_late
+
+
+def _redaction_has_changed(transaction: Transaction, run: str) -> bool:
+    """Whether the same log may now be stored otherwise than when the run began."""
+    own = {
+        row[0] for row in transaction.sql.rows("SELECT seq FROM entries WHERE graph = ?", (run,))
+    }
+    changes = transaction.entries(graph=transaction.graph(graphs.LEDGER))
+    places = [0, *(entry.seq for entry in changes if entry.op == "configure")]
+    since = map(transaction.settings_at, places[bisect(places, min(own)) - 1 :])
+    rewritten = transaction.redactions(transaction.head().base)
+    return len({(each.redact, each.redact_patterns) for each in since}) > 1 or bool(
+        own & rewritten.keys()
+    )
 
 
 def _was_recorded_live(transaction: Transaction, run: Trajectory) -> bool:

@@ -4,18 +4,24 @@ import atexit
 import logging
 import os
 import threading
+import time
 import weakref
 from collections import deque
 from collections.abc import Callable
 
+from aiobr_graph.model.errors import LedgerUnavailableError
+
 PATIENCE = 5.0
-CAPACITY = 10_000
+_PAUSE_SECONDS = 0.2
 
 _backlogs: "weakref.WeakSet[Backlog]" = weakref.WeakSet()
 
 
 class Backlog:
-    """Does jobs in order. Its thread lives only while there are some."""
+    """Does jobs in order, and drops none. Its thread lives only while there are some.
+
+    A job that finds the ledger unavailable is tried again until it is not.
+    """
 
     def __init__(self, log: logging.Logger) -> None:
         self._log = log
@@ -26,44 +32,47 @@ class Backlog:
         self._changed = threading.Condition()
         self._jobs: deque[Callable[[], object]] = deque()
         self._taken = self._done = 0
-        self._working = self._behind = self._overflowing = False
+        self._working = self._behind = self._refused = False
 
-    def put(self, job: Callable[[], object]) -> bool:
-        """Whether there was room for the job."""
+    def put(self, job: Callable[[], object]) -> None:
         with self._changed:
-            if len(self._jobs) >= CAPACITY:
-                if not self._overflowing:
-                    self._log.warning(
-                        "%d writes are waiting for the ledger; dropping more", CAPACITY
-                    )
-                self._overflowing = True
-                return False
             self._jobs.append(job)
             self._taken += 1
             if self._working:
-                return True
+                return
             self._working = True
         try:
             threading.Thread(target=self._work, name="aiobr-recorder", daemon=True).start()
         except RuntimeError:
             # An interpreter that is exiting starts no thread.
-            self._work()
-        return True
+            self._work(patient=False)
 
-    def _work(self) -> None:
+    def _work(self, *, patient: bool = True) -> None:
         while True:
             with self._changed:
                 if not self._jobs:
-                    self._working = self._behind = self._overflowing = False
+                    self._working = self._behind = self._refused = False
                     return
                 job = self._jobs.popleft()
             try:
-                job()
+                while not self._attempt(job) and patient:
+                    time.sleep(_PAUSE_SECONDS)
             except Exception as error:
                 self._log.warning("A write failed: %r", error)
             with self._changed:
                 self._done += 1
                 self._changed.notify_all()
+
+    def _attempt(self, job: Callable[[], object]) -> bool:
+        try:
+            job()
+        except LedgerUnavailableError as error:
+            if not self._refused:
+                self._log.warning("Writes wait until the ledger takes them again: %s", error)
+            self._refused = True
+        else:
+            self._refused = False
+        return not self._refused
 
     def wait(self) -> bool:
         """Whether the jobs put so far got done in time.
@@ -81,7 +90,10 @@ class Backlog:
             return False
 
     def drain(self, patience: float | None = None) -> None:
-        """Wait for every job, for as long as they keep getting done."""
+        """Wait for every job. With `patience`, only while one gets done in each such time.
+
+        Without it, a held lock is waited out, but not a full disk or a server that is away.
+        """
         with self._changed:
             # The second round is for the jobs that those of the first have put.
             for _ in range(2):
@@ -91,7 +103,8 @@ class Backlog:
                         self._log.warning(
                             "The ledger has yet to take %d writes", wanted - self._done
                         )
-                        return
+                        if patience or self._refused:
+                            return
 
     def abandon(self) -> None:
         """Let the process end without waiting for these jobs once more."""

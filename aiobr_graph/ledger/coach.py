@@ -12,6 +12,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from aiobr_graph.lazy import lazy_imports
+from aiobr_graph.ledger.core import reach_of
 from aiobr_graph.model.runs import Step
 from aiobr_graph.text import notice_text
 
@@ -38,8 +39,13 @@ class Notice(NamedTuple):
 class Coach:
     """A ledger that fails or hangs is logged, and the agent is told nothing."""
 
-    def __init__(self, ledger: Callable[[], Ledger], log: logging.Logger) -> None:
-        self._ledger, self._log = ledger, log
+    def __init__(
+        self,
+        ledger: Callable[[], Ledger],
+        log: logging.Logger,
+        scope: Callable[[], str | None] = lambda: None,
+    ) -> None:
+        self._ledger, self._log, self._scope = ledger, log, scope
         self._told: OrderedDict[tuple[str, str], None] = OrderedDict()
         self._lock = threading.Lock()
         self._stuck: Future[Notice] | None = None
@@ -65,15 +71,18 @@ class Coach:
         goal, steps, cue = past or (None, (), None)
         found = ledger.check(replace(call, cue=cue), goal=goal, steps=steps)
         found = [each for each in found if past or not reads_the_run.get(each.guard, True)]
+        reach = reach_of(ledger, self._scope())
+        found = [each for each in found if reach.has_learned(each.guard)]
         if refusing := [each for each in found if each.refuses]:
             return Notice(notice_text.refusal(refusing), refuses=True)
         return Notice(notice_text.warning([e for e in found if self._is_news(run, e.guard)]))
 
     def _fix(self, run: str, step: Step) -> Notice:
-        lesson = self._ledger().lesson_for(step)
-        return Notice(
-            notice_text.fix(lesson.content) if lesson and self._is_news(run, lesson.id) else ""
-        )
+        ledger = self._ledger()
+        lesson = ledger.lesson_for(step)
+        if not (lesson and reach_of(ledger, self._scope()).has_learned(lesson.id)):
+            return Notice()
+        return Notice(notice_text.fix(lesson.content) if self._is_news(run, lesson.id) else "")
 
     def _is_news(self, run: str, subject: str) -> bool:
         with self._lock:

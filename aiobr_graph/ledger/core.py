@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import os
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, Self
 
 from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.ledger.parts import Parts, lasting_part, part
 from aiobr_graph.model.errors import LedgerError, UsageError
+from aiobr_graph.project import default_ledger, located
 from aiobr_graph.store.journal.transactions import Journal
 
 with lazy_imports():
     from aiobr_graph import _public as api
-    from aiobr_graph.store import artifacts, catalogue, configuration, erasure
+    from aiobr_graph.store import artifacts, catalogue, configuration, erasure, own_files, scopes
     from aiobr_graph.store.journal import upgrading, verification
     from aiobr_graph.store.sandbox import pool
     from aiobr_graph.store.views import checkpoints, oxigraph
@@ -38,12 +40,12 @@ class Core:
     ) -> Self:
         """Open the ledger in a folder, or at a `postgresql://` URL.
 
-        `path` defaults to `AIOBR_LEDGER`, else `.aiobr`. The ledger is safe to share between
-        threads, and any number of processes may open it. `embedder` names an embedding model
-        for `recall`, in place of the ledger's setting.
+        `path` defaults to `AIOBR_LEDGER`, else to the project's ledger, as for a command. The
+        ledger is safe to share between threads, and any number of processes may open it.
+        `embedder` names an embedding model for `recall`, in place of the ledger's setting.
         """
-        if path is None:
-            path = os.environ.get("AIOBR_LEDGER") or ".aiobr"
+        path = default_ledger() if path is None else path
+        path = located(path) if isinstance(path, str) else Path(located(os.fspath(path)))
         journal = Journal.open(path, create=create)
         remote = isinstance(path, str) and "://" in path
         ledger = cls(journal, str(path if remote else journal.database.folder), embedder)
@@ -111,14 +113,30 @@ class Core:
             self._journal.write(lambda transaction: configuration.configure(transaction, changes))
         return self._journal.settings()
 
+    def files(self) -> dict[str, bytes]:
+        """Your own rules, Guards and claims, by names such as `guards/limits.ttl`."""
+        return own_files.read_files(self._journal)
+
+    def put_file(self, name: str, data: str | bytes) -> None:
+        """Add or replace `rules/NAME.rq`, `guards/NAME.ttl` or `claims/NAME.rq`.
+
+        In a folder, that is the file of this name. In PostgreSQL it reaches every host.
+        """
+        own_files.put_file(self._journal, name, data.encode() if isinstance(data, str) else data)
+
+    def remove_file(self, name: str) -> None:
+        """Take one of `files` out of the ledger."""
+        own_files.remove_file(self._journal, name)
+
     def artifact(self, hash: str) -> str:
         """The whole of a large result, by its IRI, its hash, or the start of its hash."""
         return artifacts.read_artifact(self._journal, hash).decode("utf-8", "replace")
 
     def upgrade(self) -> bool:
-        """Bring the ledger to the present format, which compresses it. False if it was there.
+        """Bring the ledger to the present format, and compress it. False if nothing changed.
 
-        Earlier releases then refuse it, so stop their processes first. Its hashes stay the same.
+        Any write raises the format too. Earlier releases then refuse the ledger, so stop their
+        processes first. Its hashes stay the same.
         """
         changed = upgrading.upgrade(self._journal)
         if changed:
@@ -139,3 +157,8 @@ class Core:
                 checkpoints.sweep(self._journal, everything=True)
         with self._journal.snapshot() as reader:
             return verification.verify(reader, head)
+
+
+def reach_of(ledger: Core, scope: str | None) -> scopes.Reach:
+    """What a reader in this scope may see of the runs, and of what was learned from them."""
+    return scopes.Reach(ledger._journal, scope)

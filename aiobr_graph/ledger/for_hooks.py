@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -11,11 +11,15 @@ from typing import Any
 from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.ledger import Ledger as Ledger
 from aiobr_graph.model.errors import UnreadableError
+from aiobr_graph.rdf import terms
+from aiobr_graph.store import graphs
 from aiobr_graph.store.backends import sqlite_connections
+from aiobr_graph.store.journal.transactions import Journal
+from aiobr_graph.text.names import mint
 
 with lazy_imports():
     from aiobr_graph.files import sources
-    from aiobr_graph.importers import readers
+    from aiobr_graph.importers import readers, record_index
     from aiobr_graph.model import projections
     from aiobr_graph.rules.guard import call_shapes
 
@@ -23,14 +27,25 @@ _OPENING_LINES = 50
 
 
 def open_briefly(folder: Path, seconds: float) -> Ledger:
-    """From then on this process gives up on a lock after so long."""
+    """From then on this process gives up on a lock after so long.
+
+    Unlike `Ledger.open`, it does not stop to clear the files after another's erasure.
+    """
     sqlite_connections.LOCK_WAIT_SECONDS = seconds
-    return Ledger.open(folder, create=False)
+    return Ledger(Journal.open(folder, create=False), str(folder.absolute()), None)
+
+
+def erased_runs(ledger: Ledger, ids: Iterable[str]) -> set[str]:
+    """Those of these runs' own ids whose runs were erased."""
+    base = ledger._journal.head().base
+    named = {mint(base, "run", name): name for name in ids}
+    return {named[run] for run in ledger._journal.erased(list(named))}
 
 
 def require_writable(ledger: Ledger) -> None:
     """Take the write lock and write nothing."""
-    ledger._journal.write(lambda transaction: None)
+    with ledger._journal.database.transaction():
+        pass
 
 
 def catch_up(ledger: Ledger) -> None:
@@ -38,10 +53,11 @@ def catch_up(ledger: Ledger) -> None:
 
 
 def erasable_folder(ledger: Ledger) -> Path:
-    """A folder that the next erasure deletes."""
-    folder = ledger._journal.view_folder(ledger._journal.head()) / "hooks"
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder
+    """A folder that the next erasure deletes. On a full disk it may not be there."""
+    head = ledger._journal.head()
+    with suppress(OSError):
+        (ledger._journal.make_view_folder(head) / "hooks").mkdir(exist_ok=True)
+    return ledger._journal.view_folder(head) / "hooks"
 
 
 def handout(ledger: Ledger) -> dict[str, Any]:
@@ -76,14 +92,27 @@ def handout(ledger: Ledger) -> dict[str, Any]:
     }
 
 
+def ever_held(ledger: Ledger, texts: Iterable[str]) -> set[str]:
+    """Those of the texts that a memory, a lesson, a Guard or an approval here has had."""
+    journal = ledger._journal
+    names = (graphs.OBSERVATIONS, graphs.LESSONS, graphs.GUARD, graphs.APPROVALS)
+    entries = (entry for name in names for entry in journal.entries(graph=journal.graph(name)))
+    held = b"".join(entry.payload or b"" for entry in entries)
+    return {text for text in texts if terms.text(text)[1:-1].encode() in held}
+
+
 def error_lessons(ledger: Ledger) -> tuple[projections.LessonSummary, ...]:
     return ledger._handbooks.current().lessons
 
 
-def history_in(log: Path, format: str) -> Iterator[dict[str, Any]]:
-    """The cues and the ended steps of a log's own run, in order. Nothing is stored."""
-    runs = list(readers.read_log(sources.one_source(log), format=format))
-    for run in ([run for run in runs if not run.parent_id] or runs)[-1:]:
+def history_in(ledger: Ledger, log: Path, format: str) -> Iterator[dict[str, Any]]:
+    """The cues and the ended steps of a log's own run, in order. Nothing is stored.
+
+    What a fork has copied from a run that was erased is left out.
+    """
+    erased = record_index.RecordIndex(ledger._journal, erased_only=True)
+    runs = list(readers.read_log(sources.one_source(log), format=format, index=erased))
+    for run in ([run for run in runs if run.forked or not run.parent_id] or runs)[-1:]:
         for step in run.steps:
             yield from [{"cue": step.cue}] * bool(step.cue)
             if step.status != "unknown":

@@ -19,7 +19,7 @@ with lazy_imports():
     from aiobr_graph.rules import handbook
     from aiobr_graph.rules.guard import call_shapes, checking
     from aiobr_graph.rules.link import call as link_call
-    from aiobr_graph.store import artifacts, rulings
+    from aiobr_graph.store import rulings
 
 
 class Guards(Evolving):
@@ -107,7 +107,4 @@ class Guards(Evolving):
 
     @part
     def _checker(self) -> checking.Checker:
-        journal = self._journal
-        return checking.Checker(
-            journal.database.folder / "guards", lambda step: artifacts.whole_result(journal, step)
-        )
+        return checking.Checker(self._journal)

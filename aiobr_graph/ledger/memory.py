@@ -14,6 +14,7 @@ from aiobr_graph.text.names import scope_name
 with lazy_imports():
     from aiobr_graph import _public as api
     from aiobr_graph.rules import evolve
+    from aiobr_graph.rules.guard import rule as guard_rule
     from aiobr_graph.store import erasure, memories, redaction
 
 
@@ -62,26 +63,32 @@ class Memory(Evolving):
     def erase(self, name: Any = None, *, scope: str | None = None) -> api.Erasure:
         """Remove an Observation, a run, or an imported node or graph, with what derives from it.
 
-        With `scope` in place of a name, it removes every memory of that scope. A tombstone keeps
-        later imports from bringing it back. The rules whose output had to go are run again.
+        A run goes with the runs of its sub-agents. With `scope` in place of a name, it removes
+        every memory and run of that scope. A tombstone keeps later imports from bringing it back.
+        The rules whose output had to go are run again, and approved Guards refuse throughout.
         """
         if (name is None) == (scope is None):
             raise UsageError("name what to erase, or give a scope, but not both")
-        support = evolve.last_min_support(self._journal)
-        if whole := scope_name(scope):
-            erased, emptied = erasure.erase_scope(self._journal, whole)
+        journal, lasting = self._journal, guard_rule.approved_guards
+        support, whole = evolve.last_min_support(journal), scope_name(scope)
+        targets = erasure.memories_in(journal, whole) if whole else [self._resolve(name)]
+        emptied = redaction.hide_quotations(journal, targets, lasting)
+        if whole:
+            erased, more = erasure.erase_scope(journal, whole, lasting)
         else:
-            erased, emptied = erasure.erase(self._journal, self._resolve(name))
-        return replace(erased, notices=self._clear_traces(emptied, support))
+            erased, more = erasure.erase(journal, targets[0], lasting)
+        return replace(erased, notices=self._clear_traces(emptied + more, support))
 
     def redact(self, *, dry_run: bool = False) -> api.Redaction:
         """Hide the secrets that the ledger already holds, by today's patterns and your own.
 
-        Entries keep their places, versions and hashes, and what was derived is derived again. A
-        ledger that needs it is upgraded first. `dry_run` only reports where secrets are.
+        Entries keep their places, versions and hashes, and what was derived is derived again.
+        `dry_run` only reports where secrets are.
         """
         support = evolve.last_min_support(self._journal)
-        found, emptied = redaction.redact(self._journal, dry_run=dry_run)
+        found, emptied = redaction.redact(
+            self._journal, guard_rule.approved_guards, dry_run=dry_run
+        )
         if dry_run or not found:
             return found
         return replace(found, notices=self._clear_traces(emptied, support))

@@ -58,7 +58,7 @@ class Querying(Core):
         The answer has the media type `results_type` for SELECT and ASK, else `graph_type`.
         Past a limit (seconds, rows, bytes of answer, bytes of memory; None for no limit) it
         raises `QueryLimitError`: an answer is never cut. With a list of `scopes`, even an empty
-        one, the query sees no memory of any other scope.
+        one, the query sees no memory or run of any other scope.
         """
         if isinstance(scopes, str):
             raise UsageError(f"scopes takes a list, such as [{scopes!r}]")

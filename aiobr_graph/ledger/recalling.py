@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from aiobr_graph.lazy import lazy_imports
-from aiobr_graph.ledger.core import Core
+from aiobr_graph.ledger.core import Core, reach_of
 from aiobr_graph.ledger.parts import part
 from aiobr_graph.model.errors import UsageError
 from aiobr_graph.text.names import scope_name
@@ -34,8 +34,8 @@ class Recalling(Core):
         kind. `budget` bounds the tokens of `as_prompt` of the result. Rules and commitments that
         match take their places first; `all_rules` adds every one, beyond the limit. `as_of`
         gives the Observations and lessons as they stood at that version. With a `scope`, its
-        memories are searched beside the unscoped; those of any other scope never are.
-        `all_scopes` searches them all, and is for the ledger's operator.
+        memories are searched beside the unscoped; those of any other scope never are, nor what
+        was learned from its runs. `all_scopes` searches them all, and is for the operator.
         """
         own = scope_name(scope)
         if own and all_scopes:
@@ -43,7 +43,9 @@ class Recalling(Core):
         scopes = None if all_scopes else ("", own) if own else ("",)
         embedder = self._embedder or self._journal.settings().embedder
         request = search.Request(query, limit, kind, budget, all_rules, scopes, embedder)
-        return self._search.recall(request, self._version(as_of))
+        found = self._search.recall(request, self._version(as_of))
+        reach = reach_of(self, own)
+        return [m for m in found if all_scopes or m.source != "learned" or reach.has_learned(m.id)]
 
     @part
     def _search(self) -> search.Search:

@@ -10,11 +10,12 @@ from typing import Any
 from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.ledger.core import Core
 from aiobr_graph.model.errors import UsageError
+from aiobr_graph.text.names import scope_name
 
 with lazy_imports():
     from aiobr_graph import _public as api
     from aiobr_graph.ledger import run
-    from aiobr_graph.store import catalogue, recording, trajectories
+    from aiobr_graph.store import recording, scopes, trajectories
 
 
 class Recording(Core):
@@ -29,6 +30,7 @@ class Recording(Core):
         tags: Iterable[str] = (),
         parent: api.Run | str | None = None,
         values: Mapping[str, Any] | None = None,
+        scope: str | None = None,
     ) -> api.Run:
         """Begin a run, or resume the one that has this `id` (your own, its short id or its IRI).
 
@@ -36,7 +38,14 @@ class Recording(Core):
         same problem, `parent` is the run that started this one, and `values` is the state before
         the first step. As a context manager, an exception ends the run as a failure; an
         interrupt, a cancellation or leaving without `finish` leaves its outcome unknown.
+
+        A run with a `scope`, which is by default its parent's, is hidden from readers in other
+        scopes and is erased with its own. Its `id` then counts within that scope.
         """
+        scope = scope_name(scope)
+        above = None if parent is None else self._run_iri(getattr(parent, "id", parent), scope)
+        if above and not scope:
+            scope = scopes.scope_of(self._journal, above)
         facts = {
             "goal": goal,
             "task": task,
@@ -44,16 +53,17 @@ class Recording(Core):
             "model": model,
             "tags": tags,
             "values": values,
-            "parent_run": None if parent is None else self._run_iri(getattr(parent, "id", parent)),
+            "parent_run": above,
+            "scope": scope,
             "started_at": datetime.now(UTC),
         }
-        iri = self._run_iri(os.urandom(16).hex() if id is None else id)
+        iri = self._run_iri(os.urandom(16).hex() if id is None else id, scope)
         return run.Run(recording.Recorder(self._journal, iri, facts))
 
-    def _run_iri(self, name: object) -> str:
+    def _run_iri(self, name: object, scope: str | None) -> str:
         if not str(name):
             raise UsageError("a run's id cannot be empty; leave it out to begin a new run")
-        return catalogue.run_named(self._journal, str(name))
+        return scopes.run_in_scope(self._journal, str(name), scope)
 
     def runs(
         self,

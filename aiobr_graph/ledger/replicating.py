@@ -17,7 +17,7 @@ with lazy_imports():
 
 class Replicating(Core):
     def copy(self, target: str | os.PathLike[str]) -> api.Verification:
-        """Copy the ledger, with its whole history, to a new folder or a `postgresql://` URL.
+        """Copy the ledger, with its history and your files, to a new folder or `postgresql://` URL.
 
         The copy is of one moment, so writers may go on. It is kept only if it verifies.
         """

@@ -72,8 +72,12 @@ class Skills(Guards):
         return self.guards() if ":" in short(name) and " " not in name else []
 
     def export_skills(self, directory: str | os.PathLike[str]) -> list[Path]:
-        """Write each approved Skill as an Agent Skills folder in `directory`, and list those."""
-        return folders.write_folders(self.skills(approved=True), Path(directory).expanduser())
+        """Write each approved Skill as an Agent Skills folder in `directory`, and list those.
+
+        What this ledger exported there before, and no longer approves, is removed.
+        """
+        place = Path(directory).expanduser()
+        return folders.write_folders(self.skills(approved=True), place, self._shelf.ever_ruled_on())
 
     @part
     def _shelf(self) -> approval.Shelf:

@@ -14,13 +14,13 @@ with lazy_imports():
     from aiobr_graph import _public as api
     from aiobr_graph.rdf import package_data
     from aiobr_graph.rules.compress import effects
-    from aiobr_graph.skills import markdown
+    from aiobr_graph.skills import folders, markdown
 
 __all__ = [
     "cache_folder",
     "decayed",
     "drafting",
-    "is_exported_skill",
+    "exported_skills",
     "named_as_effect",
     "ontology_turtle",
     "page_query",
@@ -48,6 +48,6 @@ def skill_markdown(skill: api.Skill) -> str:
     return markdown.skill_markdown(skill)
 
 
-def is_exported_skill(file: Path) -> bool:
-    """Whether this SKILL.md is one that `export_skills` wrote."""
-    return markdown.GENERATOR.encode() in file.read_bytes()
+def exported_skills(directory: Path) -> list[Path]:
+    """The folders that `export_skills`, of any ledger, has written there."""
+    return folders.exported_folders(directory)

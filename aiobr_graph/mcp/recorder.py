@@ -16,7 +16,7 @@ from aiobr_graph.ledger.backlog import Backlog
 from aiobr_graph.mcp.ordering import RENEW_SECONDS, Marks
 from aiobr_graph.mcp.sessions import Session
 from aiobr_graph.mcp.state_folder import shared_folder
-from aiobr_graph.model.errors import NotFoundError
+from aiobr_graph.model.errors import LedgerUnavailableError, NotFoundError
 
 if TYPE_CHECKING:
     from aiobr_graph.ledger import Ledger
@@ -33,6 +33,7 @@ log = logging.getLogger(__name__)
 class _Job:
     run: str
     agent: str | None
+    scope: str | None
     trigger: str
     fields: Mapping[str, Any]
     moment: int = field(default_factory=time.time_ns)
@@ -46,6 +47,7 @@ class Recorder:
         self._folder = shared_folder(location)
         self._backlog, self._marks = Backlog(log), Marks(self._folder)
         self._open_ledger, self._session = open_ledger, session
+        self.scope = session.scope
         self._ledger: Ledger | None = None
         self._opening = threading.Lock()
         self._runs: dict[str, Run] = {}
@@ -70,13 +72,11 @@ class Recorder:
     ) -> Future[Transition | None]:
         """Queue the step. The future gives it as stored, or None if it could not be."""
         with self._marking:
-            job = _Job(run, agent, trigger, fields)
+            job = _Job(run, agent, self.scope(), trigger, fields)
             self._waiting.append(job)
             if len(self._waiting) == 1:
                 self._mark()
-            if not self._backlog.put(lambda: self._work(job)):
-                self._waiting.pop()
-                job.stored.set_result(None)
+            self._backlog.put(lambda: self._work(job))
         return job.stored
 
     def settle(self, patience: float = _STUCK_SECONDS) -> bool:
@@ -123,9 +123,11 @@ class Recorder:
 
     def _store(self, job: _Job) -> Transition | None:
         try:
-            run = self._runs.pop(job.run, None) or self.ledger().run(id=job.run, agent=job.agent)
+            run = self._runs.pop(job.run, None) or self._resumed(job)
             self._marks.wait_for_others(job.moment)
             step = run.step(job.trigger, **job.fields)
+        except LedgerUnavailableError:
+            raise
         except Exception as error:
             log.error("%s was not recorded: %s", job.trigger, error)
             if isinstance(error, NotFoundError):
@@ -137,3 +139,6 @@ class Recorder:
         if len(self._runs) > _OPEN_RUNS:
             del self._runs[next(iter(self._runs))]
         return step
+
+    def _resumed(self, job: _Job) -> Run:
+        return self.ledger().run(id=job.run, agent=job.agent, scope=job.scope)

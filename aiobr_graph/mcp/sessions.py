@@ -19,6 +19,7 @@ with lazy_imports():
     import filelock
 
 RUN_KEY = "aiobr/run"
+SCOPE_KEY = "aiobr/scope"
 IDLE_SECONDS = 1800.0
 _BEGUN_IDLE_SECONDS = 86_400.0
 _TRACEPARENT = re.compile(r"(?!ff)[0-9a-f]{2}-(?!0{32})([0-9a-f]{32})-[0-9a-f]{16}-[0-9a-f]{2}")
@@ -45,12 +46,30 @@ class Session:
     It is the run that `begin` gave, else one that starts at a call and ends at an idle gap.
     """
 
-    def __init__(self, folder: Path, name: str | None, idle: float = IDLE_SECONDS) -> None:
+    def __init__(
+        self, folder: Path, name: str | None, idle: float = IDLE_SECONDS, scope: str | None = None
+    ) -> None:
+        self.own_scope = scope
         self._file = None if name is None else folder / f"session-{short_hash(name)}"
         self._idle = idle
         self._lock = threading.Lock()
         self._own, self._last_call = new_run(), time.time()
         self._joined = ""
+
+    def scope(self) -> str | None:
+        """This process's own scope, or else that of the session's server."""
+        if self._file and not self.own_scope:
+            with suppress(OSError):
+                return self._file.with_suffix(".scope").read_text("utf-8")
+        return self.own_scope
+
+    def share_scope(self, scope: str | None) -> None:
+        """Have the session's proxies record in this scope, or in none."""
+        if self._file and scope:
+            with self._changing(self._file), drafting(self._file.with_suffix(".scope")) as file:
+                file.write(scope.encode())
+        elif self._file:
+            self._file.with_suffix(".scope").unlink(missing_ok=True)
 
     def join(self) -> str:
         """The run for a call that is made now."""

@@ -10,7 +10,7 @@ _PASSWORD = re.compile(r":[^:/@]*(?=@)|(?<=[?&])password=[^&]*")
 
 
 def shared_folder(location: str) -> Path:
-    """It holds names and times only, and may be deleted whenever no process is running."""
+    """It holds names, scopes and times only, and may be deleted whenever no process is running."""
     if "://" in location:
         return cache_folder() / f"mcp-{short_hash(_PASSWORD.sub('', location))}"
     return Path(location).expanduser().absolute() / "mcp"

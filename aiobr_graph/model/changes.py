@@ -35,7 +35,8 @@ class ImportReport:
 class Erasure:
     """What was erased. `notices` says where a copy may outlive it, such as a running process.
 
-    Where a scope was erased, `id` is its name and `memories` counts what it held.
+    Where a scope was erased, `id` is its name and `memories` counts those that it held.
+    `runs` counts the runs that went, with those of sub-agents.
     """
 
     id: str
@@ -44,6 +45,7 @@ class Erasure:
     artifacts: int
     notices: tuple[str, ...] = ()
     memories: int = 0
+    runs: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -52,3 +52,7 @@ class QueryBusyError(QueryLimitError):
 
 class LedgerError(AiobrError):
     """The ledger is missing, closed, damaged, in a newer format, or its storage failed."""
+
+
+class LedgerUnavailableError(LedgerError):
+    """The disk is full, the lock is held or the server is away. The write may succeed later."""

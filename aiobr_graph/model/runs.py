@@ -139,7 +139,8 @@ class RunRecord(RunFacts):
     `earlier_ids` are the ids that the record had while it was shorter, shortest first, so that a
     log which has grown continues its run. `former_ids` are those that earlier versions of the
     reader gave it. `record_ids` name those of its records that another log may copy. `parent_id`
-    is the `id` of the run that started this one, and `line` is where it begins in its file.
+    is the `id` of the run that started this one or, if it is `forked`, whose history it goes on
+    from. `line` is where it begins in its file.
     """
 
     id: str
@@ -148,6 +149,7 @@ class RunRecord(RunFacts):
     former_ids: tuple[str, ...] = ()
     record_ids: tuple[str, ...] = ()
     parent_id: str | None = None
+    forked: bool = False
     line: int | None = None
 
     def __post_init__(self) -> None:
@@ -160,6 +162,7 @@ class Trajectory(RunFacts):
 
     `first_version` is the version of its first State. `labelled_at` is set once a user has
     given the outcome, which then beats the log's. `reader_version` is that of its log's reader.
+    A run that is `forked` goes on from its `parent_run`, which did not start it.
     """
 
     id: str
@@ -169,6 +172,8 @@ class Trajectory(RunFacts):
     labelled_at: int | None = None
     retracted_at: int | None = None
     reader_version: int | None = None
+    forked: bool | None = None
+    scope: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -188,3 +193,4 @@ class RunSummary:
     retracted: bool
     log: str | None = None
     project: str | None = None
+    scope: str | None = None

@@ -229,8 +229,12 @@ class Skill:
         found = re.findall("[a-z0-9]+", self.procedure.name.lower().partition(": ")[0])
         # Of a name in another script, only the word that joins its steps is left.
         words = "" if found == ["then"] else "-".join(found)
-        digest = hashlib.sha256(self.id.encode("utf-8", "surrogatepass")).hexdigest()
-        return f"{words[:_SLUG_LENGTH].rstrip('-') or 'skill'}-{digest[:6]}"
+        return f"{words[:_SLUG_LENGTH].rstrip('-') or 'skill'}-{slug_ending(self.id)}"
+
+
+def slug_ending(skill: str) -> str:
+    """The part of a slug that follows from the Skill's IRI alone."""
+    return hashlib.sha256(skill.encode("utf-8", "surrogatepass")).hexdigest()[:6]
 
 
 def json_type(value: Any) -> str:

@@ -47,6 +47,8 @@ RUN_FIELDS: Fields = (
     ("tokens", AKU.tokens, literal),
     ("cost", AKU.cost, number),
     ("parent_run", AKU.parentRun, iri),
+    ("forked", AKU.forked, literal),
+    ("scope", AKU.scope, literal),
     ("answer", AKU.answer, literal),
     ("closing_cue", AKU.closingCue, literal),
     ("log", AKU.log, literal),

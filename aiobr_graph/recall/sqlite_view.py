@@ -57,7 +57,7 @@ class SqliteView:
         fresh = not file.exists()
         try:
             if fresh:
-                file.parent.mkdir(parents=True, exist_ok=True)
+                self._journal.make_view_folder(head)
             with closing(self._connect(file)) as connection:
                 return work(connection)
         finally:

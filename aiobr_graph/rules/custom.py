@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import quote
 
-from aiobr_graph.files.sources import find_sources, text_source
+from aiobr_graph.files.sources import text_source
 from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.model.errors import AiobrError, InvalidDataError, LedgerError, QueryError
 from aiobr_graph.rdf.sparql.query_forms import query_form
@@ -19,6 +19,7 @@ from aiobr_graph.rdf.terms import AKU, RDF, Triple, ntriples
 from aiobr_graph.store import graphs
 from aiobr_graph.store.derived import Change, derived_graphs, plan_graph, provenance
 from aiobr_graph.store.journal.transactions import Head, Journal
+from aiobr_graph.store.own_files import in_use
 from aiobr_graph.store.sandbox.pool import Request, Sandbox
 from aiobr_graph.store.views.oxigraph import View
 from aiobr_graph.text.names import graph_name, short
@@ -57,28 +58,27 @@ class CustomRules:
     def plans(self) -> Iterator[Plan]:
         """A plan for each rule. One that fails, or whose file is gone, loses its output."""
         prefix = self._journal.graph(graphs.USER_RULES)
-        folder = self._journal.database.folder / "rules"
-        if self._journal.database.shared and not folder.is_dir():
-            # The rules are another machine's, and so is their output.
-            return
-        files = sorted(folder.glob("[!.]*.rq"))
-        by_graph = {prefix + quote(file.stem, safe="", errors="replace"): file for file in files}
+        files = in_use(self._journal, "rules")
+        by_graph = {
+            prefix + quote(Path(name).stem, safe="", errors="replace"): (name, data)
+            for name, data in files.items()
+        }
         for graph in derived_graphs(self._journal):
             if graph.startswith(prefix) and graph not in by_graph:
                 yield partial(self._emptied, graph)
         order = list(by_graph)
         for place, graph in enumerate(order):
-            yield partial(self._plan, by_graph[graph], order[place:])
+            yield partial(self._plan, *by_graph[graph], order[place:])
 
     def _emptied(self, graph: str) -> tuple[Head, list[Change]]:
         return self._journal.head(), plan_graph(self._journal, graph, [])
 
-    def _plan(self, file: Path, later: list[str]) -> tuple[Head, list[Change]]:
+    def _plan(self, name: str, data: bytes, later: list[str]) -> tuple[Head, list[Change]]:
         """`later` has the rule's own graph, then those of the rules after it."""
         head, graph = self._journal.head(), later[0]
         unseen = (*later, graph_name(head.base, graphs.OBSERVE))
         try:
-            text = "".join(source.read() for source in find_sources([file]))
+            text = text_source(name, data).read()
             if query_form(text) in ("select", "ask", "describe"):
                 raise QueryError("a rule must be a CONSTRUCT query")
             request = Request(
@@ -86,14 +86,14 @@ class CustomRules:
             )
             triples = self._new_and_valid(self._sandbox.run(request), unseen)
             source = f"{graph.rpartition('/')[2]}:{hashlib.sha256(text.encode()).hexdigest()[:16]}"
-            triples += provenance(graph, file.stem, head.clock, queries=[source])
+            triples += provenance(graph, Path(name).stem, head.clock, queries=[source])
             return head, plan_graph(self._journal, graph, triples)
         except LedgerError:
             raise
         except AiobrError as error:
             cause, *others = str(error).splitlines()
             more = f" (and {len(others)} more)" if others else ""
-            self.problems.append(f"rules/{file.name}: {cause}{more}")
+            self.problems.append(f"{name}: {cause}{more}")
             return self._emptied(graph)
 
     def _new_and_valid(self, made: list[Triple], unseen: tuple[str, ...]) -> list[Triple]:

@@ -11,7 +11,7 @@ from aiobr_graph.rdf.terms import AKU, Triple, integer, value_of
 from aiobr_graph.rules.compress import rule as compress
 from aiobr_graph.rules.compress.effects import find_effects
 from aiobr_graph.rules.custom import CustomRules, Plan
-from aiobr_graph.rules.guard.rule import derive_guards
+from aiobr_graph.rules.guard.rule import approved_conditions, derive_guards
 from aiobr_graph.rules.handbook import Handbooks
 from aiobr_graph.rules.learned import LEARNED
 from aiobr_graph.rules.lessons import lesson_triples
@@ -152,7 +152,8 @@ class Rules:
             changes += plan(graphs.SCORE, triples, error_lessons.QUERY)
             changes += self._plan_lessons(head, lessons)
         if graphs.GUARD in names:
-            changes += plan(graphs.GUARD, derive_guards(experience, effects))
+            kept = approved_conditions(self._journal)
+            changes += plan(graphs.GUARD, derive_guards(experience, effects, kept))
         if graphs.PREDICT in names:
             self._learned = (head, self._learn(experience)) if fit else None
             changes += plan(graphs.PREDICT, [])

@@ -40,6 +40,12 @@ class Shelf:
         rulings.ruling_triples(named.id, approval, 0, snapshot(named))
         return self._journal.write(change)
 
+    def ever_ruled_on(self) -> set[str]:
+        """The IRIs of all that was approved or rejected here, even if it has been erased since."""
+        subjects = "SELECT DISTINCT subject FROM entries WHERE graph = ?"
+        rows = self._journal.sql.rows(subjects, (self._journal.graph(graphs.APPROVALS),))
+        return {row[0] for row in rows}
+
     def _ruled(self, reader: Reader, present: list[Skill]) -> list[Skill]:
         ruled = reader.triples(reader.graph(graphs.APPROVALS))
         return with_rulings(present, ruled, reader.head().base)

@@ -4,6 +4,7 @@ from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
 from aiobr_graph.model.skills import Argument, Skill
+from aiobr_graph.text.identifiers import names_a_person
 from aiobr_graph.text.json_values import encode_json
 from aiobr_graph.text.secrets import REDACTED, Redactor, for_sharing
 
@@ -26,6 +27,9 @@ def _shared(value: Any) -> Any:
     if not is_dataclass(value) or isinstance(value, type):
         return value
     shared = {field.name: _shared(getattr(value, field.name)) for field in fields(value)}
+    if "needs" in shared:
+        needs = shared["needs"]
+        shared["needs"] = tuple(n for n in needs if not names_a_person(n.key.rpartition("'s ")[2]))
     if "example" in shared:
         shared["example"] = None
     if shared.get("value") is not None:

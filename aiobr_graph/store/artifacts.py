@@ -7,7 +7,7 @@ from typing import Any
 
 from aiobr_graph.model.errors import NotFoundError
 from aiobr_graph.model.runs import Step, Transition
-from aiobr_graph.store.journal.packing import unpack
+from aiobr_graph.store.journal.packing import pack, unpack
 from aiobr_graph.store.journal.transactions import Reader, Transaction
 from aiobr_graph.text.json_values import as_json
 
@@ -16,7 +16,7 @@ ARTIFACT_PREFIX = "urn:sha256:"
 
 def put_artifacts(transaction: Transaction, artifacts: Mapping[str, bytes]) -> None:
     for digest, data in artifacts.items():
-        row = (digest, transaction.packed(data))
+        row = (digest, pack(data))
         transaction.sql.rows("INSERT INTO artifacts VALUES (?, ?) ON CONFLICT DO NOTHING", row)
 
 

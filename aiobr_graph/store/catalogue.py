@@ -91,7 +91,7 @@ def holder(reader: Reader, iri: str) -> tuple[str, str] | None:
 
 
 def scope_given(entry: Entry) -> str | None:
-    """The scope that an entry puts its memory in. Only a memory's first entry has one."""
+    """The scope that an entry puts its memory or its run in. Only the first entry has one."""
     start = f"<{entry.subject}> {AKU.scope} "
     given = (parse_line(line)[2] for line in entry.lines()[1] if line.startswith(start))
     return next(map(value_of, given), None)

@@ -1,18 +1,22 @@
 """Removing an Observation, a scope, a Trajectory, or an imported node or graph for good."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from itertools import chain
 
 from aiobr_graph.model.changes import Erasure
 from aiobr_graph.model.errors import LedgerError, UsageError
-from aiobr_graph.rdf.terms import AKU, RDF, Triple, integer, ntriples
+from aiobr_graph.rdf.terms import AKU, RDF, Triple, integer, ntriples, text
 from aiobr_graph.rdf.validation.shacl import require_valid
 from aiobr_graph.store import graphs
 from aiobr_graph.store.artifacts import drop_artifacts_of
 from aiobr_graph.store.catalogue import holder, is_run, missing, scope_given
-from aiobr_graph.store.derived import derived_graphs
+from aiobr_graph.store.derived import append_derived, derived_graphs
 from aiobr_graph.store.journal.index_tables import LINKS
-from aiobr_graph.store.journal.transactions import Journal, Transaction
+from aiobr_graph.store.journal.transactions import Journal, Reader, Transaction
+from aiobr_graph.store.scopes import scoped_runs
+from aiobr_graph.store.sub_runs import with_sub_runs
 from aiobr_graph.store.views.checkpoints import sweep
 from aiobr_graph.text.names import short
 
@@ -29,40 +33,51 @@ _SERVER_IS_BUSY = (
     "files still hold a copy; the owner's next opening of the ledger clears it"
 )
 
+Lasting = Callable[[Reader], list[Triple]]
+"""What of the Guards' graph stays in force until the rule has run again. It quotes no run."""
 
-def erase(journal: Journal, iri: str) -> tuple[Erasure, list[str]]:
+
+def erase(journal: Journal, iri: str, lasting: Lasting) -> tuple[Erasure, list[str]]:
     """Erase from the journal. Also gives the names of the derived graphs that were emptied.
 
     `scrub` must follow, to clear the files.
     """
-    return journal.write(lambda transaction: _erase(transaction, iri))
+    return journal.write(lambda transaction: _erase(transaction, iri, lasting))
 
 
-def erase_scope(journal: Journal, scope: str) -> tuple[Erasure, list[str]]:
-    """As `erase`, for every memory of a scope, ended or not, in one transaction."""
+def erase_scope(journal: Journal, scope: str, lasting: Lasting) -> tuple[Erasure, list[str]]:
+    """As `erase`, for every run and memory of a scope, ended or not, in one transaction."""
 
     def bury_all(transaction: Transaction) -> tuple[Erasure, list[str]]:
-        held = transaction.entries(graph=transaction.graph(graphs.OBSERVATIONS))
-        memories = sorted({entry.subject for entry in held if scope_given(entry) == scope})
-        emptied = _empty_derived(transaction, _NOT_FROM_MEMORIES) if memories else []
-        entries = _bury(transaction, *memories) if memories else 0
-        erased = Erasure(id=scope, entries=entries, lessons=0, artifacts=0, memories=len(memories))
+        memories = memories_in(transaction, scope)
+        runs = [run for run, own in sorted(scoped_runs(transaction).items()) if own == scope]
+        erased, emptied = Erasure(id=scope, entries=0, lessons=0, artifacts=0), list[str]()
+        if runs:
+            erased, emptied = _erase_runs(transaction, scope, runs, lasting)
+        if memories:
+            emptied += _empty_derived(transaction, _NOT_FROM_MEMORIES, lasting)
+            entries = erased.entries + _bury(transaction, *memories)
+            erased = replace(erased, entries=entries, memories=len(memories))
         return erased, emptied
 
     return journal.write(bury_all)
 
 
-def _erase(transaction: Transaction, iri: str) -> tuple[Erasure, list[str]]:
+def memories_in(reader: Reader, scope: str) -> list[str]:
+    held = reader.entries(graph=reader.graph(graphs.OBSERVATIONS))
+    return sorted({entry.subject for entry in held if scope_given(entry) == scope})
+
+
+def _erase(transaction: Transaction, iri: str, lasting: Lasting) -> tuple[Erasure, list[str]]:
     if transaction.erased([iri]):
         return Erasure(id=iri, entries=0, lessons=0, artifacts=0), []
-    lessons = artifacts = 0
+    if is_run(transaction, iri):
+        return _erase_runs(transaction, iri, [iri], lasting)
+    artifacts = 0
     keep: tuple[str, ...]
     memories = (transaction.graph(graphs.OBSERVATIONS), transaction.graph(graphs.LESSONS))
     held = holder(transaction, iri)
-    if is_run(transaction, iri):
-        keep, artifacts = (), drop_artifacts_of(transaction, iri)
-        lessons = _erase_parts_of_run(transaction, iri)
-    elif any(entry.graph in memories for entry in transaction.history(iri)):
+    if any(entry.graph in memories for entry in transaction.history(iri)):
         keep = _NOT_FROM_MEMORIES
     elif held == (iri, transaction.graph(graphs.NODES)):
         keep, artifacts = _FROM_RUNS_ALONE, drop_artifacts_of(transaction, iri)
@@ -74,16 +89,31 @@ def _erase(transaction: Transaction, iri: str) -> tuple[Erasure, list[str]]:
         raise UsageError(f"{short(iri)} is a part of {short(held[0])}; erase that as a whole")
     else:
         raise missing(transaction, iri, "Observation, run, imported node or imported graph")
-    emptied = _empty_derived(transaction, keep)
+    emptied = _empty_derived(transaction, keep, lasting)
     entries = _bury(transaction, iri)
-    return Erasure(id=iri, entries=entries, lessons=lessons, artifacts=artifacts), emptied
+    return Erasure(id=iri, entries=entries, lessons=0, artifacts=artifacts), emptied
 
 
-def _erase_parts_of_run(transaction: Transaction, run: str) -> int:
-    """Erase what the run left under other subjects. Gives the number of lessons among that."""
+def _erase_runs(
+    transaction: Transaction, name: str, runs: list[str], lasting: Lasting
+) -> tuple[Erasure, list[str]]:
+    """The runs go with those that they started."""
+    runs = with_sub_runs(transaction, runs)
+    emptied = _empty_derived(transaction, (), lasting)
+    cited = [node for run in runs for node in _erase_parts_of_run(transaction, run)]
+    lessons = _purge_lessons(transaction, [*runs, *cited])
+    entries = artifacts = 0
+    for run in runs:
+        artifacts += drop_artifacts_of(transaction, run)
+        entries += _bury(transaction, run)
+    erased = Erasure(id=name, entries=entries, lessons=lessons, artifacts=artifacts, runs=len(runs))
+    return erased, emptied
+
+
+def _erase_parts_of_run(transaction: Transaction, run: str) -> list[str]:
+    """Erase what the run left under other subjects. Gives its nodes that lie outside its IRI."""
     triples, loose = transaction.triples(run), transaction.graph(graphs.NODES)
     nodes = _parts_of(triples, run)
-    lessons = _purge_lessons(transaction, [run, *(n for n in nodes if not n.startswith(f"{run}/"))])
     # A step that arrived before its run has entries of its own, and could arrive so again.
     for node, stands_alone in nodes.items():
         if stands_alone and not node.startswith(f"{run}/"):
@@ -95,7 +125,7 @@ def _erase_parts_of_run(transaction: Transaction, run: str) -> int:
         if holder(transaction, node) == (run, run) and not node.startswith(f"{run}/"):
             transaction.drop(node, loose)
             transaction.append("purge", node, loose)
-    return lessons
+    return [node for node in nodes if not node.startswith(f"{run}/")]
 
 
 def _states_of_step_alone(transaction: Transaction, step: str) -> list[str]:
@@ -119,11 +149,18 @@ def _parts_of(triples: Iterable[Triple], iri: str) -> dict[str, bool]:
 
 
 def _bury(transaction: Transaction, *iris: str) -> int:
-    dropped = sum(map(transaction.drop, iris))
-    tombstones = [(f"<{iri}>", AKU.erasedAt, integer(transaction.clock)) for iri in iris]
-    require_valid(ntriples(tombstones))
-    for iri, tombstone in zip(iris, tombstones, strict=True):
-        transaction.append("erase", iri, transaction.graph(graphs.TOMBSTONES), added=[tombstone])
+    """A tombstone keeps a run's record keys, so that no copy of its log brings the text back."""
+    dropped, held = 0, "SELECT record FROM run_records WHERE run = ? ORDER BY record"
+    tombstones = {}
+    for iri in iris:
+        keys = (
+            (f"<{iri}>", AKU.erasedRecord, text(k)) for (k,) in transaction.sql.rows(held, (iri,))
+        )
+        tombstones[iri] = [(f"<{iri}>", AKU.erasedAt, integer(transaction.clock)), *keys]
+        dropped += transaction.drop(iri)
+    require_valid(ntriples(chain(*tombstones.values())))
+    for iri, triples in tombstones.items():
+        transaction.append("erase", iri, transaction.graph(graphs.TOMBSTONES), added=triples)
     return dropped
 
 
@@ -134,10 +171,10 @@ def _purge(transaction: Transaction, subject: str, graph: str) -> bool:
     return bool(dropped)
 
 
-def drop_derived(transaction: Transaction, runs: Iterable[str]) -> list[str]:
+def drop_derived(transaction: Transaction, runs: Iterable[str], lasting: Lasting) -> list[str]:
     """Drop all that rules may have taken from these runs. Gives the graphs that were emptied."""
     _purge_lessons(transaction, runs)
-    return _empty_derived(transaction, keep=())
+    return _empty_derived(transaction, (), lasting)
 
 
 def _purge_lessons(transaction: Transaction, nodes: Iterable[str]) -> int:
@@ -152,15 +189,15 @@ def _purge_lessons(transaction: Transaction, nodes: Iterable[str]) -> int:
     return sum(_purge(transaction, lesson, graph) for lesson in sorted(citing))
 
 
-def _empty_derived(transaction: Transaction, keep: tuple[str, ...]) -> list[str]:
+def _empty_derived(transaction: Transaction, keep: tuple[str, ...], lasting: Lasting) -> list[str]:
     emptied = []
     for graph in derived_graphs(transaction):
         name = graphs.own_name(transaction.head().base, graph) or ""
         held = "SELECT 1 FROM entries WHERE graph = ? AND LENGTH(payload) > 0 LIMIT 1"
         # What `suggest` learned lies among the views, and is learned again when it is next needed.
         if name not in (*keep, graphs.PREDICT) and transaction.sql.rows(held, (graph,)):
-            transaction.drop(graph, graph)
-            transaction.append("replace", graph, graph)
+            kept = lasting(transaction) if name == graphs.GUARD else []
+            append_derived(transaction, "replace", graph, [], kept)
             emptied.append(name)
     return emptied
 

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from aiobr_graph.model.errors import InvalidDataError
+from aiobr_graph.model.errors import InvalidDataError, UsageError
 from aiobr_graph.model.runs import Message, Step, Transition, words_of
 from aiobr_graph.model.settings import Settings
 from aiobr_graph.rdf.terms import AKU, RDF, Term, json_text, json_value, text, value_of, well_formed
@@ -12,6 +12,7 @@ from aiobr_graph.rdf.trajectories import step_iri
 from aiobr_graph.store.artifacts import ARTIFACT_PREFIX
 from aiobr_graph.store.cancellations import as_cancelled
 from aiobr_graph.text.json_values import Delta, apply_delta, delta_from_result, plain
+from aiobr_graph.text.names import scope_name
 from aiobr_graph.text.secrets import Redactor
 
 _SUMMARY_LENGTH = 400
@@ -51,6 +52,14 @@ class Intake:
             return self.redactor.text(well_formed(value))
         return plain(value)
 
+    def scope(self, given: object) -> str | None:
+        scope = scope_name(given)
+        if self.text(scope) != scope:
+            raise UsageError(
+                "the scope looks like a secret, which is never stored; give a plain id"
+            )
+        return scope
+
     def literal(self, predicate: Term, term: Term, changed_key: object) -> Term:
         """A literal without its secrets. `changed_key` is that of the node which has it, if any."""
         end = term.rindex('"') + 1
@@ -77,6 +86,8 @@ class Intake:
         for name in _TEXT_FACTS:
             if name in cleaned:
                 cleaned[name] = self.text(cleaned[name])
+        if "scope" in cleaned:
+            cleaned["scope"] = self.scope(cleaned["scope"])
         closing = self._spoken(facts, "closing_messages", answer="agent", closing_cue="user")
         cleaned |= {name: words for name, words in closing.items() if words or name in facts}
         for name in ("reward", "cost", "tokens"):

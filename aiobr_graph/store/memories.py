@@ -25,9 +25,8 @@ from aiobr_graph.store.intake import Intake
 from aiobr_graph.store.journal.entries import replay
 from aiobr_graph.store.journal.index_tables import scoped_digest
 from aiobr_graph.store.journal.transactions import Journal, Reader, Transaction
-from aiobr_graph.store.journal.upgrading import bar_earlier_releases
 from aiobr_graph.store.trajectories import own_triples, set_properties
-from aiobr_graph.text.names import scope_name, short
+from aiobr_graph.text.names import short
 
 _DATE_LENGTH = len("2031-01-31")
 
@@ -59,9 +58,7 @@ def remember(journal: Journal, content: str, **given: Any) -> Observation:
     key = "" if given["key"] is None else str(given["key"])
     if kind in LASTING_KINDS and decay is not None and half_life is None:
         raise UsageError(f"a {kind} never decays, so it takes no decay function")
-    scope = scope_name(given["scope"])
-    if intake.text(scope) != scope:
-        raise UsageError("the scope looks like a secret, which is never stored; give a plain id")
+    scope = intake.scope(given["scope"])
     draft = Observation(
         id=f"{journal.head().base}observation/{os.urandom(8).hex()}",
         content=intake.text(content),
@@ -75,8 +72,6 @@ def remember(journal: Journal, content: str, **given: Any) -> Observation:
         until=_end(given["until"]),
     )
     require_valid(ntriples(observation_triples(draft)))
-    if draft.scope or draft.until:
-        bar_earlier_releases(journal)
     asked = {name: getattr(draft, name) for name in ("half_life", "decay") if given[name]}
 
     def settle(transaction: Transaction) -> Observation:

@@ -1,9 +1,12 @@
-"""Where runs came from: their logs, their projects, and the records of a log that they hold."""
+"""Where runs came from: their logs, projects and scopes, and the records that they hold."""
 
 from contextlib import suppress
 
 from aiobr_graph.model.errors import LedgerError
+from aiobr_graph.rdf.terms import AKU, value_of
+from aiobr_graph.store import graphs
 from aiobr_graph.store.backends.database import Sql
+from aiobr_graph.store.journal.transactions import Reader
 from aiobr_graph.text.names import short_hash
 
 # The whole value, or a folder above it.
@@ -21,8 +24,14 @@ def runs_holding(sql: Sql, key: str) -> list[str]:
     return [row[0] for row in sql.rows(statement, (key,))]
 
 
+def erased_records(reader: Reader) -> dict[str, str]:
+    """The erased run that held each record."""
+    tombstones = reader.triples(reader.graph(graphs.TOMBSTONES)) if reader.head().erased else ()
+    return {value_of(key): run[1:-1] for run, p, key in tombstones if p == AKU.erasedRecord}
+
+
 def origins_of(sql: Sql, runs: list[str]) -> dict[str, dict[str, str]]:
-    """The `log` and the `project` of each of these runs that has one."""
+    """The `log`, the `project` and the `scope` of each of these runs that has one."""
     origins: dict[str, dict[str, str]] = {}
     # A ledger of the first release that cannot be written has no such table, and no origins.
     with suppress(LedgerError):

@@ -77,8 +77,10 @@ class Recorder:
             new = [t for t in head if t[0] == f"<{run}>" and t[1] not in given and t not in stored]
             if new:
                 transaction.append("amend", run, run, added=new)
-        elif transaction.erased([run]):
-            raise missing(transaction, run, "run")
+        elif gone := transaction.erased(
+            [run, *(o[1:-1] for _, p, o in head if p == AKU.parentRun)]
+        ):
+            raise missing(transaction, min(gone), "run")
         else:
             first_version = version_triple(run, 0, transaction.clock)
             transaction.append("begin", run, run, added=[*head, first_version])

@@ -12,15 +12,15 @@ from dataclasses import replace
 from aiobr_graph.model.changes import Redaction
 from aiobr_graph.rdf.terms import AKU, Term, Triple, json_text, value_of
 from aiobr_graph.store import graphs, recent_spans
-from aiobr_graph.store.artifacts import artifact_hashes, put_artifacts, read_artifact
-from aiobr_graph.store.erasure import drop_derived
+from aiobr_graph.store.artifacts import all_artifacts, artifact_hashes, put_artifacts, read_artifact
+from aiobr_graph.store.erasure import Lasting, drop_derived
 from aiobr_graph.store.intake import Intake
 from aiobr_graph.store.journal.entries import Entry, encode_payload, payload_digest, redaction_iri
 from aiobr_graph.store.journal.packing import pack, unpack
 from aiobr_graph.store.journal.transactions import Journal, Reader, Transaction
-from aiobr_graph.store.journal.upgrading import upgrade
 from aiobr_graph.store.journal.verification import refill_index, require_intact
 from aiobr_graph.text.json_values import as_json
+from aiobr_graph.text.names import short
 from aiobr_graph.text.secret_names import judge_name
 
 # The shapes allow these only a few words, whatever a user's pattern matches.
@@ -35,13 +35,17 @@ _FIXED: tuple[Term, ...] = (
     AKU.turns,
     AKU.closingTurns,
     AKU.recordKey,
+    AKU.erasedRecord,
 )
 # A memory whose scope was rewritten would be lost to its owner, and to the scope's erasure.
 _FIXED += (AKU.scope,)
+# A delta, or the summary of an artifact, may hold only the start of a text.
+_TO_A_CUT = r"[^…]{0,400}(?=… \[\d+ (?:characters|bytes))"
+_MEMORY = re.compile(rb"observation/[0-9a-f]{16}")
 _ARTIFACT = re.compile(rb"(?<=<urn:sha256:)[0-9a-f]{64}|(?<=; artifact )[0-9a-f]{16}")
 
 
-def redact(journal: Journal, *, dry_run: bool) -> tuple[Redaction, list[str]]:
+def redact(journal: Journal, lasting: Lasting, *, dry_run: bool) -> tuple[Redaction, list[str]]:
     """Also gives the names of the derived graphs that were emptied. `scrub` must follow."""
     with journal.snapshot() as reader:
         require_intact(reader)
@@ -49,21 +53,62 @@ def redact(journal: Journal, *, dry_run: bool) -> tuple[Redaction, list[str]]:
         search.read(reader)
     if dry_run or not search.found():
         return search.found(), []
-    upgrade(journal)
-
-    def write(transaction: Transaction) -> list[str]:
-        search.read(transaction)
-        return _rewrite(transaction, search)
-
-    emptied = journal.write(write)
+    emptied = journal.write(lambda transaction: _rewrite(transaction, search, lasting))
     return search.found(), emptied
 
 
-class _Search:
-    """Reads on from where it stopped, so that most of the work needs no lock."""
+def hide_quotations(journal: Journal, memories: list[str], lasting: Lasting) -> list[str]:
+    """Hide these memories' text in the runs that name them, as a recorded `remember` call does.
 
-    def __init__(self, intake: Intake) -> None:
-        self._intake = intake
+    Gives the names of the derived graphs that were emptied.
+    """
+    with journal.snapshot() as reader:
+        graph = reader.graph(graphs.OBSERVATIONS)
+        texts = {
+            value_of(term)
+            for memory in memories
+            for _, predicate, term in reader.triples(graph, memory)
+            if predicate == AKU.content
+        }
+        runs = _runs_naming(reader, memories) if texts else set()
+        if not runs:
+            return []
+        # A tool's result may hold the text as JSON.
+        texts |= {json_text(each)[1:-1] for each in texts}
+        whole = map(re.escape, sorted(texts, key=len, reverse=True))
+        patterns = (*whole, *(re.escape(each[:8]) + _TO_A_CUT for each in texts))
+        search = _Search(
+            Intake(replace(reader.settings(), redact=True, redact_patterns=patterns)), runs
+        )
+        search.read(reader)
+    if not search.found():
+        return []
+    return journal.write(lambda transaction: _rewrite(transaction, search, lasting))
+
+
+def _runs_naming(reader: Reader, memories: list[str]) -> set[str]:
+    names = {short(memory).encode() for memory in memories}
+    runs = {row[0] for row in reader.sql.rows("SELECT iri FROM runs")}
+    found = {
+        entry.subject
+        for entry in reader.entries()
+        if entry.subject in runs and not names.isdisjoint(_MEMORY.findall(entry.payload or b""))
+    }
+    for digest, data in all_artifacts(reader):
+        if not names.isdisjoint(_MEMORY.findall(data)):
+            users = reader.sql.rows("SELECT run FROM artifact_uses WHERE hash = ?", (digest,))
+            found.update(row[0] for row in users)
+    return found
+
+
+class _Search:
+    """Reads on from where it stopped, so that most of the work needs no lock.
+
+    With `runs`, it looks at nothing but those and their artifacts.
+    """
+
+    def __init__(self, intake: Intake, runs: set[str] | None = None) -> None:
+        self._intake, self._runs = intake, runs
         self._seq = 0
         self._seen: set[str] = set()
         self._renamed: dict[bytes, bytes] = {}
@@ -83,12 +128,18 @@ class _Search:
 
     def read(self, reader: Reader) -> None:
         head = reader.head()
-        for digest in set(artifact_hashes(reader)) - self._seen:
+        hashes = set(artifact_hashes(reader))
+        if self._runs is not None:
+            uses = reader.sql.rows("SELECT hash, run FROM artifact_uses")
+            hashes &= {digest for digest, run in uses if run in self._runs}
+            self._runs |= {run for digest, run in uses if digest in hashes}
+        for digest in hashes - self._seen:
             self._read_artifact(digest, read_artifact(reader, digest))
         for entry in reader.entries(after=self._seq, until=head.seq):
             name = graphs.own_name(head.base, entry.graph)
             recorded = name == graphs.LESSONS or not graphs.is_derived(head.base, entry.graph)
-            if entry.payload and recorded and name != graphs.LEDGER:
+            wanted = self._runs is None or entry.graph in self._runs
+            if entry.payload and recorded and wanted and name != graphs.LEDGER:
                 self._read_entry(entry)
         self._seq = head.seq
         self.spans = list(recent_spans.with_secrets(reader.sql, self._intake.redactor))
@@ -121,7 +172,8 @@ class _Search:
         return node, predicate, self._intake.literal(predicate, term, self._keys.get(node))
 
 
-def _rewrite(transaction: Transaction, search: _Search) -> list[str]:
+def _rewrite(transaction: Transaction, search: _Search, lasting: Lasting) -> list[str]:
+    search.read(transaction)
     base, sql = transaction.head().base, transaction.sql
     for digest, data in search.artifacts.items():
         if sql.rows("DELETE FROM artifacts WHERE hash = ? RETURNING 1", (digest,)):
@@ -136,6 +188,6 @@ def _rewrite(transaction: Transaction, search: _Search) -> list[str]:
             subject = redaction_iri(base, entry.seq, payload_digest(salt, unpack(entry.payload)))
             transaction.append("redact", subject, transaction.graph(graphs.TOMBSTONES))
     # What was derived may hold a secret cut short or split into words, where nothing finds it.
-    emptied = drop_derived(transaction, {entry.subject for entry in search.payloads})
+    emptied = drop_derived(transaction, {entry.subject for entry in search.payloads}, lasting)
     refill_index(transaction)
     return emptied

@@ -65,6 +65,8 @@ def guard_sentence(
     )
     words = re.sub(r"\ba (?=`[aeio])", "an ", words)
     call = f"{code(trigger, _LENGTH) if trigger else 'A call'} {words}".strip()
+    if not failures:
+        return f"{call} is refused, by a Guard that was approved on earlier runs."
     if kind == "outcome":
         record = f"{failures} of the {cases} runs that made such a call failed"
         return f"{call} works, but {record}, in {counted(tasks, 'task')}."

@@ -10,7 +10,9 @@ _MARKED = re.compile(r"[0-9_@./]|^[A-Z]+$")
 _CODE = re.compile(r"[A-Z0-9]+")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d(T[\d:.]+Z?)?")
 _ID = re.compile(r"\d{3}|\w@\w|\b(?=\w*\d)(?=\w*[A-Z])[A-Z\d]{5,}\b|[a-f\d]{12}")
-_PERSON_TEXT = "account address author client contact customer email login name owner user username"
+_PERSON_TEXT = """account address assignee author beneficiary buyer caller client contact customer
+    email employee guest holder login name owner patient payee person recipient reporter requester
+    sender student surname user username"""
 _PERSON_KEYS = frozenset(_PERSON_TEXT.split())
 _PRIVATE_TEXT = "city dob iban id key password phone postcode secret street token uid zip"
 _PRIVATE_KEYS = _PERSON_KEYS.union(_PRIVATE_TEXT.split())

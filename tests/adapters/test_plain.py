@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
@@ -260,17 +261,26 @@ def test_a_stuck_ledger_holds_up_no_agent_and_catches_up(ledger, logged, monkeyp
     assert [(run.steps, run.outcome) for run in ledger.runs()] == [(1, "success")] * 2
 
 
-def test_a_full_backlog_drops_writes_and_says_so(logged, monkeypatch):
-    monkeypatch.setattr(backlog, "CAPACITY", 2)
-    jobs, done, started, released = backlog.Backlog(log), [], threading.Event(), threading.Event()
-    jobs.put(lambda: (started.set(), released.wait(60)))
-    started.wait(60)
-    for number in range(5):
+def test_no_write_is_dropped_however_many_wait():
+    jobs, done, released = backlog.Backlog(log), [], threading.Event()
+    jobs.put(lambda: released.wait(60))
+    for number in range(30_000):
         jobs.put(lambda number=number: done.append(number))
     released.set()
     jobs.drain()
-    assert done == [0, 1]
-    assert logged.text.count("dropping") == 1
+    assert done == list(range(30_000))
+
+
+def test_closing_waits_out_a_lock_that_is_held_for_long(ledger, location, logged, monkeypatch):
+    monkeypatch.setattr(backlog, "PATIENCE", 0.05)
+    with Ledger.open(location) as other, Recorder(ledger) as recorder:
+        held, released = threading.Event(), threading.Event()
+        hold = partial(other._journal.write, lambda _: (held.set(), released.wait(1)))
+        threading.Thread(target=hold).start()
+        held.wait(60)
+        with recorder.run("Refund"):
+            recorder.tool(name="work")(lambda: None)()
+    assert [run.steps for run in ledger.runs()] == [1]
 
 
 def test_finished_runs_are_let_go(recorder, get_order):

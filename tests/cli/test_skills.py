@@ -4,10 +4,15 @@ import re
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from aiobr_graph import Fact
+from aiobr_graph.skills.stored import snapshot
+from aiobr_graph.store import rulings
+from tests.ledgers import files_holding
 from tests.rules.compress.worlds import NAMES, jammed, record, refund, run
 
 
@@ -62,7 +67,7 @@ def test_approve_prints_every_word_that_may_go_out(aiobr, ledger, skill):
     assert [text for text in held if text not in shown] == []
 
 
-def test_only_approved_skills_are_exported_and_stale_folders_are_named(aiobr, skill, tmp_path):
+def test_only_approved_skills_are_exported_and_the_others_are_removed(aiobr, skill, tmp_path):
     out = tmp_path / "out"
     assert "No Skill is approved" in aiobr("skills", "export", out).stderr
     aiobr("skills", "approve", skill.id)
@@ -71,7 +76,12 @@ def test_only_approved_skills_are_exported_and_stale_folders_are_named(aiobr, sk
     assert "find_order" in text
     assert not [name for name in NAMES if name in text]
     aiobr("skills", "reject", skill.id)
-    assert f"{skill.slug} is an earlier export" in aiobr("skills", "export", out).stderr
+    for other in ("mine", "theirs-0a1b2c"):
+        (out / other).mkdir()
+        (out / other / "SKILL.md").write_text(text if "-" in other else "# Mine")
+    said = aiobr("skills", "export", out).stderr
+    assert f"Removed {out / skill.slug}," in said and "0a1b2c was exported by another" in said
+    assert sorted(folder.name for folder in out.iterdir()) == ["mine", "theirs-0a1b2c"]
 
 
 def test_stored_text_cannot_drive_the_terminal(aiobr, ledger):
@@ -97,3 +107,34 @@ def test_real_runs_export_valid_folders_with_no_customer_in_them(aiobr, ledger, 
     assert not set(re.findall("[a-z]+", text)) & {name for person in people for name in person}
     assert not re.search(r"\d{4}", re.sub("name: .*", "", text))
     subprocess.run([validator, "validate", folders[0]], check=True, capture_output=True)
+
+
+@pytest.mark.parametrize("field", ["patient", "party"])
+def test_what_held_of_one_customer_is_not_published_as_a_need(ledger, tmp_path, field):
+    for n in range(16):
+        with ledger.run(f"Close ticket T{n}00 for Maria Gonzalez", task=str(n)) as ticket:
+            for name, who, state in (
+                (f"T{n}99", "bo kim", "shut"),
+                (f"T{n}00", "maria gonzalez", "open"),
+            ):
+                found = {"ticket_id": name, field: who, "state": state, "ref": f"R{name}"}
+                ticket.step("get_ticket", arguments={"ticket_id": name}, result=found)
+                for page in range(3 if state == "shut" else 0):
+                    ticket.step("get_notes", arguments={"ticket_id": name, "page": page})
+            ticket.step("close_ticket", arguments={"ticket_id": name, "ref": f"R{name}"})
+            ticket.finish("success")
+    ledger.compress()
+    [skill] = ledger.skills()
+    # As an earlier release approved it.
+    *before, last = skill.procedure.steps
+    leak = Fact(key=f"ticket_id's {field}", value="maria gonzalez")
+    kept = replace(skill.procedure, steps=(*before, replace(last, needs=(*last.needs, leak))))
+    earlier = snapshot(replace(skill, procedure=kept))
+    for approve in (
+        lambda: ledger.approve(skill),
+        lambda: ledger._journal.write(lambda tx: rulings.rule(tx, skill.id, "approved", earlier)),
+    ):
+        approve()
+        ledger.publish(tmp_path / "site", base="https://example.org/")
+        assert files_holding(tmp_path / "site", "was `open`")
+        assert files_holding(tmp_path / "site", "gonzalez") == []

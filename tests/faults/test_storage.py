@@ -3,18 +3,17 @@
 import os
 import random
 import shutil
-import subprocess
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 import pytest
 
 from aiobr_graph import Ledger, LedgerError
+from aiobr_graph.adapters.plain import Recorder
 from tests.faults.children import in_child, needs_fork
-from tests.ledgers import chat, column, files_holding, record, write_json
-from tests.skips import NO_MOUNT
+from tests.ledgers import chat, column, files_holding, fill, record, write_json
 
 pytestmark = needs_fork
 
@@ -23,25 +22,6 @@ WORD = "zqxjkvw"
 NOTES = "SELECT ?content { ?note aku:content ?content } ORDER BY ?content"
 EVERYTHING = "SELECT * { GRAPH ?g { ?s ?p ?o } } ORDER BY ?g ?s ?p ?o"
 FILTERED = "SELECT (COUNT(*) AS ?n) { ?t aku:said ?said FILTER (STRLEN(?said) > 0) }"
-
-
-@pytest.fixture
-def disk(tmp_path):
-    folder = tmp_path / "disk"
-    folder.mkdir()
-    mount = ["mount", "-t", "tmpfs", "-o", "size=4m", "tmpfs", folder]
-    if not shutil.which("mount") or subprocess.run(mount, capture_output=True).returncode:
-        pytest.skip(NO_MOUNT)
-    yield folder
-    subprocess.run(["umount", "--lazy", folder], check=True)
-
-
-def fill(disk, *, leaving=0):
-    with (disk / "filler").open("ab", buffering=0) as filler:
-        with suppress(OSError):
-            while filler.write(bytes(2**16)):
-                pass
-        filler.truncate(max(0, filler.tell() - leaving))
 
 
 def steps_until_refused(run):
@@ -68,6 +48,21 @@ def test_a_full_disk_refuses_a_write_whole_and_takes_it_once_there_is_room(disk,
         assert run.step("later").position == count + 1
         assert ledger.import_files(log).trajectories == 50
         assert ledger.verify()
+
+
+def test_an_adapters_steps_wait_for_room_on_a_full_disk(disk, caplog):
+    with Ledger.open(disk / "ledger") as ledger:
+        with Recorder(ledger) as recorder, recorder.run("g"):
+            fill(disk)
+            for number in range(20):
+                recorder.tool(name=f"s{number}")(lambda: "x " * 5000)()
+            deadline = time.monotonic() + 60
+            while "Writes wait" not in caplog.text:
+                assert time.monotonic() < deadline
+                time.sleep(0.01)
+            (disk / "filler").unlink()
+        steps = ledger.replay(ledger.runs()[0]).steps
+        assert [step.trigger for step in steps] == [f"s{number}" for number in range(20)]
 
 
 def outgrow_the_file_size_limit(folder):
@@ -246,19 +241,25 @@ def test_a_damaged_view_never_changes_an_answer(checkpointed, tmp_path, pattern,
         assert [memory.content for memory in ledger.recall("port")] == ["Port is 80"]
 
 
-@pytest.mark.parametrize("checksummed", [0, 2**30])
-def test_damage_to_the_texts_alone_never_drops_rows_from_a_filter(
-    tmp_path, monkeypatch, checksummed
-):
-    monkeypatch.setattr("aiobr_graph.store.views.checksums._CHECKSUMMED_BYTES", checksummed)
+@pytest.mark.parametrize("live", [False, True])
+def test_a_block_that_the_disk_spoils_in_a_large_view_never_drops_rows(tmp_path, monkeypatch, live):
+    monkeypatch.setattr("aiobr_graph.store.views.checksums._REST", 1)
     with Ledger.open(tmp_path) as ledger:
         run, chance = ledger.run("g"), random.Random(1)
         for _ in range(40):
-            run.step("a", said=chance.randbytes(7000).hex(" ", 8))
+            run.step("a", said=chance.randbytes(300_000).hex(" ", 8))
         assert column(ledger, FILTERED) == [40]
-    overwrite_the_middle(max(tmp_path.rglob("*.sst"), key=lambda file: file.stat().st_size))
-    with Ledger.open(tmp_path) as ledger:
-        assert column(ledger, FILTERED) == [40]
+        if not live:
+            ledger.close()
+        tables = list(tmp_path.glob("view/*/checkpoint-*/*.sst"))
+        assert sum(table.stat().st_size for table in tables) > 16 * 2**20
+        spoilt = max(tables, key=lambda file: file.stat().st_size)
+        before = spoilt.stat()
+        overwrite_the_middle(spoilt)
+        os.utime(spoilt, ns=(before.st_atime_ns, before.st_mtime_ns))
+        time.sleep(0.25 * live)
+        with nullcontext(ledger) if live else Ledger.open(tmp_path) as reader:
+            assert column(reader, FILTERED) == [40]
 
 
 def test_an_sqlite_that_is_too_old_is_named_before_anything_is_made(tmp_path, monkeypatch):

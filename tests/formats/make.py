@@ -37,6 +37,7 @@ def record(ledger):
     with ledger.run("Refund an order", id="erased") as run:
         run.step("refund", error="The order is unknown")
         run.finish("failure")
+    ledger.run("Refund my order", scope="u1").step("refund", cancelled_by="user", feedback="No")
     ledger.run("To be retracted", id="retracted").step("find")
     ledger.retract("retracted", reason="A trial")
 

@@ -71,14 +71,22 @@ def test_an_upgrade_changes_no_answer_and_no_hash(kept):
         assert answers(again) == expected
 
 
-def test_a_ledger_stays_fit_for_its_own_release_until_it_is_upgraded(tmp_path, aiobr):
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION))
+def test_an_older_ledger_is_read_as_it_is_and_upgraded_at_its_first_write(tmp_path, version):
+    expected = unpack(version, tmp_path)
+    with Ledger.open(tmp_path) as ledger:
+        assert answers(ledger) == expected
+        assert tamper(tmp_path, "PRAGMA user_version") == [(version,)]
+        ledger.run("Later").step("look", result="x" * 5000)
+        assert ledger.verify(head=expected["journal"][1]).problems == ()
+    assert tamper(tmp_path, "PRAGMA user_version") == [(FORMAT_VERSION,)]
+    [(last,)] = tamper(tmp_path, "SELECT payload FROM entries ORDER BY seq DESC LIMIT 1")
+    assert last.startswith(MARK)
+
+
+def test_upgrade_compresses_what_format_1_left_plain(tmp_path, aiobr):
     folder = tmp_path / "ledger"
     unpack(1, folder)
-    with Ledger.open(folder) as ledger:
-        ledger.run("Later").step("look", result="x" * 5000)
-    stored = "SELECT payload FROM entries WHERE payload NOT NULL UNION SELECT data FROM artifacts"
-    assert tamper(folder, "PRAGMA user_version") == [(1,)]
-    assert not any(data.startswith(MARK) for (data,) in tamper(folder, stored))
     before = (folder / "journal.sqlite").stat().st_size
     assert aiobr("upgrade").stdout == "Upgraded.\n"
     assert tamper(folder, "PRAGMA user_version") == [(FORMAT_VERSION,)]
@@ -120,16 +128,6 @@ def test_a_kept_ledger_can_be_written_to_and_evolved(kept):
     assert [skill.id for skill in ledger.skills(approved=True)] == [expected["skills"][0][0]]
     assert ledger.suggest("Refund an order")
     assert ledger.verify(head=expected["journal"][1]).problems == ()
-
-
-@pytest.mark.parametrize("option", [{"scope": "u1"}, {"until": "2200-01-01"}])
-def test_a_release_that_knows_no_scope_or_end_is_barred_before_one_is_stored(tmp_path, option):
-    unpack(1, tmp_path)
-    with Ledger.open(tmp_path) as ledger:
-        ledger.remember("The door is red")
-        assert tamper(tmp_path, "PRAGMA user_version") == [(1,)]
-        ledger.remember("The door is blue", **option)
-        assert tamper(tmp_path, "PRAGMA user_version") == [(FORMAT_VERSION,)]
 
 
 def test_lessons_that_format_1_withdrew_stay_withdrawn_though_their_iris_have_changed(tmp_path):

@@ -3,11 +3,13 @@
 import json
 import subprocess
 import time
+from pathlib import Path
 
 import filelock
 
 from aiobr_graph.hooks.agents import AGENTS
-from aiobr_graph.hooks.settings import Settings
+from aiobr_graph.hooks.settings import settings_of
+from aiobr_graph.project import project_at
 
 NO_PARENT = "mkdir: cannot create directory 'out/logs': No such file or directory"
 NO_OPTION = "tar: invalid option -- 'C'"
@@ -21,12 +23,13 @@ class Project:
 
     def install(self, agent):
         assert self.aiobr("hooks", "install", "--agent", agent).exit_code == 0
-        self.agent, self.command = agent, Settings(AGENTS[agent]).entries()[0].command
+        settings = settings_of(AGENTS[agent], project_at(Path.cwd()))[0]
+        self.agent, self.command = agent, settings.entries()[0].command
         return self
 
     def send(self, data):
-        """Without the `|| true`, which would hide an exit status."""
-        command = self.command.removesuffix("|| true")
+        """Without the `exit 0`, which would hide an exit status."""
+        command = self.command.removesuffix("; exit 0")
         done = subprocess.run(command, shell=True, input=data, capture_output=True, timeout=60)
         assert (done.returncode, done.stderr) == (0, b"")
         return json.loads(done.stdout) if done.stdout else None

@@ -1,10 +1,15 @@
 import pytest
 
-from aiobr_graph.hooks.brief import brief, with_block
+from aiobr_graph.hooks import brief as briefing
+from aiobr_graph.hooks.brief import brief
 from aiobr_graph.text.prompts import estimate_tokens
 from tests.hooks.project import WORDS, teach
 
 EXAMPLE = "```\n<!-- aiobr:begin -->\nshown\n<!-- aiobr:end -->\n```\n"
+
+
+def with_block(document, text):
+    return briefing.with_block(document, text, "0a1b2c3d")
 
 
 def test_the_brief_has_rules_and_fixes_within_its_budget_and_no_real_call(ledger):

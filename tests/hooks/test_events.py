@@ -3,13 +3,18 @@
 import json
 import shutil
 import sqlite3
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
+from click.testing import CliRunner
 
-from tests.hooks.project import NO_PARENT, claude_log, teach
-from tests.ledgers import files_holding
+from aiobr_graph import Ledger, Step
+from aiobr_graph.cli import cli
+from tests.hooks.project import NO_PARENT, Project, claude_log, teach
+from tests.ledgers import files_holding, fill
 
 TAR = "tar -C src -cf b.tar ."
 KEY = "ghp_" + "Zq7Lm2Xc9Vb4Nt6Ry1Kd8Hs3Wf5Gj0PaUeIo"
@@ -178,4 +183,116 @@ def test_a_ledger_further_up_does_not_stand_in_for_one_that_was_deleted(project,
     (tmp_path / ".claude").mkdir()
     (tmp_path / ".claude/settings.json").write_text("{}")
     assert project.fire("SessionStart", source="startup") is None
-    assert not (tmp_path / ".aiobr/hooks").exists()
+    assert not (tmp_path / ".aiobr/hooks/seen/claude-code").exists()
+
+
+@pytest.mark.parametrize(
+    "response",
+    [
+        [{"name": "API_TOKEN", "value": "Tr0ub4dor3x"}],
+        {"stdout": json.dumps([{"name": "API_TOKEN", "value": "Tr0ub4dor3x"}])},
+        {"credentials": {"password": "Tr0ub4dor3x"}},
+        {"lines": ["+  - name: API_TOKEN", "+    value: Tr0ub4dor3x"]},
+        [{"type": "text", "text": json.dumps({"api_keys": {"maps": "Tr0ub4dor3x" * 3}})}],
+    ],
+)
+def test_a_hook_hides_what_the_journal_would(project, response):
+    project.install("claude-code").fire("PostToolUse", **bash("env", tool_response=response))
+    assert files_holding(project.ledger, "[REDACTED]") == ["history.jsonl"]
+    assert files_holding(project.ledger, "Tr0ub") == []
+
+
+def test_a_refusal_that_reaches_a_hook_gets_no_fix(claude):
+    error = f"PreToolUse:Bash hook error: {NO_PARENT}"
+    assert claude.told("PostToolUseFailure", **bash("mkdir x/y", error=error)) is None
+    assert files_holding(claude.ledger, '{"status": "cancelled"') == ["history.jsonl"]
+
+
+def test_a_session_that_is_erased_while_open_never_returns_and_is_still_guarded(
+    project, ledger, tmp_path
+):
+    project.install("claude-code")
+    ledger.put_file("guards/own.ttl", UNSEEN)
+    ledger.approve("urn:example:unseen")
+    calls = [("ls old", "marker_17.txt", False)]
+    log = {"transcript_path": claude_log(tmp_path / "s1.jsonl", "s1", *calls)}
+    project.fire("Stop", **log)
+    project.settle()
+    ledger.erase(ledger.runs()[0])
+    claude_log(tmp_path / "s1.jsonl", "s1", *calls, ("pwd", "/work", False))
+    project.fire("UserPromptSubmit", prompt="And marker_17 too", **log)
+    assert project.fire("PreToolUse", **log, **bash("rm old/marker_17.txt")) is None
+    assert project.fire("PreToolUse", **log, **bash("rm old/other_3.txt"))
+    project.fire("PostToolUse", **log, **bash("ls", tool_response="marker_17.txt"))
+    project.fire("Stop", **log)
+    project.settle()
+    assert ledger.runs() == files_holding(project.ledger, "marker_17") == []
+    said = project.aiobr("hooks", "status").stdout
+    assert "The session s1 was erased, and is no longer recorded." in said
+
+
+def test_an_open_session_goes_on_being_recorded_under_a_new_pattern(project, ledger, tmp_path):
+    project.install("claude-code")
+    calls = [
+        (f"grep CORP-12345{n} staff", f"CORP-12345{n}" * (1 + 2000 * n), False) for n in range(4)
+    ]
+    for count, patterns in enumerate([[], [r"CORP-\d{6}"], [r"\d{6}"]], 2):
+        ledger.config(redact_patterns=patterns)
+        project.fire(
+            "Stop", transcript_path=claude_log(tmp_path / "s1.jsonl", "s1", *calls[:count])
+        )
+        project.settle()
+    assert project.status()["troubles"] == []
+    named = [step.arguments["command"].split()[1] for step in ledger.replay(ledger.runs()[0]).steps]
+    assert named == ["CORP-123450", "CORP-123451", "[REDACTED]", "CORP-[REDACTED]"]
+
+
+def test_approved_guards_refuse_all_through_erasures(claude, ledger):
+    ledger.approve(next(guard for guard in ledger.guards() if "tar -C" in guard.message))
+    program = "from aiobr_graph import *\nl = Ledger.open()\nfor run in l.runs(): l.erase(run)"
+    replies = []
+    with subprocess.Popen([sys.executable, "-c", program]) as erasing:
+        while erasing.poll() is None:
+            replies.append(claude.fire("PreToolUse", **bash(TAR)))
+    assert (erasing.returncode, ledger.runs()) == (0, [])
+    replies.append(claude.fire("PreToolUse", **bash(TAR)))
+    assert {r and r["hookSpecificOutput"]["permissionDecision"] for r in replies} == {"deny"}
+
+
+def test_approved_guards_refuse_after_an_erasure_that_was_interrupted(claude, ledger, monkeypatch):
+    guard = ledger.approve(next(guard for guard in ledger.guards() if "tar -C" in guard.message))
+
+    def interrupted(journal):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as cut, pytest.raises(KeyboardInterrupt):
+        cut.setattr("aiobr_graph.store.erasure.scrub", interrupted)
+        ledger.erase(ledger.runs()[0])
+    assert (
+        claude.fire("PreToolUse", **bash(TAR))["hookSpecificOutput"]["permissionDecision"] == "deny"
+    )
+    assert not any("invalid option" in each.message for each in ledger.guards())
+    ledger.evolve(fit=False)
+    [refusal] = ledger.check(Step("Bash", arguments={"command": TAR}))
+    assert (refusal.guard, refusal.refuses) == (guard.id, True) and "7 of 7" in refusal.message
+
+
+def test_a_session_on_a_full_disk_is_guarded_and_is_recorded_later(project, disk, tmp_path):
+    def aiobr(*words):
+        return CliRunner().invoke(cli, ["--ledger", str(disk / "ledger"), *words])
+
+    hooked = Project(project.folder, aiobr).install("claude-code")
+    hooked.ledger = disk / "ledger"
+    with Ledger.open(hooked.ledger) as ledger:
+        ledger.put_file("guards/own.ttl", UNSEEN)
+        ledger.approve("urn:example:unseen")
+    fill(disk)
+    log = {"transcript_path": claude_log(tmp_path / "s1.jsonl", "s1", ("ls", "", False))}
+    hooked.fire("SessionStart", source="startup", **log)
+    assert hooked.fire("PreToolUse", **log, **bash("rm old/other_3.txt"))
+    hooked.fire("SessionEnd", **log)
+    assert hooked.status()["waiting"] == 1
+    (disk / "filler").unlink()
+    hooked.fire("SessionStart", session="s2", source="startup")
+    hooked.settle()
+    assert hooked.status()["runs"] == 1

@@ -20,9 +20,9 @@ def test_a_call_that_plainly_lacks_a_fact_is_ruled_out():
 
 
 @pytest.mark.parametrize("corpus", ["coding-bashkit", "coding-mini-swe", "tau-airline"])
-def test_no_fact_of_a_real_call_is_ruled_out(corpus, shared, tmp_path, monkeypatch):
+def test_no_fact_of_a_real_call_is_ruled_out(corpus, shared, ledger, monkeypatch):
     monkeypatch.setattr(sys, "path", [str(shared), *sys.path])
-    checker, facts = Checker(tmp_path, lambda step: step.result), 0
+    checker, facts = Checker(ledger._journal), 0
     for run in __import__("public_runs").corpus(corpus)[::20]:
         steps, failures = [], []
         for each in run.steps:

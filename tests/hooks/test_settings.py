@@ -21,7 +21,7 @@ def test_install_keeps_the_ledger_out_of_git_and_uninstall_leaves_only_it(projec
     said = project.aiobr("hooks", "install", "--agent", agent).stdout
     assert AGENTS[agent].settings in said and "trust" in said
     listed = subprocess.run(["git", "status", "-suall"], capture_output=True, text=True).stdout
-    assert listed == f"?? {AGENTS[agent].settings}\n"
+    assert listed == ("" if agent == "claude-code" else f"?? {AGENTS[agent].settings}\n")
     [group] = json.loads((project.folder / AGENTS[agent].settings).read_text())["hooks"][
         "SessionEnd"
     ]

@@ -170,5 +170,5 @@ def test_the_commands_take_a_scope(aiobr):
     assert aiobr("erase", "--scope", "ada").exit_code == 2
     assert aiobr("erase", found["id"], "--scope", "ada", "--yes").exit_code == 2
     assert "the scope ada: 1 memory" in aiobr("erase", "--scope", "ada", "--yes").stdout
-    assert "no memory in the scope ada" in aiobr("erase", "--scope", "ada", "--yes").stdout
+    assert "no memory or run in the scope ada" in aiobr("erase", "--scope", "ada", "--yes").stdout
     assert "Bo drinks" in aiobr("recall", "tea", "--scope", "bo").stdout

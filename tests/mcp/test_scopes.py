@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.mcp.rig import ask, command, connect, refused, serving
+from tests.ledgers import files_holding
+from tests.mcp.rig import SHOP, MCPError, ask, command, connect, refused, serving
 
 pytestmark = pytest.mark.anyio
 
@@ -48,3 +49,82 @@ async def test_without_one_the_client_names_the_scope_in_each_call(ledger, folde
         assert "2031-01-31" in await refused(client, "remember", content="Tea", until="soon")
         await refused(client, "retract", name=note["id"])
         await ask(client, "retract", name=note["id"], scope="ada")
+
+
+def teach(ledger, scope, word):
+    """Enough for a lesson, a Guard and a Skill, each of which could quote the word."""
+    for n in range(8):
+        with ledger.run(f"Pay the {word} bill {n}", task=f"{scope}{n}", scope=scope) as run:
+            step = run.step("list_cards", result=[f"card_{n}01", f"{word} " * 5000])
+            run.step("pay", arguments={"card_id": f"{word}_4242"}, error=f"no {word} card")
+            run.step("pay", arguments={"card_id": f"card_{n}01"})
+            run.finish("success")
+    ledger.evolve()
+    return run.id, step.artifact
+
+
+async def all_that_a_client_gets(ledger, folder, scope, run, artifact):
+    async with serving(ledger, folder, scope=scope) as client:
+        calls = {
+            "replay": {"run": run},
+            "recall": {"query": "pay bill card"},
+            "suggest": {"goal": "Pay the bill", "steps": [{"trigger": "list_cards"}]},
+            "check": {"trigger": "pay", "arguments": {"card_id": "card_1111"}},
+            "report": {},
+            "query": {"text": "SELECT DISTINCT ?o { ?s ?p ?o FILTER CONTAINS(STR(?o), 'zebra') }"},
+        }
+        got = {tool: str((await client.call_tool(tool, calls[tool])).content) for tool in calls}
+        try:
+            got["artifact"] = str(await client.read_resource(f"aiobr://artifact/{artifact[11:]}"))
+        except MCPError as error:
+            got["artifact"] = str(error)
+        return got
+
+
+async def test_runs_and_what_is_learned_from_them_reach_no_other_scope(ledger, folder):
+    run, artifact = teach(ledger, "ada", "zebra")
+    own = await all_that_a_client_gets(ledger, folder, "ada", run, artifact)
+    assert [tool for tool in own if "zebra" not in own[tool]] == []
+    for scope in ("bo", None):
+        others = await all_that_a_client_gets(ledger, folder, scope, run, artifact)
+        assert [tool for tool in others if "zebra" in others[tool]] == []
+        assert "pay" in others["suggest"]
+        async with serving(ledger, folder, scope=scope) as client:
+            assert "no run" in await refused(client, "end_run", id=run, outcome="failure")
+            assert "in reach" in await refused(client, "retract", name=run)
+            assert not (await ask(client, "query", text="ASK { ?s aku:action ?a }"))["boolean"]
+
+
+async def test_two_scopes_may_give_their_runs_one_id(ledger, folder):
+    for scope in ("ada", "bo", "ada", "bo"):
+        async with serving(ledger, folder, scope=scope) as client:
+            await ask(client, "begin_run", id="task-1", goal=f"Help {scope}")
+            assert (await ask(client, "replay", run="task-1"))["goal"] == f"Help {scope}"
+    assert [run.scope for run in ledger.runs()] == ["bo", "ada"]
+
+
+async def test_what_proxies_record_under_a_scope_belongs_to_it_and_goes_with_it(ledger, folder):
+    served = command(folder, "serve", "--scope", "ada", "--session", "s")
+    memory = command(folder, "record", "--name", "memory", "--", *served)
+    shop = command(folder, "record", "--name", "shop", "--session", "s", "--", *SHOP)
+    async with connect(memory) as client, connect(shop) as shopper:
+        await ask(client, "remember", content="Ada likes zebra tea")
+        await shopper.call_tool("zebra", {})
+        await ask(client, "begin_run", goal="Buy zebra tea")
+        await shopper.call_tool("zebra", {})
+    assert [run.scope for run in ledger.runs()] == ["ada"] * 3
+    erased = ledger.erase(scope="ada")
+    assert (erased.runs, erased.memories, files_holding(folder, "zebra")) == (3, 1, [])
+
+
+async def test_a_recorded_call_outside_the_scope_loses_the_text_of_its_memory(ledger, folder):
+    async with connect(
+        command(folder, "record", "--name", "m", "--", *command(folder, "serve"))
+    ) as client:
+        await ask(client, "remember", content='Ada likes "zebra" tea', scope="ada")
+        await ask(client, "remember", content="Bo likes coffee", scope="bo")
+        await ask(client, "recall", query="tea", scope="ada")
+    ledger.erase(scope="ada")
+    assert files_holding(folder, "zebra") == [] and ledger.verify()
+    said = [step.arguments.get("content") for step in ledger.replay(ledger.runs()[0]).steps]
+    assert said == ["[REDACTED]", "Bo likes coffee", None]

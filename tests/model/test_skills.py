@@ -72,7 +72,7 @@ def test_hostile_text_stays_text_in_yaml_and_markdown(text):
 @example("long words - " * 200)
 def test_a_folder_passes_the_agent_skills_validator(tmp_path_factory, text):
     skills_ref = pytest.importorskip("skills_ref")
-    [folder] = write_folders([skill_saying(text)], tmp_path_factory.mktemp("export"))
+    [folder] = write_folders([skill_saying(text)], tmp_path_factory.mktemp("export"), ())
     assert skills_ref.validate(folder) == []
     assert re.fullmatch("[a-z0-9-]{1,64}", folder.name)
 

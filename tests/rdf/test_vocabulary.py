@@ -13,6 +13,8 @@ from tests.rdf.shape_cases import SHAPES
 
 KNOWN = vocabulary()
 WITHOUT_DOMAIN = {
+    "scope": "a memory or a run",
+    "erasedRecord": "a tombstone, which has no class",
     "approval": "whatever a user rules on",
     "concerns": "Observation, Deviation",
     "confidence": "Transition, Observation",

@@ -104,7 +104,34 @@ def test_erase_names_a_process_that_holds_a_copy_until_it_next_reads(ledger, tmp
 def test_an_erasure_cut_short_is_finished_by_the_next_opening(ledger, tmp_path):
     from aiobr_graph.store.erasure import erase
 
-    erase(ledger._journal, ledger.remember(WORD).id)
+    erase(ledger._journal, ledger.remember(WORD).id, lambda reader: [])
     assert files_holding(tmp_path, WORD)
     Ledger.open(tmp_path / "ledger").close()
     assert files_holding(tmp_path, WORD) == []
+
+
+def test_a_run_goes_with_those_that_it_started_however_deep_and_however_late(ledger):
+    top = record(ledger, "ask")
+    child = record(ledger, "look", goal=WORD, parent=top)
+    record(ledger, "look", goal=WORD, parent=child)
+    other = record(ledger, "ask")
+    assert ledger.erase(top).runs == 3
+    assert [run.id for run in ledger.runs()] == [other] and WORD not in ledger.export()
+    with pytest.raises(NotFoundError, match="erased"):
+        ledger.run(WORD, parent=child)
+    assert ledger.verify()
+
+
+def test_a_shorter_copy_of_a_log_with_no_id_adds_nothing_even_once_that_is_erased(ledger, tmp_path):
+    calls = [("look", {"page": n}, f"{WORD} {n}") for n in range(9)]
+    logs = [write_json(tmp_path / f"{n}.json", chat(f"Find {WORD}", *calls[:n])) for n in range(10)]
+    ledger.import_files(logs[-1])
+    before = ledger.verify().head
+    assert ledger.import_files(logs).unchanged == 10 and ledger.verify().head == before
+    parted = chat(f"Find {WORD}", *calls[:5], ("look", {}, "nothing"))
+    stopped = chat(f"Find {WORD}", *calls[:5], reward=0)
+    assert ledger.import_files(write_json(tmp_path / "a.json", [parted, stopped])).trajectories == 2
+    for run in ledger.runs():
+        ledger.erase(run)
+    ledger.import_files(logs[2:], logs[0])
+    assert ledger.runs() == []

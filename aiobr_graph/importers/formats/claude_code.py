@@ -95,6 +95,8 @@ def _run(
         share = own_share(records, identity["own_id"], log.index, subagent=bool(thread.subagent))
         records = share.records
         identity = {"parent_id": share.forebear} | identity
+        if share.forebear and not thread.subagent and share.run_id == identity["own_id"]:
+            identity["forked"] = True
         identity |= {"own_id": share.run_id, "record_ids": share.record_ids}
         if share.copied:
             log.notify("Replies that a log copies from another run", start.place, share.copied)

@@ -107,6 +107,7 @@ class _Session:
         self._meta, self._start, self._log = meta, start, log
         spawn = dig(meta, "source", "subagent", "thread_spawn", "parent_thread_id")
         self._parent = name_of(spawn) or name_of(first(meta, "parent_thread_id", "forked_from_id"))
+        self._is_subagent = bool(dig(meta, "source", "subagent") or meta.get("parent_thread_id"))
         self._replay = _Replay(meta) if self._parent else None
         self._transcript = Transcript()
         self._transcript.work_in(meta.get("cwd"))
@@ -179,6 +180,7 @@ class _Session:
         yield self._transcript.record(
             own and f"{NAME}:{own}",
             parent_id=parent and f"{NAME}:{parent}",
+            forked=bool(parent) and parent == self._parent and not self._is_subagent,
             agent=NAME,
             line=self._start.line,
         )

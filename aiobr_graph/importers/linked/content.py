@@ -56,7 +56,7 @@ def _not_recorded(quad: Quad, ledgers: list[str]) -> str | None:
     subject, predicate, _, graph = quad
     if predicate in _APPROVAL:
         return "approvals, which only `import --restore` brings"
-    if predicate == AKU.erasedAt or subject[1:-1] in ledgers:
+    if predicate in (AKU.erasedAt, AKU.erasedRecord) or subject[1:-1] in ledgers:
         return "another ledger's clock, settings and tombstones, which `import --restore` brings"
     if graph is not None and any(graphs.is_imported(base, graph[1:-1]) for base in ledgers):
         return "the graphs of other vocabularies; import their own files, or use `--restore`"

@@ -19,7 +19,6 @@ from aiobr_graph.store import graphs
 from aiobr_graph.store.artifacts import ARTIFACT_PREFIX, put_artifacts
 from aiobr_graph.store.intake import Intake
 from aiobr_graph.store.journal.transactions import Journal, Transaction
-from aiobr_graph.store.journal.upgrading import bar_earlier_releases
 from aiobr_graph.store.memories import live_with_key, load_observation, supersede
 from aiobr_graph.text.names import short
 
@@ -55,8 +54,6 @@ def import_linked(
         return ImportReport(files=1, notices=tuple(notices))
     with journal.snapshot() as reader:
         seq, draft = reader.head().seq, plan_import(reader, document)
-    if any(predicate in (AKU.scope, AKU.until) for _, predicate, _ in _added(draft)):
-        bar_earlier_releases(journal)
 
     def write(transaction: Transaction) -> Plan:
         plan = plan_import(transaction, document) if _overtaken(transaction, seq, draft) else draft

@@ -4,6 +4,7 @@ import logging
 from contextlib import suppress
 
 from aiobr_graph.ledger.coach import Coach, SoFar
+from aiobr_graph.ledger.core import reach_of
 from aiobr_graph.mcp.jsonrpc import Message, member, stated_revision, step_fields
 from aiobr_graph.mcp.proxy.calls import Call, Calls
 from aiobr_graph.mcp.recorder import Recorder
@@ -16,7 +17,7 @@ log = logging.getLogger(__name__)
 class Adviser:
     def __init__(self, calls: Calls, recorder: Recorder) -> None:
         self._calls, self._recorder = calls, recorder
-        self._coach = Coach(recorder.ledger, log)
+        self._coach = Coach(recorder.ledger, log, recorder.scope)
 
     def refusal(self, request: Message, call: Call) -> Message | None:
         """The reply in the server's place, if the call is not to reach it."""
@@ -37,7 +38,8 @@ class Adviser:
         if not self._recorder.settle(2):
             return None
         with suppress(NotFoundError):
-            stored = self._recorder.ledger().replay(run)
+            ledger = self._recorder.ledger()
+            stored = ledger.replay(reach_of(ledger, self._recorder.scope()).run_named(run))
             return stored.goal, stored.steps, None
         return None, (), None
 

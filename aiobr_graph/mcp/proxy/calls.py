@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import threading
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
@@ -12,7 +13,9 @@ from typing import TYPE_CHECKING, Any
 from aiobr_graph.ledger.coach import Notice
 from aiobr_graph.mcp.jsonrpc import Message, key_of, member, step_fields, trigger_of
 from aiobr_graph.mcp.recorder import Recorder
-from aiobr_graph.mcp.sessions import Session, named_run
+from aiobr_graph.mcp.sessions import SCOPE_KEY, Session, named_run
+from aiobr_graph.model.errors import UsageError
+from aiobr_graph.text.names import scope_name
 
 if TYPE_CHECKING:
     from aiobr_graph.model.runs import Transition
@@ -139,6 +142,10 @@ class Calls:
 
     def _reply(self, call: Call, reply: Message) -> Future[Transition | None] | None:
         result = member(reply, "result")
+        if isinstance(scope := member(result, "_meta").get(SCOPE_KEY), str):
+            # The server is a ledger's own, and its calls hold the memories of that scope.
+            with suppress(UsageError):
+                self._session.own_scope = self._session.own_scope or scope_name(scope)
         kind = result.get("resultType")
         state = result if kind == "task" else member(result, "task")
         task = key_of(state.get("taskId"))

@@ -45,15 +45,16 @@ class Relay:
         upstream: Upstream,
         *,
         session: str | None,
+        scope: str | None,
         idle: float,
         link_large: bool,
         advise: bool,
     ) -> None:
         self._name, self._upstream = name, upstream
-        runs = Session(shared_folder(location), session, idle)
+        runs = Session(shared_folder(location), session, idle, scope)
         self._recorder = Recorder(location, lambda: Ledger.open(location), runs)
         self._calls = Calls(name, runs, self._recorder)
-        self._links = Links(self._recorder.ledger) if link_large else None
+        self._links = Links(self._recorder.ledger, runs.scope) if link_large else None
         self._adviser = Adviser(self._calls, self._recorder) if advise else None
         self._writing = threading.Lock()
         self._client_left = False

@@ -24,7 +24,8 @@ _FIRST_REVISION_WITH_LINKS = "2025-06-18"
 
 
 class Links:
-    def __init__(self, ledger: Callable[[], Ledger]) -> None:
+    def __init__(self, ledger: Callable[[], Ledger], scope: Callable[[], str | None]) -> None:
+        self._scope = scope
         self._ledger = ledger
         self._revision = ""
 
@@ -34,7 +35,9 @@ class Links:
         if request.get("method") != "resources/read" or not str(uri).startswith(ARTIFACT_URI):
             return None
         try:
-            result: Message = {"contents": artifact_contents(self._ledger(), str(uri))}
+            result: Message = {
+                "contents": artifact_contents(self._ledger(), str(uri), self._scope())
+            }
         except AiobrError as error:
             return failure(request.get("id"), str(error), INVALID_PARAMS)
         if stated_revision(request):

@@ -38,9 +38,10 @@ def listed(skills: Iterable[Skill]) -> list[types.Resource]:
     return [_ONTOLOGY, _QUERIES, *map(_skill_resource, skills)]
 
 
-def contents(ledger: Ledger, uri: str) -> list[types.TextResourceContents]:
+def contents(ledger: Ledger, uri: str, scope: str | None) -> list[types.TextResourceContents]:
     if uri.startswith(ARTIFACT_URI):
-        return list(map(types.TextResourceContents.model_validate, artifact_contents(ledger, uri)))
+        pages = artifact_contents(ledger, uri, scope)
+        return list(map(types.TextResourceContents.model_validate, pages))
     if uri == _ONTOLOGY.uri:
         return _text(_ONTOLOGY, ontology_turtle())
     if uri == _QUERIES.uri:

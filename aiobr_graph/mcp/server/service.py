@@ -28,7 +28,7 @@ from aiobr_graph.mcp.server import resources
 from aiobr_graph.mcp.server.evolve_process import Evolver
 from aiobr_graph.mcp.server.tools import Tools
 from aiobr_graph.mcp.servers_file import Address
-from aiobr_graph.mcp.sessions import Session
+from aiobr_graph.mcp.sessions import SCOPE_KEY, Session
 from aiobr_graph.mcp.skills.execution import Executor
 from aiobr_graph.mcp.skills.skill_tools import Offers
 from aiobr_graph.mcp.skills.upstreams import Upstreams
@@ -78,7 +78,8 @@ class Service:
 
     def __init__(self, ledger: Ledger, location: str, options: Options) -> None:
         self._ledger, self._options = ledger, options
-        session = Session(shared_folder(location), options.session)
+        session = Session(shared_folder(location), options.session, scope=options.scope)
+        self._session = session
         self._recorder = Recorder(location, lambda: ledger, session)
         self._evolver = Evolver(location)
         tools = Tools(
@@ -120,6 +121,7 @@ class Service:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         if not self._options.read_only:
+            self._session.share_scope(self._options.scope)
             self._recorder.start()
         try:
             async with anyio.create_task_group() as group:
@@ -132,6 +134,7 @@ class Service:
             if not self._options.read_only:
                 self._recorder.close()
                 self._evolver.close()
+                self._session.share_scope(None)
 
     async def _watch(self) -> None:
         """Other processes end runs and approve Skills too."""
@@ -200,6 +203,15 @@ class Service:
     async def _call_tool(
         self, context: Context, params: types.CallToolRequestParams
     ) -> types.CallToolResult:
+        """A proxy in front of this server records the call in the scope that the result names."""
+        result = await self._result(context, params)
+        if self._options.scope:
+            result.meta = (result.meta or {}) | {SCOPE_KEY: self._options.scope}
+        return result
+
+    async def _result(
+        self, context: Context, params: types.CallToolRequestParams
+    ) -> types.CallToolResult:
         given, meta = params.arguments or {}, context.meta
         try:
             await _in_thread(self._recorder.settle)
@@ -228,7 +240,9 @@ class Service:
     ) -> types.ReadResourceResult:
         try:
             await _in_thread(self._recorder.settle)
-            found = await _in_thread(lambda: resources.contents(self._ledger, params.uri))
+            found = await _in_thread(
+                lambda: resources.contents(self._ledger, params.uri, self._options.scope)
+            )
         except AiobrError as error:
             unknown = isinstance(error, NotFoundError)
             code = types.INVALID_PARAMS if unknown else types.INTERNAL_ERROR

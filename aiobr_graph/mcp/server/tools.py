@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from inspect import cleandoc
 from typing import Any, get_type_hints
 
 from mcp import types
 
 from aiobr_graph.ledger import Ledger
+from aiobr_graph.ledger.core import reach_of
 from aiobr_graph.mcp.artifacts import artifact_uri
 from aiobr_graph.mcp.server import inputs, outputs
 from aiobr_graph.mcp.server.sparql_results import plain_answer
@@ -127,11 +128,14 @@ class Tools:
         steps = self._so_far(asked.steps, meta)[1]
         limit = min(asked.limit, _MOST_ITEMS)
         found = self._ledger.suggest(asked.goal, steps=steps, cue=asked.cue, limit=limit)
+        reach = reach_of(self._ledger, self._scope)
+        # A pitfall quotes the latest error of any run.
+        room = 0 if reach.hidden else None
         kept = fitting(
             outputs.Suggestion.of(
                 one,
-                evidence=fitting(one.evidence, VALUE_LENGTH // 8),
-                pitfalls=fitting(map(outputs.Pitfall.of, one.pitfalls), VALUE_LENGTH),
+                evidence=fitting(reach.of(one.evidence), VALUE_LENGTH // 8),
+                pitfalls=fitting(map(outputs.Pitfall.of, one.pitfalls[:room]), VALUE_LENGTH),
             )
             for one in found
         )
@@ -141,11 +145,26 @@ class Tools:
         goal, steps = self._so_far(asked.steps, meta)
         call = Step(self._trigger_meant(asked.trigger), arguments=asked.arguments, cue=asked.cue)
         found = self._ledger.check(call, goal=asked.goal or goal, steps=steps)
-        kept = fitting(outputs.Objection.of(one, evidence=one.evidence[:_CITED]) for one in found)
+        reach = reach_of(self._ledger, self._scope)
+        found = [one for one in found if reach.has_learned(one.guard)]
+        kept = fitting(
+            outputs.Objection.of(one, evidence=reach.of(one.evidence)[:_CITED]) for one in found
+        )
         return outputs.Objections(objections=kept, truncated=len(kept) < len(found))
 
     def report(self, asked: inputs.Report, meta: Meta) -> outputs.Report:
         found = self._ledger.report(learn=not self._read_only)
+        title, reach = headline(found.totals), reach_of(self._ledger, self._scope)
+        if reach.hidden:
+            title = (
+                "Some runs are of other scopes, so this has only errors and Guards without them."
+            )
+            own = (
+                replace(s, claims=tuple(c for c in s.claims if reach.has(*c.runs)), omitted=0)
+                for s in found.sections
+                if s.name in ("errors", "guards")
+            )
+            found = replace(found, sections=tuple(s for s in own if s.claims))
         sections = []
         for section in found.sections:
             claims = (
@@ -155,11 +174,14 @@ class Tools:
             kept = fitting(claims, REPLY_LENGTH // len(found.sections))
             omitted = section.omitted + len(section.claims) - len(kept)
             sections.append(outputs.Section.of(section, claims=kept, omitted=omitted))
-        return outputs.Report(headline=headline(found.totals), sections=sections)
+        return outputs.Report(headline=title, sections=sections)
 
     def begin_run(self, asked: inputs.BeginRun, meta: Meta) -> outputs.Begun:
         given: dict[str, Any] = dict(asked, id=asked.id or named_run(meta))
-        run = self._ledger.run(**given)
+        reach = reach_of(self._ledger, self._scope)
+        if given["id"] and not self._scope and not reach.has_run_named(given["id"]):
+            raise UsageError("that id is taken; give another")
+        run = self._ledger.run(**given, scope=self._scope)
         notices = []
         if displaced := self._session.begin(run.id):
             notices.append(
@@ -183,7 +205,7 @@ class Tools:
         return outputs.Ended.of(ended, steps=len(ended.steps))
 
     def replay(self, asked: inputs.Replay, meta: Meta) -> outputs.Replayed:
-        run = self._ledger.replay(asked.run)
+        run = self._replayed(asked.run)
         steps = fitting(
             (
                 outputs.Step.of(step, artifact=step.artifact and artifact_uri(step.artifact))
@@ -225,17 +247,26 @@ class Tools:
     def _changed(self, iri: str) -> outputs.Changed:
         return outputs.Changed(id=iri, world_version=self._ledger.world_version)
 
+    def _replayed(self, name: str) -> Trajectory:
+        run = self._ledger.replay(reach_of(self._ledger, self._scope).run_named(name))
+        if run.scope not in (None, self._scope):
+            raise NotFoundError(f"the ledger holds no run {short(name)}")
+        return run
+
     def _run_called(self, name: str) -> Trajectory:
         """The run of exactly this name: the start of an id won't do."""
         with suppress(NotFoundError):
-            run = self._ledger.replay(name)
+            run = self._replayed(name)
             if not run.id.rpartition("/")[2][:-1].startswith(name.removeprefix("run/")):
                 return run
         raise NotFoundError(f"there is no run {short(name)}; give the id that begin_run returned")
 
     def _removable(self, asked: inputs.Retract | inputs.Erase, verb: str) -> str:
         scope, found = self._scope_of(asked.scope), self._ledger.why(asked.name, limit=0)
-        if found.scope not in (None, scope):
+        reach = reach_of(self._ledger, scope)
+        if found.scope not in (None, scope) or not (
+            reach.has(found.id) and reach.has_learned(found.id)
+        ):
             raise NotFoundError(f"no memory {short(found.id)} is in reach; check the id and scope")
         if scope and not found.scope and found.kind != "run" and found.status != "erased":
             raise UsageError(f"all scopes share {short(found.id)}, so one may not {verb} it")

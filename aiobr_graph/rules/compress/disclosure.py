@@ -37,6 +37,7 @@ _COMPLAINTS = frozenset(
     unexpected unknown use used valid value write yet""".split()  # noqa: SIM905
 )
 _STEPS_BEFORE = 20
+_STEPS_NEAR = 5
 _STEPS_READ = 60
 
 
@@ -87,6 +88,9 @@ class Disclosure:
             self.read_text((run.goal or "")[:CUE_LENGTH], sample.task)
             self._read_document(run.values, sample.task, given=False)
         indexes = {*range(first, sample.start), *(n for ns in sample.calls for n in ns[:3])}
+        # What the effect needs is in a result that mostly comes shortly before it.
+        effect = max(index for calls in sample.calls for index in calls)
+        indexes.update(range(max(0, effect - _STEPS_NEAR), effect))
         for index in sorted(indexes)[:_STEPS_READ]:
             self._read_step(run, index, sample.task)
 
@@ -147,7 +151,7 @@ class Disclosure:
         return replace(
             step,
             arguments=tuple(self._argument(argument, named, tasks) for argument in arguments),
-            needs=tuple(one for one in step.needs if not self._is_personal(one.value)),
+            needs=tuple(one for one in step.needs if self._is_open_need(one, tasks)),
             effects=self._facts(step.effects, tasks),
             errors=tuple(
                 replace(error, pattern=self._pattern(error.pattern), example=None)
@@ -181,6 +185,12 @@ class Disclosure:
         text = fact.value.lower() if isinstance(fact.value, str) else ""
         theirs = self._given.is_common(text) or any(map(self._is_personal, _TOKEN.findall(text)))
         return not theirs and self._is_open_value(fact.key, fact.value, tasks)
+
+    def _is_open_need(self, need: Fact, tasks: set[str]) -> bool:
+        """It is a field of a result, and passes as it would in the state."""
+        field = need.key.rpartition("'s ")[2]
+        value = {"true": True, "false": False}.get(need.value, need.value)
+        return self._is_open_key(field) and self._is_open_fact(Fact(key=field, value=value), tasks)
 
     def _pattern(self, pattern: str) -> str:
         """A message that loses most of its words would say nothing, and is left out.

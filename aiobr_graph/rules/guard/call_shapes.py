@@ -1,10 +1,22 @@
 """A call as a small graph, and a condition as a SHACL shape over it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import count
 from urllib.parse import quote
 
 from aiobr_graph.model.guards import Guard
-from aiobr_graph.rdf.terms import AKU, RDF, SH, Term, Triple, literal, text, value_of
+from aiobr_graph.rdf.terms import (
+    AKU,
+    RDF,
+    SH,
+    Description,
+    Term,
+    Triple,
+    first,
+    literal,
+    text,
+    value_of,
+)
 from aiobr_graph.rules.link.call import Call
 
 FACTS = "urn:aiobr:call:"
@@ -45,6 +57,18 @@ def shape_triples(
         yield part, RDF.type, SH.PropertyShape
         yield part, SH.path, path
         yield part, SH.hasValue, value
+
+
+def clauses_of(guard: str, nodes: Mapping[Term, Description]) -> Iterator[tuple[str, bool]]:
+    """The clauses that `shape_triples` was given, in their order."""
+    held = nodes[f"<{guard}/condition>"].get(SH.property, ())
+    for number in count(1):
+        part = f"<{guard}/condition/{number}>"
+        if part not in nodes:
+            return
+        path, value = first(nodes[part], SH.path), first(nodes[part], SH.hasValue)
+        if path.startswith(FACTS):
+            yield f"{path.removeprefix(FACTS)} {value}", part in held
 
 
 def exported(guard: Guard, shape: Sequence[Triple]) -> list[Triple]:

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
-from typing import Any
 
 from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.model.guards import Objection
@@ -17,6 +15,9 @@ from aiobr_graph.rules.handbook import Entry, Handbook
 from aiobr_graph.rules.link.call import Call
 from aiobr_graph.rules.link.facts import facts_of
 from aiobr_graph.rules.link.knowledge import Knowledge
+from aiobr_graph.store import own_files
+from aiobr_graph.store.artifacts import whole_result
+from aiobr_graph.store.journal.transactions import Journal
 
 with lazy_imports():
     from aiobr_graph.rdf.validation import shacl
@@ -28,21 +29,20 @@ _EVIDENCE = 20
 class Checker:
     """Keeps the prepared shapes, and what the last run that it was asked about knows."""
 
-    def __init__(self, folder: Path, result_of: Callable[[Step], Any]) -> None:
-        self._folder = folder
-        self._result_of = result_of
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
         self._lock = threading.RLock()
-        self._own: tuple[object, list[Entry]] = ([], [])
+        self._own: tuple[dict[str, bytes], list[Entry]] = ({}, [])
         self._prepared: dict[Entry, shacl.Shapes] = {}
         self._run: tuple[str | None, list[Step], Knowledge] = (None, [], Knowledge(None))
 
     def entries(self, handbook: Handbook) -> list[Entry]:
         """The learned Guards, then the user's own."""
-        files = sorted(self._folder.glob("[!.]*.ttl"))
-        state = [(file, file.stat().st_mtime_ns, file.stat().st_size) for file in files]
+        files = own_files.in_use(self._journal, "guards")
         with self._lock:
-            if state != self._own[0]:
-                self._own = state, [entry for file in files for entry in user_guards.read(file)]
+            if files != self._own[0]:
+                placed = ((own_files.place_of(self._journal, n), files[n]) for n in files)
+                self._own = files, [entry for file in placed for entry in user_guards.read(*file)]
             own = self._own[1]
         ruled = (replace(e.guard, approval=handbook.approvals.get(e.guard.id)) for e in own)
         return [*handbook.guards, *(replace(e, guard=g) for e, g in zip(own, ruled, strict=True))]
@@ -80,7 +80,7 @@ class Checker:
             self._run = (None, [], Knowledge(None))
             for each in steps[len(taken) :]:
                 known.hear(each.cue)
-                known.take(Call.unstored(each), self._result_of(each))
+                known.take(Call.unstored(each), whole_result(self._journal, each))
             spoken, places = set(known.spoken), set(known.places)
             known.hear(step.cue)
             facts = facts_of(call, known)

@@ -2,52 +2,84 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import starmap
 
 from aiobr_graph.model.experience import Experience
-from aiobr_graph.rdf.terms import AKU, PROV, RDF, Triple, integer, text
+from aiobr_graph.rdf.terms import AKU, PROV, RDF, Triple, by_subject, first, integer, text, value_of
 from aiobr_graph.rules.compress.effects import Effects
-from aiobr_graph.rules.guard.call_shapes import shape_triples
-from aiobr_graph.rules.guard.conditions import Case, Condition
-from aiobr_graph.rules.guard.mining import error_conditions
+from aiobr_graph.rules.guard.call_shapes import clauses_of, shape_triples
+from aiobr_graph.rules.guard.conditions import Case, Clause, Condition
+from aiobr_graph.rules.guard.mining import contradicted, error_conditions
 from aiobr_graph.rules.guard.outcomes import outcome_conditions
+from aiobr_graph.store import graphs
+from aiobr_graph.store.journal.transactions import Reader
+from aiobr_graph.store.rulings import APPROVED
 from aiobr_graph.text.guard_text import guard_sentence
 from aiobr_graph.text.names import mint
 from aiobr_graph.text.secrets import for_sharing
 
+Approved = dict[Condition, str]
+"""The conditions of the Guards that are in force and approved, each with its kind."""
 
-def derive_guards(experience: Experience, effects: Effects) -> list[Triple]:
+
+def derive_guards(experience: Experience, effects: Effects, approved: Approved) -> list[Triple]:
+    """An approved Guard stays, though its runs be erased, until newer calls contradict it."""
     found = {
         "error": error_conditions(experience.runs),
         "outcome": outcome_conditions(experience.runs, effects),
     }
-    return [
-        triple
-        for kind, conditions in found.items()
-        for condition in conditions
+    triples: list[Triple] = []
+    for kind, conditions in found.items():
         # A Guard goes to agents and into files, so it rests on nothing that must stay here.
-        if all(for_sharing(fact) == fact for fact, _ in condition.clauses)
-        for triple in _guard(experience, kind, condition)
-    ]
+        shareable = [c for c in conditions if all(for_sharing(f) == f for f, _ in c.clauses)]
+        kept = [c for c in approved if approved[c] == kind and c not in shareable]
+        for condition in (*shareable, *kept):
+            met = _cases(experience, kind, condition)
+            if condition in shareable or not (any(c.bad for c in met) and contradicted(met)):
+                triples += _guard(experience.base, kind, condition, met)
+    return triples
 
 
-def _guard(experience: Experience, kind: str, condition: Condition) -> Iterator[Triple]:
+def approved_conditions(reader: Reader) -> Approved:
+    rulings = reader.triples(reader.graph(graphs.APPROVALS))
+    names = {s for s, p, o in rulings if p == AKU.approval and value_of(o) == APPROVED}
+    if not any("/guard/" in name for name in names):
+        return {}
+    nodes = by_subject(reader.triples(reader.graph(graphs.GUARD)))
+    return {
+        Condition(
+            first(nodes[name], AKU.concerns),
+            tuple(starmap(Clause, clauses_of(name[1:-1], nodes))),
+        ): first(nodes[name], AKU.guardKind)
+        for name in sorted(names & nodes.keys())
+    }
+
+
+def approved_guards(reader: Reader) -> list[Triple]:
+    """The approved Guards as they would be with no run at all."""
+    base, approved = reader.head().base, approved_conditions(reader)
+    return [t for condition, kind in approved.items() for t in _guard(base, kind, condition, [])]
+
+
+def _cases(experience: Experience, kind: str, condition: Condition) -> list[Case]:
     """Whatever it was found on, it is counted over all runs."""
     calls = [(run, s) for run in experience.runs for s in run.steps if condition.met_by(s)]
     if kind == "error":
-        met = [Case(run, s, s.failed) for run, s in calls if s.status in ("ok", "error")]
-        counted = met
-    else:
-        labelled = ((run, s) for run, s in calls if s.status == "ok" and run.outcome != "unknown")
-        met = [Case(run, step, run.outcome == "failure") for run, step in labelled]
-        counted = list({case.run.id: case for case in met}.values())
+        return [Case(run, s, s.failed) for run, s in calls if s.status in ("ok", "error")]
+    labelled = ((run, s) for run, s in calls if s.status == "ok" and run.outcome != "unknown")
+    return [Case(run, step, run.outcome == "failure") for run, step in labelled]
+
+
+def _guard(base: str, kind: str, condition: Condition, met: list[Case]) -> Iterator[Triple]:
+    counted = met if kind == "error" else list({case.run.id: case for case in met}.values())
     bad = [case for case in counted if case.bad]
     tasks = len({case.run.task for case in bad})
-    [(error, count)] = Counter(case.step.error_kind for case in bad).most_common(1)
-    error = for_sharing(error) if error and 2 * count > len(bad) else None
+    errors = Counter(case.step.error_kind for case in bad)
+    error = next((for_sharing(e) for e in errors if e and 2 * errors[e] > len(bad)), None)
     trigger, clauses = condition
     message = guard_sentence(kind, trigger, clauses, (len(bad), len(counted), tasks), error)
     marks = (("+" if held else "-") + fact for fact, held in clauses)
-    name = mint(experience.base, "guard", kind, trigger or "", *marks)
+    name = mint(base, "guard", kind, trigger or "", *marks)
     node = f"<{name}>"
     yield node, RDF.type, AKU.Guard
     yield node, AKU.guardKind, text(kind)

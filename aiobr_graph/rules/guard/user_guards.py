@@ -1,8 +1,6 @@
 """The Guards that users write: SHACL shapes for `aku:Call`, in a ledger's `guards/` folder."""
 
-from pathlib import Path
-
-from aiobr_graph.files.sources import find_sources
+from aiobr_graph.files.sources import text_source
 from aiobr_graph.model.errors import UnreadableError
 from aiobr_graph.model.guards import Guard
 from aiobr_graph.rdf.documents import read_document
@@ -12,10 +10,9 @@ from aiobr_graph.rules.handbook import Entry
 from aiobr_graph.text.phrasing import printable
 
 
-def read(file: Path) -> list[Entry]:
+def read(file: str, data: bytes) -> list[Entry]:
     """Each shape that targets `aku:Call`, with all of the file but the other shapes' targets."""
-    [source] = find_sources([file])
-    triples = runnable_triples(read_document(source, relative_iris=True))
+    triples = runnable_triples(read_document(text_source(file, data), relative_iris=True))
     nodes = by_subject(triples)
     targeting = [s for s, node in nodes.items() if AKU.Call in node.get(SH.targetClass, ())]
     if not targeting:
@@ -30,7 +27,7 @@ def read(file: Path) -> list[Entry]:
             kind="outcome" if first(node, AKU.guardKind) == "outcome" else "error",
             message=printable(str(first(node, SH.message) or "")),
             trigger=first(node, AKU.concerns),
-            file=str(file),
+            file=file,
         )
         shape = tuple(t for t in triples if t[1] != SH.targetClass or t[0] == subject)
         entries.append(Entry(guard, shape))

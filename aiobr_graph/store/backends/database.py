@@ -12,7 +12,9 @@ from aiobr_graph.text.names import BASE_SCHEME
 with lazy_imports():
     import uuid
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+# The folders of the user's own files, each with the suffix of those that are run.
+OWN_FOLDERS = {"rules": ".rq", "guards": ".ttl", "claims": ".rq"}
 
 # `{key}` is a 64-bit primary key, `{bytes}` a byte string, and `{text}` text in byte order.
 JOURNAL_TABLES = (
@@ -48,7 +50,7 @@ INDEX_TABLES = (
     """CREATE TABLE derived_counts (
         graph {text}, kind {text}, total BIGINT NOT NULL, PRIMARY KEY (graph, kind))""",
 )
-# A ledger of the first release gains these when it is opened, and that release ignores them.
+# A ledger of the first release gains these when it is opened.
 # `spans` holds what has come by OTLP, for as long as more of its trace may follow.
 LATER_TABLES = (
     """CREATE TABLE run_origins (
@@ -60,6 +62,8 @@ LATER_TABLES = (
         PRIMARY KEY (trace, id))""",
     "CREATE INDEX spans_by_time ON spans (received)",
 )
+# Only in PostgreSQL. A ledger of format 1 or 2 gains it with its first file.
+FILES_TABLE = "CREATE TABLE files (name TEXT PRIMARY KEY, data BYTEA NOT NULL)"
 INDEX_TABLE_NAMES = (
     "runs",
     "run_facts",
@@ -90,7 +94,7 @@ class Database(Sql, Protocol):
 
     @property
     def folder(self) -> Path:
-        """Where this machine keeps the ledger's `view/` and finds its `rules/`."""
+        """Where this machine keeps the ledger's `view/`."""
 
     @property
     def shared(self) -> bool:

@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from aiobr_graph.files.caching import cache_folder
-from aiobr_graph.model.errors import LedgerError
+from aiobr_graph.model.errors import LedgerError, LedgerUnavailableError
 from aiobr_graph.store.backends.database import (
+    FILES_TABLE,
     FORMAT_VERSION,
     INDEX_TABLE_NAMES,
     ConnectionLostError,
@@ -118,6 +119,7 @@ class PostgresDatabase:
         for table, columns in _UNSAMPLED.items():
             changes = ", ".join(f"ALTER {column} SET STATISTICS 0" for column in columns)
             sql.rows(f"ALTER TABLE {table} {changes}")
+        sql.rows(FILES_TABLE)
         sql.rows("CREATE TABLE aiobr_format (version BIGINT NOT NULL, id TEXT NOT NULL)")
         sql.rows("INSERT INTO aiobr_format VALUES (?, ?)", (FORMAT_VERSION, os.urandom(4).hex()))
 
@@ -159,7 +161,8 @@ class PostgresDatabase:
         except UnreachableError as error:
             doubt, thread.in_doubt = getattr(thread, "in_doubt", False), False
             fate = "this write may or may not have been" if doubt else "nothing of this write was"
-            raise LedgerError(f"{error}; {fate} kept, and all earlier writes were") from None
+            kind = LedgerError if doubt else LedgerUnavailableError
+            raise kind(f"{error}; {fate} kept, and all earlier writes were") from None
 
     @contextmanager
     def snapshot(self) -> Iterator[Sql]:

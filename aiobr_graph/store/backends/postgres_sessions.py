@@ -17,7 +17,7 @@ from typing import Any
 import psycopg
 from psycopg import pq
 
-from aiobr_graph.model.errors import LedgerError
+from aiobr_graph.model.errors import LedgerError, LedgerUnavailableError
 from aiobr_graph.store.backends.database import ConnectionLostError
 from aiobr_graph.store.backends.postgres_address import Address
 
@@ -36,11 +36,11 @@ _CAUSES = {
 }
 
 
-class LockTimeoutError(LedgerError):
+class LockTimeoutError(LedgerUnavailableError):
     """Another connection held a lock for longer than this one would wait."""
 
 
-class UnreachableError(LedgerError):
+class UnreachableError(LedgerUnavailableError):
     """No connection could be made."""
 
 
@@ -94,7 +94,8 @@ class Session:
         said = error.diag.message_primary or str(error).partition("\n")[0]
         if self._connection.closed:
             return ConnectionLostError(f"{self._location}: the connection was lost ({said})")
-        kind = LockTimeoutError if error.sqlstate == "55P03" else LedgerError
+        passing = {"55P03": LockTimeoutError, "53100": LedgerUnavailableError}
+        kind = passing.get(error.sqlstate or "", LedgerError)
         cause = _CAUSES.get(error.sqlstate or "")
         return kind(f"{self._location}: {cause} ({said})" if cause else f"{self._location}: {said}")
 

@@ -15,9 +15,9 @@ from aiobr_graph.store.backends.database import (
     missing_ledger,
     require_known_format,
 )
+from aiobr_graph.store.backends.private_folder import FILE_NAME, make_private_folder
 from aiobr_graph.store.backends.sqlite_connections import Connection
 
-FILE_NAME = "journal.sqlite"
 TYPES = {"key": "INTEGER PRIMARY KEY", "bytes": "BLOB", "text": "TEXT"}
 _SCRUB_WAIT_SECONDS = 10
 # The first with RETURNING.
@@ -63,7 +63,7 @@ class SqliteDatabase:
             if not file.exists():
                 if not create:
                     raise missing_ledger(self.location)
-                self.folder.mkdir(parents=True, exist_ok=True)
+                make_private_folder(self.folder)
         except OSError as error:
             raise LedgerError(
                 f"{self.location}: the ledger cannot be opened: {error.strerror}"

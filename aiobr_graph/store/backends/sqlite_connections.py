@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
-from aiobr_graph.model.errors import LedgerError
+from aiobr_graph.model.errors import LedgerError, LedgerUnavailableError
 
 LOCK_WAIT_SECONDS: float = 900
 _UNWRITABLE = ("SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_PERM")
@@ -48,7 +48,7 @@ class Connection:
                     # Waiting here, not in SQLite, lets Ctrl-C through, and SQLite's growing
                     # pauses would starve the writer that has waited longest.
                     if not _name(error).startswith("SQLITE_BUSY") or time.monotonic() > deadline:
-                        raise LedgerError(f"{self._location}: {self._cause(error)}") from error
+                        raise _kind_of(error)(f"{self._location}: {self._cause(error)}") from error
                     time.sleep(0.001)
 
     def _ready(self) -> sqlite3.Connection:
@@ -130,6 +130,12 @@ def _connect(uri: str) -> sqlite3.Connection:
         connection.close()
         raise
     return connection
+
+
+def _kind_of(error: sqlite3.Error) -> type[LedgerError]:
+    """After a failed sync the write may have been kept, so it is not one to try again."""
+    passing = _name(error).startswith(("SQLITE_BUSY", *_NO_ROOM))
+    return LedgerUnavailableError if passing and "FSYNC" not in _name(error) else LedgerError
 
 
 def _name(error: sqlite3.Error) -> str:

@@ -10,10 +10,11 @@ from aiobr_graph.files.atomic import move_into_place
 from aiobr_graph.model.errors import InvalidDataError, LedgerError, UsageError
 from aiobr_graph.model.ledgers import Verification
 from aiobr_graph.store.artifacts import all_artifacts, put_artifacts
-from aiobr_graph.store.backends.sqlite import FILE_NAME
+from aiobr_graph.store.backends.private_folder import FILE_NAME, holds_other_files
 from aiobr_graph.store.journal.entries import Entry
 from aiobr_graph.store.journal.transactions import Journal, Reader, Transaction
 from aiobr_graph.store.journal.verification import is_intact, verify
+from aiobr_graph.store.own_files import place_of, read_files, store_files
 
 
 def copy_ledger(source: Journal, target: str | os.PathLike[str]) -> Verification:
@@ -28,15 +29,11 @@ def copy_ledger(source: Journal, target: str | os.PathLike[str]) -> Verification
             def fill(transaction: Transaction) -> Verification:
                 if transaction.head().seq:
                     raise _occupied(copy.database.location)
-                rules = _rules_to_carry(source.database.folder, copy.database.folder)
                 verification = _transfer(reader, transaction)
-                for file, new in rules:
-                    new.parent.mkdir(parents=True, exist_ok=True)
-                    shutil.copyfile(file, new)
+                store_files(copy.database, transaction.sql, files)
                 return verification
 
-            if copy.database.version < source.database.version and not copy.head().seq:
-                copy.database.raise_version()
+            files = _files_to_carry(source, copy)
             return copy.write(fill)
     except OSError as error:
         place = error.filename or "the copy"
@@ -51,8 +48,7 @@ def _place(target: str | os.PathLike[str]) -> Iterator[str | os.PathLike[str]]:
         return
     folder = Path(target).expanduser()
     if folder.exists():
-        names = {path.name for path in folder.iterdir()}
-        if FILE_NAME not in names and names - {"rules", "lost+found"}:
+        if not (folder / FILE_NAME).exists() and holds_other_files(folder):
             raise _occupied(str(folder))
         yield folder
         return
@@ -68,13 +64,13 @@ def _occupied(location: str) -> UsageError:
     return UsageError(f"{location} is not empty; a copy needs a new folder or a new schema")
 
 
-def _rules_to_carry(source: Path, target: Path) -> list[tuple[Path, Path]]:
-    files = sorted(file for file in (source / "rules").rglob("*") if file.is_file())
-    pairs = [(file, target / file.relative_to(source)) for file in files]
-    for file, new in pairs:
-        if new.exists() and new.read_bytes() != file.read_bytes():
-            raise UsageError(f"{new} differs from the ledger's rule of that name; move it away")
-    return [(file, new) for file, new in pairs if not new.exists()]
+def _files_to_carry(source: Journal, target: Journal) -> dict[str, bytes]:
+    files, there = read_files(source), read_files(target)
+    for name in files.keys() & there.keys():
+        if files[name] != there[name]:
+            place = place_of(target, name)
+            raise UsageError(f"{place} differs from the ledger's file of that name; move it away")
+    return files
 
 
 def _transfer(reader: Reader, transaction: Transaction) -> Verification:

@@ -13,7 +13,7 @@ from aiobr_graph.store.journal.entries import ERASING, Entry
 from aiobr_graph.text.names import AKU_NAMESPACE
 
 _FACT_COLUMNS = {AKU.goal: "goal", AKU.task: "task", AKU.agent: "agent", AKU.model: "model"}
-_ORIGINS = {AKU.log: "log", AKU.project: "project", AKU.recordKey: None}
+_ORIGINS = {AKU.log: "log", AKU.project: "project", AKU.scope: "scope", AKU.recordKey: None}
 LINKS = frozenset((AKU.step, AKU.source, AKU.target, AKU.firstState))
 _RUN_PROPERTIES = frozenset(
     (AKU.outcome, AKU.step, AKU.status, AKU.worldVersion, AKU.retractedAt, AKU.artifact, AKU.tag)

@@ -11,7 +11,7 @@ from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.model.errors import LedgerError, UsageError
 from aiobr_graph.model.settings import Settings
 from aiobr_graph.rdf.terms import AKU, Triple, json_text, value_of
-from aiobr_graph.store.backends.database import ConnectionLostError, Database, Sql
+from aiobr_graph.store.backends.database import FORMAT_VERSION, ConnectionLostError, Database, Sql
 from aiobr_graph.store.journal.entries import (
     COLUMNS,
     ERASING,
@@ -145,9 +145,9 @@ class Reader:
         return {int(seq): digest for seq, digest in parts if seq.isdecimal()}
 
     def settings(self) -> Settings:
-        return self._settings_at(self.head().configured)
+        return self.settings_at(self.head().configured)
 
-    def _settings_at(self, seq: int) -> Settings:
+    def settings_at(self, seq: int) -> Settings:
         for entry in self.entries(after=seq - 1, until=seq):
             for _, predicate, term in entry.triples()[1]:
                 if predicate == AKU.settings:
@@ -158,14 +158,9 @@ class Reader:
 class Transaction(Reader):
     """Appends entries under the write lock. All of them are kept, or none."""
 
-    def __init__(self, sql: Sql, version: int) -> None:
+    def __init__(self, sql: Sql) -> None:
         super().__init__(sql)
         self.start = self._head = super().head()
-        self._compressing = version >= 2
-
-    def packed(self, data: bytes) -> bytes:
-        """A payload or an artifact as this ledger's format holds it."""
-        return pack(data) if self._compressing else data
 
     def head(self) -> Head:
         return self._head
@@ -207,7 +202,7 @@ class Transaction(Reader):
 
     def _insert(self, entry: Entry, removed: Sequence[Triple], added: Sequence[Triple]) -> None:
         head = self._head
-        self.sql.rows(_INSERT, (*entry[:-1], entry.payload and self.packed(entry.payload)))
+        self.sql.rows(_INSERT, (*entry[:-1], entry.payload and pack(entry.payload)))
         index_entry(self.sql, head.base, entry, removed, added)
         self._head = Head(
             head.base,
@@ -280,8 +275,10 @@ class Journal(Reader):
         retries = 5
         while True:
             try:
+                if self.database.version < FORMAT_VERSION:
+                    self.database.raise_version()
                 with self.database.transaction() as sql:
-                    transaction = Transaction(sql, self.database.version)
+                    transaction = Transaction(sql)
                     if attempt and transaction.holds(attempt[0].seq, attempt[0].hash):
                         return attempt[1]
                     result = change(transaction)
@@ -301,9 +298,15 @@ class Journal(Reader):
     def settings(self) -> Settings:
         seq, known = self.head().configured, self.last_settings
         if seq != known[0]:
-            known = self.last_settings = (seq, self._settings_at(seq))
+            known = self.last_settings = (seq, self.settings_at(seq))
         return known[1]
 
     def view_folder(self, head: Head) -> Path:
         """Where this machine keeps every view of the journal. An erasure deletes it."""
         return self.database.folder / "view" / head.generation
+
+    def make_view_folder(self, head: Head) -> Path:
+        folder = self.view_folder(head)
+        folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        folder.mkdir(exist_ok=True)
+        return folder

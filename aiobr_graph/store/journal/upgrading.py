@@ -10,7 +10,7 @@ _AT_ONCE = 200
 def upgrade(journal: Journal) -> bool:
     """Whether anything changed. No hash does, since digests are of the plain bytes.
 
-    Format 2 allows plain and compressed values side by side. So once the version is raised, the
+    Plain and compressed values may stand side by side. So once the version is raised, the
     ledger is whole after each batch, and an upgrade that was cut short is simply run again.
     """
     database = journal.database
@@ -23,12 +23,6 @@ def upgrade(journal: Journal) -> bool:
             with database.transaction() as sql:
                 changed |= _compress(sql, table, key, column, keys[start : start + _AT_ONCE])
     return changed
-
-
-def bar_earlier_releases(journal: Journal) -> None:
-    """Before a scope or an end is stored: a reader of format 1 would recall it regardless."""
-    if journal.database.version < FORMAT_VERSION:
-        journal.database.raise_version()
 
 
 def _compress(sql: Sql, table: str, key: str, column: str, names: list[object]) -> bool:

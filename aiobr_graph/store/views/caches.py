@@ -24,7 +24,7 @@ def write_cache(journal: Journal, name: str, head: Head, data: bytes) -> None:
     file, data = journal.view_folder(head) / name, pack(data)
     with suppress(OSError):
         try:
-            file.parent.mkdir(parents=True, exist_ok=True)
+            journal.make_view_folder(head)
             for abandoned in file.parent.glob(f".{name}.*.draft"):
                 abandoned.unlink()
             with drafting(file, durable=False) as stream:

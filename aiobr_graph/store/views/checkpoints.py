@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -10,10 +9,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from aiobr_graph.store.journal.transactions import Head, Journal
-from aiobr_graph.store.views.checksums import Stamps, is_as_sealed, seal, table_stamps
+from aiobr_graph.store.views.checksums import Tables, checked, seal
 from aiobr_graph.store.views.generations import delete_generation
-
-_CHECK_SECONDS = 0.25
 
 
 def _folder_lock(root: Path) -> FileLock:
@@ -31,9 +28,8 @@ class PrivateCopy:
         name = f"copy-{os.getpid()}-{os.urandom(4).hex()}"
         self.path = self._folder / name
         self._marker = str(self.path / "CURRENT")
-        self._tables: Stamps = {}
-        self._checked = 0.0
-        self._root.mkdir(parents=True, exist_ok=True)
+        self._tables = Tables(self.path, {})
+        journal.make_view_folder(head)
         self._alive = FileLock(self._root / f"{name}.lock", thread_local=False)
         with _folder_lock(self._root):
             _sweep(journal)
@@ -44,9 +40,9 @@ class PrivateCopy:
         """Start from the latest checkpoint of this journal, and say how far it had read."""
         with _folder_lock(self._root):
             for seq, hash, checkpoint in self._checkpoints():
-                if self._journal.holds(seq, hash) and is_as_sealed(checkpoint):
+                if self._journal.holds(seq, hash) and (sealed := checked(checkpoint)):
                     shutil.copytree(checkpoint, self.path, copy_function=_link_or_copy)
-                    self._tables = table_stamps(self.path)
+                    self._tables = Tables(self.path, sealed)
                     return seq, hash
                 shutil.rmtree(checkpoint, ignore_errors=True)
         return None
@@ -54,25 +50,15 @@ class PrivateCopy:
     def require_intact(self) -> None:
         """Raise if the copy was deleted or written to by others, as no answer from it is sure."""
         os.stat(self._marker)  # noqa: PTH116 - after every query, where pathlib's cost shows
-        if time.monotonic() - self._checked >= _CHECK_SECONDS:
-            self._require_same_tables()
-            self._checked = time.monotonic()
-
-    def _require_same_tables(self) -> None:
-        known = self._tables
-        if any(known.get(name, stamp) != stamp for name, stamp in table_stamps(self.path).items()):
-            raise OSError("a file of the view was changed")
+        self._tables.require_unchanged()
 
     def publish(self, head: Head, back_up: Callable[[Path], None]) -> None:
         """Make this copy's state the latest checkpoint, unless there is a later one."""
         draft = self.path.with_name(f"{self.path.name}.draft")
         try:
             back_up(draft)
-            self._require_same_tables()
-            self._tables = {
-                n: s for n, s in table_stamps(self.path).items() if (draft / n).exists()
-            }
-            seal(draft)
+            self._tables.require_unchanged(now=True)
+            self._tables = Tables(self.path, seal(draft, self._tables.checksums))
             # Oxigraph does not sync, and a checkpoint outlives a power cut under its final name.
             for file in draft.iterdir():
                 with file.open("rb+") as handle:

@@ -56,8 +56,8 @@ class View:
     """Opens on first use, applies the journal's tail before each read, and mends itself.
 
     With `as_of`, it holds the recorded facts and the lessons up to that version. With `without`,
-    it leaves out those graphs, and with `scopes` the memories of all other scopes. A view that
-    lacks anything is never published as a checkpoint.
+    it leaves out those graphs, and with `scopes` the memories and runs of all others. A view
+    that lacks anything is never published as a checkpoint.
     """
 
     def __init__(
@@ -191,6 +191,7 @@ class View:
             store.remove_graph(NamedNode(graph))
         if replica.filter:
             replica.filter.reload(store, replica.seq)
+            replica.filter.hide_runs(store)
             replica.filter.clear_derived(store)
         replica.store = store
 
@@ -208,6 +209,8 @@ class View:
                 if self._holds(head.base, entry.graph):
                     yield entry
 
+        if replica.filter:
+            replica.filter.hide_runs(replica.store)
         entries = filter(replica.filter.admits, wanted()) if replica.filter else wanted()
         replica.unpublished += apply_entries(replica.store, entries)
         if replica.filter:

@@ -2,8 +2,10 @@ import itertools
 
 import pytest
 
+from aiobr_graph.rdf.trajectories import RUN_FIELDS
 from tests.importers.log_samples import SESSION, TURNS, Call, Turn, claude_code, jsonl, read
 
+UNMARKED = tuple(field for field in RUN_FIELDS if field[0] != "forked")
 UNIQUE = "0a1b2c3d4e5f6a7b8c9d0e"
 SHARED = claude_code(TURNS[:2], prefix=UNIQUE)
 
@@ -93,3 +95,30 @@ def test_model_calls_that_only_the_iterations_count_are_counted():
     lines = claude_code([Turn("go", "Done.")])
     lines[1]["message"]["usage"]["iterations"] = [{"input_tokens": 10}, {"output_tokens": 90}]
     assert read(lines)[0].tokens == 100
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_erasing_a_session_takes_its_sub_agents_and_leaves_its_forks(
+    ledger, tmp_path, monkeypatch, version
+):
+    helper = {"isSidechain": True, "agentId": "h", "sessionId": "a"}
+    logs = {
+        "a": session("a"),
+        "b": session("b", session("a")),
+        "agent-h": session("h", [], **helper),
+    }
+    files = write(tmp_path / "logs", **logs)
+    with monkeypatch.context() as earlier:
+        earlier.setattr("aiobr_graph.importers.readers.VERSION", version)
+        if version == 2:
+            earlier.setattr("aiobr_graph.rdf.trajectories.RUN_FIELDS", UNMARKED)
+        ledger.import_files(files)
+    assert ledger.erase("claude-code:a").runs == 2
+    assert [run.log for run in ledger.runs()] == ["b"]
+    late = {
+        "c": session("c", session("a")),
+        "agent-i": session("i", [], **helper | {"agentId": "i"}),
+    }
+    ledger.import_files(files, write(tmp_path / "logs", **late))
+    steps = [step.trigger for run in ledger.runs() for step in ledger.replay(run).steps]
+    assert steps == ["c", "b"]

@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -9,10 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from aiobr_graph import AiobrError, Ledger, LedgerError
+from aiobr_graph import AiobrError, Ledger, LedgerError, Step
 from aiobr_graph.store.backends.database import ConnectionLostError
 from aiobr_graph.text.extras import install_hint
-from tests.ledgers import column, files_holding, record
+from tests.ledgers import LIMIT, column, files_holding, record
 from tests.servers import PgBouncer, Postgres, free_port
 
 WORD = "zqxjkvw"
@@ -257,18 +258,30 @@ def test_an_erasure_clears_the_servers_tables_once_no_reader_needs_them(server, 
     assert on_disk() == []
 
 
-def test_a_host_without_rules_leaves_another_hosts_output(host):
-    one = host("one")
-    rule = one._journal.database.folder / "rules" / "seen.rq"
-    rule.parent.mkdir()
-    rule.write_text("CONSTRUCT { ?r <https://example.org/seen> true } { ?r a aku:Trajectory }")
+def test_rules_and_guards_live_with_the_ledger_and_so_reach_every_host(host):
+    one, two = host("one"), host("two")
+    seen = "{ ?r <https://example.org/seen> true }"
+    one.put_file("rules/seen.rq", f"CONSTRUCT {seen} {{ ?r a aku:Trajectory }}")
+    one.put_file("guards/limit.ttl", LIMIT)
+    one.approve("urn:example:limit")
+    shutil.rmtree(one._journal.database.folder)
     record(one, "a")
-    assert one.evolve().problems == ()
-    host("two").evolve()
-    assert one.query("ASK { ?r <https://example.org/seen> true }")
-    rule.unlink()
+    assert two.evolve().problems == () and one.query(f"ASK {seen}")
+    assert two.check(Step("refund", arguments={"amount": 900}))[0].refuses
+    two.remove_file("rules/seen.rq")
     one.evolve()
-    assert not one.query("ASK { ?r <https://example.org/seen> true }")
+    assert not one.query(f"ASK {seen}")
+
+
+def test_the_files_that_an_earlier_release_left_in_a_cache_are_taken_in(host, postgres):
+    one = host("one")
+    postgres.sql("DROP TABLE files", one._location)
+    cached = one._journal.database.folder / "guards" / "limit.ttl"
+    cached.parent.mkdir()
+    cached.write_text(LIMIT)
+    assert host("two").guards() == []
+    assert len(one.guards()) == 1 and not cached.exists()
+    assert host("three").files() == {"guards/limit.ttl": LIMIT.encode()}
 
 
 def test_a_newer_format_and_another_programs_schema_are_refused_untouched(postgres):

@@ -2,8 +2,8 @@ import threading
 
 import pytest
 
-from aiobr_graph import InvalidDataError, Ledger, LedgerError, UsageError
-from tests.ledgers import record, tamper
+from aiobr_graph import InvalidDataError, Ledger, LedgerError, Step, UsageError
+from tests.ledgers import LIMIT, record, tamper
 
 
 @pytest.fixture(params=["to-folder", "to-postgres"])
@@ -13,8 +13,11 @@ def target(request, tmp_path):
     return str(tmp_path / "copies" / "copy")
 
 
-def rules_of(ledger):
-    return ledger._journal.database.folder / "rules"
+FILES = {
+    "claims/mine.rq": b"# a claim",
+    "guards/mine.ttl": b"# a Guard",
+    "rules/mine.rq": b"# a rule",
+}
 
 
 def test_a_copy_is_the_same_ledger_and_can_be_written_to(ledger, target):
@@ -24,15 +27,15 @@ def test_a_copy_is_the_same_ledger_and_can_be_written_to(ledger, target):
     ledger.config(half_life_environment=5)
     ledger.remember("A note")
     ledger.observe()
-    rules_of(ledger).mkdir()
-    (rules_of(ledger) / "mine.rq").write_text("# a rule")
+    for name, data in FILES.items():
+        ledger.put_file(name, data)
     assert ledger.copy(target) == ledger.verify()
     with Ledger.open(target, create=False) as copy:
         assert list(copy._journal.entries()) == list(ledger._journal.entries())
         assert (copy.world(), copy.config()) == (ledger.world(), ledger.config())
         assert copy.export() == ledger.export()
         assert copy.artifact(step.artifact) == "x" * 300_000
-        assert (rules_of(copy) / "mine.rq").read_text() == "# a rule"
+        assert copy.files() == FILES
         with pytest.raises(LookupError, match="erased"):
             copy.run("g", id="gone")
         copy.remember("Another")
@@ -96,3 +99,16 @@ def test_a_damaged_ledger_is_not_copied_and_nothing_is_left(ledger, tmp_path, ta
     assert list(tmp_path.glob("copies/*")) == []
     with Ledger.open(target) as copy:
         assert copy.verify().entries == 0
+
+
+def test_a_backup_refuses_the_call_that_the_ledger_refuses(ledger, aiobr, target, tmp_path):
+    (tmp_path / "limit.ttl").write_text(LIMIT)
+    assert aiobr("files", "add", "guards", tmp_path / "limit.ttl").exit_code == 0
+    assert aiobr("files", "add", "rules", tmp_path / "limit.ttl").exit_code == 2
+    ledger.approve("urn:example:limit")
+    ledger.copy(target)
+    assert aiobr("files", "show", "guards/limit.ttl").stdout == LIMIT
+    aiobr("files", "remove", "guards/limit.ttl")
+    assert ledger.files() == {}
+    with Ledger.open(target) as copy:
+        assert copy.check(Step("refund", arguments={"amount": 900}))[0].refuses
