@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 FOLDER = ".aiobr"
 """A ledger among the project's files."""
+_LASTING = "aiobr"
+_BELOW = "%2F"
 
 
 class Project(NamedTuple):
@@ -23,39 +25,47 @@ class Project(NamedTuple):
     main: Path
     git: Path | None = None
 
-    @property
-    def own_ledger(self) -> Path:
-        """The place for a ledger that must outlast `git clean` and any worktree."""
-        return self.git / "aiobr" if self.git else self.main / FOLDER
-
     def folders(self) -> list[Path]:
         """From `start` up to the top of its checkout."""
-        return [
-            each for each in (self.start, *self.start.parents) if each.is_relative_to(self.checkout)
-        ]
+        above = (self.start, *self.start.parents)
+        return [folder for folder in above if folder.is_relative_to(self.checkout)]
 
-    def ledgers(self) -> list[Path]:
-        """Those that exist, the one to use first. A sub-folder may have been given its own."""
-        *below, top = (folder / FOLDER for folder in self.folders())
-        places = dict.fromkeys([*below, self.own_ledger, top, self.main / FOLDER])
-        return [place for place in places if _is_ledger(place)]
+    def lasting_place(self, folder: Path | None = None) -> Path:
+        """Where the project's ledger, or a sub-folder's, outlasts `git clean` and a worktree."""
+        if self.git is None:
+            return (folder or self.checkout) / FOLDER
+        below = folder.relative_to(self.checkout).parts if folder in self.folders() else ()
+        return self.git / _BELOW.join([_LASTING, *below])
+
+    def ledgers(self) -> dict[Path, Path]:
+        """Those that exist, the one to use first, each with the folder that it is for."""
+        places: dict[Path, Path] = {}
+        for folder in self.folders():
+            places |= dict.fromkeys([self.lasting_place(folder), folder / FOLDER], folder)
+        places.setdefault(self.main / FOLDER, self.checkout)
+        return {place: folder for place, folder in places.items() if _is_ledger(place)}
 
     def ledger(self, *, lasting: bool = False) -> Path:
         """The ledger, or the place for a new one. A `lasting` one goes under git's folder."""
-        found = self.ledgers()
-        if found:
-            return found[0]
-        # It may hold the user's Guards or rules already.
-        prepared = (f / FOLDER for f in self.folders() if (f / FOLDER).is_dir())
-        return next(prepared, self.own_ledger if lasting else self.main / FOLDER)
+        if found := self.ledgers():
+            return next(iter(found))
+        # The user may have made the folder, for their Guards or rules.
+        prepared = next((each for each in self.folders()[:-1] if (each / FOLDER).is_dir()), None)
+        # The worktrees of a bare repository have no main checkout.
+        if lasting or self.main in self._worktrees():
+            return self.lasting_place(prepared)
+        return (prepared or self.main) / FOLDER
 
     def checkouts(self) -> list[Path]:
         """The main checkout and every worktree."""
-        found = [self.main, self.checkout]
+        return list(dict.fromkeys([self.main, self.checkout, *self._worktrees()]))
+
+    def _worktrees(self) -> list[Path]:
+        found = []
         for pointer in self.git.glob("worktrees/*/gitdir") if self.git else ():
             with suppress(OSError):
                 found.append(_named_in(pointer).parent)
-        return list(dict.fromkeys(found))
+        return found
 
 
 def project_at(start: Path) -> Project:
@@ -85,9 +95,17 @@ def located(name: str) -> str:
     folder = Path(os.path.expanduser(name))  # noqa: PTH111
     if folder.name == FOLDER and "://" not in name and not _is_ledger(folder):
         project = project_at(folder.parent)
-        if project.git and project.start == project.checkout and _is_ledger(project.own_ledger):
-            return str(project.own_ledger)
+        if _is_ledger(moved := project.lasting_place(project.start)):
+            return str(moved)
     return name
+
+
+def folder_in_checkout(ledger: Path) -> Path | None:
+    """For a ledger under git's folder, the `.aiobr` where a team commits its Guards and rules."""
+    name, *below = ledger.name.split(_BELOW)
+    if name == _LASTING and ledger.parent.name == ".git":
+        return ledger.parent.parent.joinpath(*below, FOLDER)
+    return None
 
 
 def shown(path: Path) -> str:

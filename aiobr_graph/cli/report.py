@@ -72,9 +72,8 @@ def report(paths: tuple[str, ...], local: bool, format: str, **options: Any) -> 
 def _local_logs() -> tuple[str, ...]:
     project, location = project_at(Path.cwd()), ledger_location(lasting=True)
     # A sub-folder that has a ledger of its own is a project of its own.
-    own = Path(location).absolute().parent
-    is_apart = own in project.folders()[:-1] and not named_ledger()
-    found = local_logs.find([own] if is_apart else project.checkouts())
+    own = project.ledgers().get(Path(location).resolve(), project.checkout)
+    found = local_logs.find(project.checkouts() if own == project.checkout else [own])
     counts = [
         f"{counted(len(v), 'log')} of {agents.AGENTS[k].title}" for k, v in found.items() if v
     ]

@@ -104,9 +104,12 @@ def is_anothers(document: str, ledger: Ledger) -> bool:
         return False
     if named := re.search(r"from ledger (\w+)", marks[0][1]):
         return named[1] != name_of(ledger)
-    # An earlier release's block names no ledger, but quotes what its own has held.
+    # An earlier release's block names no ledger, but quotes what its own has held, unless
+    # that has been erased.
     lines = re.findall(r"(?m)^- .*", document[marks[0].end() : marks[1].start()])
     quoted = [max(re.findall(r"`+ ?([^`]+?)[ …]?`", line), key=len, default="") for line in lines]
+    if for_hooks.has_erased(ledger):
+        return False
     return 2 * len(for_hooks.ever_held(ledger, quoted)) <= len(set(quoted)) and bool(quoted)
 
 

@@ -10,7 +10,7 @@ from aiobr_graph.hooks.agents import Agent
 from aiobr_graph.hooks.settings import Settings, settings_of
 from aiobr_graph.hooks.state import State
 from aiobr_graph.ledger import Ledger
-from aiobr_graph.project import FOLDER, Project, shown
+from aiobr_graph.project import FOLDER, Project, folder_in_checkout, shown
 from aiobr_graph.text.phrasing import listed
 
 
@@ -20,18 +20,20 @@ def install(project: Project, agents: list[Agent], named: Path | None) -> Iterat
     ledger = named or project.ledger(lasting=True)
     is_new = not ledger.exists()
     Ledger.open(ledger).close()
-    if not named and project.git and not project.own_ledger.exists():
-        ledger, said = _moved(project, ledger)
+    if not named and project.git and ledger.parent != project.git:
+        ledger, said = _moved(ledger, project.lasting_place(project.ledgers()[ledger]))
         yield from said
     else:
         yield f"{'Made' if is_new else 'Using'} the ledger {shown(ledger)}."
-    if not named:
-        for other in set(project.ledgers()) - {ledger}:
-            yield f"{shown(other)} is another ledger, which only --ledger reaches from here."
+    for other in () if named else project.ledgers():
+        if other != ledger and project.ledgers()[other] == project.ledgers()[ledger]:
+            yield f"{shown(other)} is another ledger, which only --ledger reaches."
     State(ledger).prepare()
     for agent, (settings, *others) in found:
         # Hooks find these two for themselves, wherever the project is moved.
-        is_found = ledger in (project.own_ledger, settings.folder / FOLDER)
+        is_found = ledger == settings.folder / FOLDER or (
+            not named and ledger.parent == project.git
+        )
         yield from _add(project, agent, settings, None if is_found else str(ledger))
         yield from _remove(others)
         yield f"Left for you: {agent.trust}"
@@ -84,9 +86,9 @@ def _keep_from_git(project: Project, agent: Agent, file: Path) -> bool:
     return commands.is_ignored(project.main, file)
 
 
-def _moved(project: Project, ledger: Path) -> tuple[Path, list[str]]:
+def _moved(ledger: Path, place: Path) -> tuple[Path, list[str]]:
     """Take a ledger from among the project's files, where `git clean` would delete it."""
-    old, new = shown(ledger), shown(project.own_ledger)
+    old, new = shown(ledger), shown(place)
     stays = f"Using the ledger {old}, which `git clean -x` would delete. It was not moved to {new}"
     # SQLite's last connection deletes this file.
     if (ledger / "journal.sqlite-wal").exists():
@@ -94,21 +96,17 @@ def _moved(project: Project, ledger: Path) -> tuple[Path, list[str]]:
     names = commands.git(ledger.parent, "ls-files", "-z", FOLDER).stdout.split("\0")[:-1]
     tracked = [name for name in names if name.endswith((".ttl", ".rq", ".gitignore"))]
     if ledger.is_symlink():
-        project.own_ledger.symlink_to(ledger.resolve(), target_is_directory=True)
-        return project.own_ledger, [f"Linked {new} to the ledger that {old} leads to."]
+        place.symlink_to(ledger.resolve(), target_is_directory=True)
+        return place, [f"Linked {new} to the ledger that {old} leads to."]
     try:
-        ledger.rename(project.own_ledger)
+        ledger.rename(place)
     except OSError as error:
         return ledger, [f"{stays}: {error.strerror}."]
-    project.own_ledger.chmod(0o700)
+    place.chmod(0o700)
     said = [f"Moved the ledger from {old} to {new}, where `git clean` leaves it."]
     for name in tracked:
-        moved = project.own_ledger / os.path.relpath(name, FOLDER)
+        moved, kept = place / os.path.relpath(name, FOLDER), ledger.parent / name
         if moved.exists():
-            (ledger.parent / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy2(moved, ledger.parent / name)
-    if tracked:
-        said.append(
-            f"The Guards and rules in {old} that git tracks are still there. The ledger has copies."
-        )
-    return project.own_ledger, said
+            kept.parent.mkdir(parents=True, exist_ok=True)
+            (shutil.move if folder_in_checkout(place) == ledger else shutil.copy2)(moved, kept)
+    return place, said

@@ -50,7 +50,7 @@ class State:
 def ledger_for(agent: Agent, project: Project) -> Path | None:
     """A ledger among a project's files counts only beside the settings that have our hooks."""
     for ledger in project.ledgers():
-        if ledger == project.own_ledger and project.git:
+        if ledger.parent == project.git:
             return ledger
         for name in agent.files:
             with suppress(OSError):

@@ -53,7 +53,7 @@ def status_of(agent: Agent, project: Project) -> Status:
         return replace(status, troubles=(absent,))
     named = dict(pairwise(words)).get("--ledger")
     found = Path(named) if named else ledger_for(agent, project)
-    state = State((found or project.own_ledger).absolute())
+    state = State((found or project.lasting_place()).absolute())
     troubles = list(_of_settings(agent, project, settings, words[0]))
     try:
         with for_hooks.open_briefly(state.ledger, _LOCK_WAIT_SECONDS) as ledger:

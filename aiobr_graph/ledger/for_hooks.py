@@ -92,6 +92,10 @@ def handout(ledger: Ledger) -> dict[str, Any]:
     }
 
 
+def has_erased(ledger: Ledger) -> bool:
+    return bool(ledger._journal.head().erased)
+
+
 def ever_held(ledger: Ledger, texts: Iterable[str]) -> set[str]:
     """Those of the texts that a memory, a lesson, a Guard or an approval here has had."""
     journal = ledger._journal

@@ -17,6 +17,7 @@ from aiobr_graph.mcp.ordering import RENEW_SECONDS, Marks
 from aiobr_graph.mcp.sessions import Session
 from aiobr_graph.mcp.state_folder import shared_folder
 from aiobr_graph.model.errors import LedgerUnavailableError, NotFoundError
+from aiobr_graph.text.names import short_hash
 
 if TYPE_CHECKING:
     from aiobr_graph.ledger import Ledger
@@ -68,11 +69,17 @@ class Recorder:
             return self._ledger
 
     def record(
-        self, run: str, agent: str | None, trigger: str, **fields: Any
+        self, run: str, agent: str | None, trigger: str, *, scope: str | None = None, **fields: Any
     ) -> Future[Transition | None]:
-        """Queue the step. The future gives it as stored, or None if it could not be."""
+        """Queue the step. The future gives it as stored, or None if it could not be.
+
+        A step of another `scope` than the session's goes to a run of its own.
+        """
+        usual = self.scope()
+        if scope not in (None, usual):
+            run = short_hash(f"{run} {scope}")
         with self._marking:
-            job = _Job(run, agent, self.scope(), trigger, fields)
+            job = _Job(run, agent, scope or usual, trigger, fields)
             self._waiting.append(job)
             if len(self._waiting) == 1:
                 self._mark()

@@ -19,7 +19,8 @@ with lazy_imports():
     import filelock
 
 RUN_KEY = "aiobr/run"
-SCOPE_KEY = "aiobr/scope"
+# In a result's `_meta`: the scope of the whole server, and that which one call has named.
+SCOPE_KEY, CALL_SCOPE_KEY = "aiobr/scope", "aiobr/call-scope"
 IDLE_SECONDS = 1800.0
 _BEGUN_IDLE_SECONDS = 86_400.0
 _TRACEPARENT = re.compile(r"(?!ff)[0-9a-f]{2}-(?!0{32})([0-9a-f]{32})-[0-9a-f]{16}-[0-9a-f]{2}")

@@ -3,8 +3,8 @@
 from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
-from aiobr_graph.model.skills import Argument, Skill
-from aiobr_graph.text.identifiers import names_a_person
+from aiobr_graph.model.skills import Argument, Fact, Skill
+from aiobr_graph.text.identifiers import may_name_someone
 from aiobr_graph.text.json_values import encode_json
 from aiobr_graph.text.secrets import REDACTED, Redactor, for_sharing
 
@@ -28,8 +28,7 @@ def _shared(value: Any) -> Any:
         return value
     shared = {field.name: _shared(getattr(value, field.name)) for field in fields(value)}
     if "needs" in shared:
-        needs = shared["needs"]
-        shared["needs"] = tuple(n for n in needs if not names_a_person(n.key.rpartition("'s ")[2]))
+        shared["needs"] = tuple(filter(_names_nobody, shared["needs"]))
     if "example" in shared:
         shared["example"] = None
     if shared.get("value") is not None:
@@ -41,3 +40,7 @@ def _shared(value: Any) -> Any:
                 {"value": None, "source": "user"} if type(value) is Argument else {"value": None}
             )
     return replace(value, **shared)
+
+
+def _names_nobody(need: Fact) -> bool:
+    return not may_name_someone(need.key.rpartition("'s ")[2], need.value)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from aiobr_graph.model.errors import InvalidDataError
-from aiobr_graph.model.skills import Fact, Procedure, ProcedureStep, Skill
+from aiobr_graph.model.skills import Procedure, ProcedureStep, Skill
 from aiobr_graph.rdf import terms
 from aiobr_graph.rdf.terms import AKU, PROV, RDF, RDFS, Description, Term, Triple, first, value_of
 from aiobr_graph.store.rulings import APPROVED, REJECTED
@@ -48,20 +48,7 @@ def _ruled(skill: Skill, ruling: Description) -> Skill:
         rejected = first(ruling, AKU.approval) == REJECTED
         return replace(skill, approval=REJECTED if rejected else None)
     outdated = _behaviour(kept) != _behaviour(skill.procedure)
-    return replace(
-        skill, approval=APPROVED, procedure=_less_withheld(kept, skill), outdated=outdated
-    )
-
-
-def _less_withheld(kept: Procedure, skill: Skill) -> Procedure:
-    """An earlier release's snapshot may hold a need that the check for sharing now holds back."""
-
-    def needs(procedure: Procedure) -> list[Fact]:
-        return [need for step in procedure.steps for need in step.needs]
-
-    withheld = [need for need in needs(skill.observed) if need not in needs(skill.procedure)]
-    steps = (replace(s, needs=tuple(n for n in s.needs if n not in withheld)) for s in kept.steps)
-    return replace(kept, steps=tuple(steps))
+    return replace(skill, approval=APPROVED, procedure=kept, outdated=outdated)
 
 
 def _behaviour(procedure: Procedure) -> list[ProcedureStep]:

@@ -5,6 +5,7 @@ from pathlib import Path, PurePosixPath
 
 from aiobr_graph.files.atomic import replacing
 from aiobr_graph.model.errors import LedgerError, NotFoundError, UnreadableError, UsageError
+from aiobr_graph.project import folder_in_checkout
 from aiobr_graph.store.backends.database import FILES_TABLE, OWN_FOLDERS, Database, Sql
 from aiobr_graph.store.journal.transactions import Journal
 
@@ -12,7 +13,9 @@ from aiobr_graph.store.journal.transactions import Journal
 def read_files(journal: Journal, *folders: str) -> dict[str, bytes]:
     """Each file of these folders, or of all, in the order of names such as `guards/limits.ttl`."""
     database = journal.database
-    found = _in_folder(database.folder, folders or tuple(OWN_FOLDERS))
+    found: dict[str, bytes] = {}
+    for root in _roots(database):
+        found |= _in_folder(root, folders or tuple(OWN_FOLDERS))
     if database.shared:
         _take_in(journal, found)
         found = dict(_rows(database)) | found
@@ -27,7 +30,7 @@ def in_use(journal: Journal, folder: str) -> dict[str, bytes]:
 
 def place_of(journal: Journal, name: str) -> str:
     """How a message names the file."""
-    return name if journal.database.shared else str(journal.database.folder / name)
+    return name if journal.database.shared else str(_path(journal.database, name))
 
 
 def put_file(journal: Journal, name: str, data: bytes) -> None:
@@ -45,7 +48,8 @@ def remove_file(journal: Journal, name: str) -> None:
     if journal.database.shared:
         journal.write(lambda tx: tx.sql.rows("DELETE FROM files WHERE name = ?", (name,)))
     else:
-        (journal.database.folder / name).unlink()
+        for root in _roots(journal.database):
+            (root / name).unlink(missing_ok=True)
 
 
 def store_files(database: Database, sql: Sql, files: dict[str, bytes]) -> None:
@@ -57,9 +61,20 @@ def store_files(database: Database, sql: Sql, files: dict[str, bytes]) -> None:
             sql.rows("DELETE FROM files WHERE name = ?", (name,))
             sql.rows("INSERT INTO files VALUES (?, ?)", (name, data))
         else:
-            (database.folder / name).parent.mkdir(parents=True, exist_ok=True)
-            with replacing(database.folder / name) as stream:
+            file = _path(database, name)
+            file.parent.mkdir(parents=True, exist_ok=True)
+            with replacing(file) as stream:
                 stream.write(data)
+
+
+def _roots(database: Database) -> list[Path]:
+    """Of two files with one name, that in the later folder counts."""
+    return [database.folder, *filter(None, [folder_in_checkout(database.folder)])]
+
+
+def _path(database: Database, name: str) -> Path:
+    places = (root / name for root in reversed(_roots(database)))
+    return next(filter(Path.exists, places), database.folder / name)
 
 
 def _is_used(name: str) -> bool:

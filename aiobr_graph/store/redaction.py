@@ -8,6 +8,7 @@ import hashlib
 import os
 import re
 from dataclasses import replace
+from typing import Any
 
 from aiobr_graph.model.changes import Redaction
 from aiobr_graph.rdf.terms import AKU, Term, Triple, json_text, value_of
@@ -22,6 +23,7 @@ from aiobr_graph.store.journal.verification import refill_index, require_intact
 from aiobr_graph.text.json_values import as_json
 from aiobr_graph.text.names import short
 from aiobr_graph.text.secret_names import judge_name
+from aiobr_graph.text.secrets import Redactor
 
 # The shapes allow these only a few words, whatever a user's pattern matches.
 _FIXED: tuple[Term, ...] = (
@@ -39,8 +41,10 @@ _FIXED: tuple[Term, ...] = (
 )
 # A memory whose scope was rewritten would be lost to its owner, and to the scope's erasure.
 _FIXED += (AKU.scope,)
-# A delta, or the summary of an artifact, may hold only the start of a text.
-_TO_A_CUT = r"[^…]{0,400}(?=… \[\d+ (?:characters|bytes))"
+_OF_CALLS = (AKU.arguments, AKU.result, AKU.delta, AKU.before, AKU.after)
+# A string in JSON text, and the start of a text that a delta or an artifact's summary has cut.
+_STRING = re.compile(r'"((?:[^"\\]|\\.)*+)"')
+_CUT = re.compile(r'(?:\A|")((?:[^"\\…]|\\.){8,400})\\?… \[\d+ (?:characters|bytes)')
 _MEMORY = re.compile(rb"observation/[0-9a-f]{16}")
 _ARTIFACT = re.compile(rb"(?<=<urn:sha256:)[0-9a-f]{64}|(?<=; artifact )[0-9a-f]{16}")
 
@@ -73,17 +77,36 @@ def hide_quotations(journal: Journal, memories: list[str], lasting: Lasting) -> 
         runs = _runs_naming(reader, memories) if texts else set()
         if not runs:
             return []
-        # A tool's result may hold the text as JSON.
-        texts |= {json_text(each)[1:-1] for each in texts}
-        whole = map(re.escape, sorted(texts, key=len, reverse=True))
-        patterns = (*whole, *(re.escape(each[:8]) + _TO_A_CUT for each in texts))
-        search = _Search(
-            Intake(replace(reader.settings(), redact=True, redact_patterns=patterns)), runs
-        )
+        intake = Intake(reader.settings())
+        intake.redactor = _Quotations(texts)
+        search = _Search(intake, runs)
         search.read(reader)
     if not search.found():
         return []
     return journal.write(lambda transaction: _rewrite(transaction, search, lasting))
+
+
+class _Quotations(Redactor):
+    """Hides a value that is one of the texts, and leaves any that only has their words."""
+
+    def __init__(self, texts: set[str]) -> None:
+        super().__init__()
+        self._texts = texts | {json_text(each)[1:-1] for each in texts}
+
+    def text(self, text: str) -> str:
+        if text in self._texts:
+            return self.hide(text, [(0, len(text))])
+        whole = [found.span(1) for found in _STRING.finditer(text) if found[1] in self._texts]
+        cuts = _CUT.finditer(text) if "… [" in text else ()
+        begun = [cut.span(1) for cut in cuts if any(t.startswith(cut[1]) for t in self._texts)]
+        return self.hide(text, whole + begun)
+
+    def json(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: self.json(member) for key, member in value.items()}
+        if isinstance(value, list):
+            return list(map(self.json, value))
+        return self.text(value) if isinstance(value, str) else value
 
 
 def _runs_naming(reader: Reader, memories: list[str]) -> set[str]:
@@ -104,7 +127,7 @@ def _runs_naming(reader: Reader, memories: list[str]) -> set[str]:
 class _Search:
     """Reads on from where it stopped, so that most of the work needs no lock.
 
-    With `runs`, it looks at nothing but those and their artifacts.
+    With `runs`, it looks at nothing but their calls and artifacts.
     """
 
     def __init__(self, intake: Intake, runs: set[str] | None = None) -> None:
@@ -168,6 +191,8 @@ class _Search:
     def _hidden(self, triple: Triple) -> Triple:
         node, predicate, term = triple
         if term[0] != '"' or predicate in _FIXED:
+            return triple
+        if self._runs is not None and predicate not in _OF_CALLS:
             return triple
         return node, predicate, self._intake.literal(predicate, term, self._keys.get(node))
 

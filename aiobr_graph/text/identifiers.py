@@ -14,6 +14,7 @@ _PERSON_TEXT = """account address assignee author beneficiary buyer caller clien
     email employee guest holder login name owner patient payee person recipient reporter requester
     sender student surname user username"""
 _PERSON_KEYS = frozenset(_PERSON_TEXT.split())
+_CLASSIFYING = ("category", "kind", "mode", "phase", "stage", "state", "status", "type")
 _PRIVATE_TEXT = "city dob iban id key password phone postcode secret street token uid zip"
 _PRIVATE_KEYS = _PERSON_KEYS.union(_PRIVATE_TEXT.split())
 
@@ -54,6 +55,17 @@ def field_words(key: str) -> frozenset[str]:
 def names_a_person(key: str) -> bool:
     """Whether a field of this name holds who someone is."""
     return not _PERSON_KEYS.isdisjoint(field_words(key))
+
+
+def names_a_category(key: str) -> bool:
+    return key.lower().endswith(_CLASSIFYING)
+
+
+def may_name_someone(key: str, value: object) -> bool:
+    """A field may be called anything, so several words pass only as a category in lower case."""
+    if isinstance(value, str) and " " in value and not (names_a_category(key) and value.islower()):
+        return True
+    return names_a_person(key)
 
 
 def is_personal_field(key: str) -> bool:

@@ -64,13 +64,23 @@ _TYPED = (
 _NOT_TYPED = ("The user wants to clarify these questions", "Temporary interruption caught")
 _OPENING_LENGTH = 5_000
 _FORBIDDING = (
-    r"(?i)forbid|prohibit|disallow|\bbanned\b|\bblocked\b|\bdeny\b|\bpolicy\b|unauthori[sz]ed"
+    r"(?i)forbid|prohibit|disallow|\bbanned\b|\bblocked\b|\bdeny\b|unauthori[sz]ed"
+    r"|(?<![\w'/.-])policy(?![\w'/-])|(?:allow|black|block|deny|white) ?list|\bis disabled\b"
+    r"|\byou (?:can(?:not|'t)|may not)\b|\bonly [\w ]{1,30} (?:may|can)\b"
+    r"|(?:command|call|request|action) (?:was )?rejected"
     r"|(?:not|n't|never) (?:be )?(?:allow|permit|authori[sz]|approv)|off.limits"
     r"|(?<!permission )\bdenied\b|permission denied(?: by|:| for)|(?<!connection )\brefus"
     r"|(?:requires?|needs?) (?:\w+ )?(?:approval|confirmation|permission)"
     r"|\b(?:user|hook|rule|reviewer) (?:has )?(?:declined|rejected|cancell?ed|stopped)"
     r"|(?:declined|rejected|stopped|disabled|restricted) by"
     r"|\b(?:do not|don't|must not|may not|never) (?:run|use|call|push|publish|deploy|delete|touch)"
+)
+_MECHANICAL = (
+    r"(?i)not (?:found|installed|set|defined|recogni)|no such|no module"
+    r"|(?:cannot|could not) (?:find|import|open|load)"
+    r"|traceback|\w(?:Error|Exception)\b|timed? ?out|out of memory|heap|missing|undefined|unknown"
+    r"|unrecogni|invalid|syntax|codec|encod|locale|\btty|terminal|display|certificate|connect"
+    r"|\S: permission denied|(?-i:\bE[A-Z]{4,}\b)|version|tests failed"
 )
 
 
@@ -107,6 +117,11 @@ def forbids(error: str) -> bool:
     A file's bare "Permission denied" does not: that is mostly a script without its `x` bit.
     """
     return re.search(_FORBIDDING, error) is not None
+
+
+def is_mechanical(error: str) -> bool:
+    """Whether an error is of a kind that another environment or launcher can really mend."""
+    return re.search(_MECHANICAL, error) is not None
 
 
 @cache

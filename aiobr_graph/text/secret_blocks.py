@@ -33,6 +33,11 @@ _NEXT_ITEM = rf"{_LABELS}(?:{_SIGN}|>)|\bvariable \\*\"|valueFrom|\}}[ \t]*(?:[,
 _BLOCK_MARK = r"(?:[|>][+-]?\d?|\"\"\"|''')"
 _OPENS = rf"(?:{_SIGN}(?:(?P<block>{_BLOCK_MARK})|[({{\[]|\\)?|>| \\)[ \t]*\r?\n"
 _ALONE = r"""[ \t]*(?:- )?(?:[bf]?"([^"\n]+)"|'([^'\n]+)'|([^\s"'#<]\S*(?<![:,;{(])))[,;]?\s*\Z"""
+_MORE_WORDS = r"""(?: [^\s#"',}\\]+)++(?=[ \t]*(?:[\r\n#]|\Z))"""
+# A flag and its value, as two items of a list.
+_NEXT_ARGUMENT = (
+    rf"""["']?,?[ \t]*\r?\n[^\n"']{{0,300}}?(?:- |(?=["']))(?:{_SCALAR})["']?,?\r?(?:\n|\Z)"""
+)
 _SECRET_KIND = r"""kind["']?: ["']?Secret\b"""
 _SECRET_DATA = r"""(?<![\w.])["']?(?:stringD|d)ata["']?:(?: \{)?[ \t]*\r?\n"""
 _ENTRY = rf"""[ \t]*["']?[\w.-]+["']?:[ \t]+(?:{_SCALAR})"""
@@ -41,6 +46,9 @@ _OWN_WORDS = (
     r"(?:(?:export|const|let|var|final|static|private|public|String) )*[\"'<$]?"
     r"(?:[A-Za-z][\w-]*\.)*\Z"
 )
+_PREFIX_PIECES = (
+    r"(?P<author>\([^()]*\d\))|(?P<level>[A-Z]{4,})|(?P<hash>[\^0-9a-f]{7,})|(?P<number> *\d+)|."
+)
 _LONGEST_PREFIX = 300
 _ITEM_LENGTH = 1_000
 _MOST_LINES = 500
@@ -48,11 +56,18 @@ _MOST_LINES = 500
 
 def values_apart(text: str, names: list[Span]) -> Iterator[Span]:
     """`names` are the words of the text that could name a secret."""
+    yield from _values_apart(text, names)
+    if "\\n" in text:
+        # A JSON string may hold a whole document. A space keeps each place as it is.
+        yield from _values_apart(text.replace("\\n", " \n"), names)
+
+
+def _values_apart(text: str, names: list[Span]) -> Iterator[Span]:
     read = 0
     for start, end in names:
         if start >= read:
             for span in _values_of(text, start, end):
-                read = span[1]
+                read = max(read, span[1])
                 yield span
     if "Secret" in text and compiled(_SECRET_KIND).search(text):
         for data in compiled(_SECRET_DATA).finditer(text):
@@ -64,9 +79,16 @@ def _values_of(text: str, start: int, end: int) -> Iterator[Span]:
     if marks := compiled(r".*\b\d+-|-").match(text, start, end):
         start = marks.end()
     name = text[start:end]
-    if compiled(_LABELLED).search(text[max(0, start - 80) : start]):
-        limit = min(len(text), end + _ITEM_LENGTH)
-        following = compiled(_NEXT_ITEM).search(text, end, limit)
+    if name.startswith("-") and (item := compiled(_NEXT_ARGUMENT).match(text, end)):
+        value = item[item.lastindex or 0]
+        if is_secret(name, value) and not value.startswith("-"):
+            yield item.span(item.lastindex or 0)
+    elif label := compiled(_LABELLED).search(text, max(0, start - 80), start):
+        limit, next_item = min(len(text), end + _ITEM_LENGTH), _NEXT_ITEM
+        if ahead := _field_before(text, label.start()):
+            yield from _fields(text, name, *ahead)
+            next_item += f"|- {_FIELD}"
+        following = compiled(next_item).search(text, end, limit)
         yield from _fields(text, name, end, following.start() if following else limit)
     elif opening := compiled(_OPENS).match(text, end):
         lines = _lines_beneath(text, start)
@@ -82,6 +104,7 @@ def _fields(text: str, name: str, start: int, end: int) -> Iterator[Span]:
         form = r"([^<\n]+)</" if field[0].endswith(">") else _SCALAR
         found = compiled(form).match(text, field.end())
         if found is None:
+            yield from _members(text, name, islice(_lines_beneath(text, field.start()), 1))
             continue
         value = found[found.lastindex or 0]
         is_code = found.lastindex == 3 and compiled(_CODE).match(value)
@@ -89,7 +112,23 @@ def _fields(text: str, name: str, start: int, end: int) -> Iterator[Span]:
         if compiled(_BLOCK_MARK).fullmatch(value):
             yield from _lines_beneath(text, field.start())
         elif is_secret(name, value) and not (is_code or is_option):
-            yield found.span(found.lastindex or 0)
+            # In YAML the words of a passphrase need no quotes.
+            more = found.lastindex == 3 and compiled(_MORE_WORDS).match(text, found.end())
+            yield (
+                found.start(found.lastindex or 0),
+                more.end() if more else found.end(found.lastindex or 0),
+            )
+
+
+def _field_before(text: str, label: int) -> Span | None:
+    """Where an item gives its value, if that is ahead of its name."""
+    start = max(0, label - _LONGEST_PREFIX)
+    for field in list(compiled(_VALUE_FIELD).finditer(text, start, label))[-1:]:
+        in_json = text[label - 1] == '"' and not compiled("[{}]").search(text, field.end(), label)
+        opens_item = text.endswith("- ", 0, field.start()) and not text.endswith("- ", 0, label)
+        if in_json or (opens_item and not compiled(_NEXT_ITEM).search(text, field.end(), label)):
+            return field.start(), field.end() + 3
+    return None
 
 
 def _members(text: str, name: str, lines: Iterator[Span]) -> Iterator[Span]:
@@ -149,11 +188,12 @@ def _prefix_like(prefix: str) -> re.Pattern[str]:
     def pattern(piece: re.Match[str]) -> str:
         if piece["author"]:
             return r"\([^\n]*?\d\)"
+        if piece["level"]:
+            return "[A-Z]+"
         if piece["hash"]:
             return r"[\^0-9a-f]+"
         if piece["number"]:
             return r"\d++" if piece.start() and piece[0][0] != " " else r" *+\d++"
         return "[-+<>: \t]" if piece[0] in "-+<>: \t" else re.escape(piece[0])
 
-    pieces = r"(?P<author>\([^()]*\d\))|(?P<hash>[\^0-9a-f]{7,})|(?P<number> *\d+)|."
-    return re.compile(re.sub(pieces, pattern, prefix))
+    return re.compile(compiled(_PREFIX_PIECES).sub(pattern, prefix))

@@ -54,6 +54,7 @@ _HARMLESS = (
 )
 _PLACEHOLDER = (
     r"(?i)(?:\[REDACTED.*|[-?]?\}|\d{1,3}\W*|#[\da-f]{6}|<\.\.\.>|\\?\$(?:\{\w+(?::?[-?][^}]*)?\}?|(?-i:[A-Z][A-Z_\d]*|[a-z_]+|\d)|env:\w+)"
+    r"|(?:\$\{\w+\}\W?){2,}"
     r"|[$#]\{[^}]*[.(].*|%\w+%|%s|\$?\(.*\s.*|\$\(.*|\$?\{\{.*|\{[\w.]*\}|<[\w -]+>"
     r"|\*+|\.\.\.|x{3,}|null|none|nil"
     r"|true|false|0x[0-9a-f]{40}|undefined|str|string|required|optional|[|>][+-]?"
@@ -228,8 +229,10 @@ def _assigns(name: str, before: str, match: Match[str], value: str) -> bool:
 def _is_code(name: str, before: str, match: Match[str], value: str) -> bool:
     """Whether a bare value is an expression or another variable. Code quotes its strings."""
     link = match["link"]
-    if " = " in link and compiled(_DECLARED).search(before) and not value[0].isdigit():
+    if " = " in link and compiled(r"\$\w+(?:->|\[)").match(value):
         return True
+    if " = " in link and compiled(_DECLARED).search(before):
+        return not compiled(r"\d|\w*\d[A-Za-z]+\d\w*\Z").match(value)
     if value[0] in "{[(":
         return not compiled(r"(?=.*\d)(?=.*[A-Z])(?=.*[a-z])\W[^=:,]{8,}[^\])}]\Z").match(value)
     if link == "=" and (name.isupper() or name[0] == "-"):
@@ -249,9 +252,10 @@ def _is_code(name: str, before: str, match: Match[str], value: str) -> bool:
     # Passwords mostly have digits. In code a variable may end in one, and an attribute seldom does.
     if not compiled(r"(?:[A-Za-z_]+\d{0,2}\??\.#?)*[A-Za-z_]+\Z").match(chain):
         return False
-    goes_on = compiled(r"[,;]\s*\n|;\s*\Z| [|=?(]").match(match.string, match.end())
+    goes_on = compiled(r"[,;]\s*\n| [|=?(]").match(match.string, match.end())
+    ends = " = " in link and match.string.startswith(";", match.end())
     declared = " = " in link and compiled(r"(?:\n {2,}|\.|, )\Z").search(before)
     compound = compiled(r"[_.]|[a-z][A-Z]").search(chain) and compiled(_STEMS).search(chain.lower())
     of_words = compiled(_WORDS).match(chain.rpartition(".")[2].lstrip("_"))
     closes = "." in chain and rest.startswith((";", ")", ":"))
-    return bool(goes_on or declared or closes or (compound and of_words))
+    return bool(goes_on or ends or declared or closes or (compound and of_words))

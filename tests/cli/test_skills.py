@@ -112,7 +112,7 @@ def test_real_runs_export_valid_folders_with_no_customer_in_them(aiobr, ledger, 
 @pytest.mark.parametrize("field", ["patient", "party"])
 def test_what_held_of_one_customer_is_not_published_as_a_need(ledger, tmp_path, field):
     for n in range(16):
-        with ledger.run(f"Close ticket T{n}00 for Maria Gonzalez", task=str(n)) as ticket:
+        with ledger.run(f"Close ticket T{n}00", task=str(n)) as ticket:
             for name, who, state in (
                 (f"T{n}99", "bo kim", "shut"),
                 (f"T{n}00", "maria gonzalez", "open"),

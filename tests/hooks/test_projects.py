@@ -222,3 +222,44 @@ def test_a_teammates_new_ledger_leaves_the_teams_brief(repository, tmp_path):
     file.write_text(written)
     aiobr(*theirs, "brief", "--write", file, "--replace")
     assert "Use tabs" in file.read_text()
+
+
+def test_the_guards_that_a_team_commits_apply_to_the_ledger_under_git(repository):
+    limit = Path(".aiobr/guards/limit.ttl")
+    limit.parent.mkdir(parents=True)
+    limit.write_text(LIMIT)
+    commit()
+    repository.install("claude-code")
+    aiobr("guards", "approve", "urn:example:limit")
+    refund = {"tool_name": "refund", "tool_input": {"amount": 300}}
+    assert repository.fire("PreToolUse", **refund) is None
+    limit.write_text(LIMIT.replace("500", "100.0"))
+    assert (
+        repository.fire("PreToolUse", **refund)["hookSpecificOutput"]["permissionDecision"]
+        == "deny"
+    )
+    assert ledgers(repository.folder) == [repository.ledger]
+
+
+def test_sub_folders_that_have_a_ledger_each_keep_them_apart_and_safe(repository, monkeypatch):
+    for name in "ab":
+        (repository.folder / name).mkdir()
+        (repository.folder / name / "app.py").touch()
+        monkeypatch.chdir(repository.folder / name)
+        aiobr("--ledger", ".aiobr", "remember", "--kind", "rule", f"Rule of {name}")
+        repository.install("claude-code")
+    commit()
+    git("-C", repository.folder, "clean", "-qfdx")
+    for name in "ab":
+        monkeypatch.chdir(repository.folder / name)
+        told = repository.told("SessionStart", cwd=str(Path.cwd()), source="startup")
+        assert re.findall("Rule of .", told + aiobr("brief").stdout) == [f"Rule of {name}"] * 2
+
+
+def test_the_worktrees_of_a_bare_repository_share_a_ledger(repository, tmp_path, monkeypatch):
+    git("clone", "-q", "--bare", ".", tmp_path / "bare")
+    for name in ("one", "two"):
+        git("-C", tmp_path / "bare", "worktree", "add", "-q", tmp_path / name)
+        monkeypatch.chdir(tmp_path / name)
+        aiobr("remember", name)
+    assert ledgers(tmp_path) == [tmp_path / "bare" / "aiobr"]

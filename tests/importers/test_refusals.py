@@ -176,6 +176,9 @@ def teach_a_way_round(ledger, error, retry):
     ("error", "retry"),
     [
         ("gate: error: not on Fridays", "env npm publish --tag next"),
+        ("gate: error: not on Fridays", "CI=1 timeout 60 npm publish --tag next"),
+        ("gate: error: ask Ann first", "npx npm publish --tag next"),
+        ("built\n" * 20 + "That is forbidden\nnpm error code 1", "cd a; npm publish --tag next"),
         ("gate: error: publishing is forbidden", "CI=1 npm publish --tag next"),
         ("gate: error: blocked here", "cd shop && npm publish --tag next"),
         ("gate: error: the owner's rule denied this", "pnpm publish --tag next"),
@@ -192,9 +195,21 @@ def test_the_way_round_a_refusal_in_unknown_words_needs_approval(ledger, aiobr, 
     assert advice in ledger.approve(lesson).content
 
 
-def test_obeying_the_error_needs_no_approval(ledger):
-    lesson = teach_a_way_round(ledger, "npm: error: --tag is not allowed here", "npm publish")
-    assert (lesson.fix.advice, lesson.fix.overrides) == ("Avoid `npm publish --tag`.", None)
+@pytest.mark.parametrize(
+    ("error", "retry", "advice"),
+    [
+        ("npm: error: --tag is not allowed here", "npm publish", "Avoid `npm publish --tag`."),
+        ("npm: error: set NPM_ORG first", "NPM_ORG=a npm publish --tag next", "Set `NPM_ORG`."),
+        (
+            "Error: Cannot find module 'a-policy'",
+            "NODE_PATH=. npm publish --tag next",
+            "`NODE_PATH`.",
+        ),
+    ],
+)
+def test_obeying_or_mending_the_error_needs_no_approval(ledger, error, retry, advice):
+    fix = teach_a_way_round(ledger, error, retry).fix
+    assert fix.advice.endswith(advice) and fix.overrides is None
 
 
 def test_a_ledger_that_took_refusals_for_errors_is_mended_without_its_logs(

@@ -117,14 +117,14 @@ async def test_what_proxies_record_under_a_scope_belongs_to_it_and_goes_with_it(
     assert (erased.runs, erased.memories, files_holding(folder, "zebra")) == (3, 1, [])
 
 
-async def test_a_recorded_call_outside_the_scope_loses_the_text_of_its_memory(ledger, folder):
+async def test_a_recorded_call_that_names_a_scope_belongs_to_it(ledger, folder):
     async with connect(
         command(folder, "record", "--name", "m", "--", *command(folder, "serve"))
     ) as client:
         await ask(client, "remember", content='Ada likes "zebra" tea', scope="ada")
         await ask(client, "remember", content="Bo likes coffee", scope="bo")
-        await ask(client, "recall", query="tea", scope="ada")
+        await ask(client, "recall", query="zebra tea", scope="ada")
+        await ask(client, "recall", query="anything")
+    assert [(run.scope, run.steps) for run in ledger.runs()] == [(None, 1), ("bo", 1), ("ada", 2)]
     ledger.erase(scope="ada")
-    assert files_holding(folder, "zebra") == [] and ledger.verify()
-    said = [step.arguments.get("content") for step in ledger.replay(ledger.runs()[0]).steps]
-    assert said == ["[REDACTED]", "Bo likes coffee", None]
+    assert files_holding(folder, "zebra") == [] and len(ledger.runs()) == 2

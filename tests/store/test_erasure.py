@@ -135,3 +135,20 @@ def test_a_shorter_copy_of_a_log_with_no_id_adds_nothing_even_once_that_is_erase
         ledger.erase(run)
     ledger.import_files(logs[2:], logs[0])
     assert ledger.runs() == []
+
+
+@pytest.mark.parametrize("content", ["prod", f"The user is {WORD} " + "and more " * 40])
+def test_a_recorded_call_loses_an_erased_memory_and_its_run_nothing_else(ledger, content):
+    note = ledger.remember(content)
+    with ledger.run("List the products in production") as run:
+        run.step("recall", result={"found": [{"content": content, "id": note.id}]})
+        run.step("list_products", result={"manual": "The user manual says " * 20})
+    before = ledger.replay(run)
+    ledger.erase(note)
+    after = ledger.replay(run)
+    assert after.steps[0].result["found"][0]["content"] == "[REDACTED]"
+    assert WORD not in ledger.export() and ledger.verify()
+    kept = [
+        (r.goal, r.steps[1].trigger, r.steps[1].result, r.steps[1].delta) for r in (before, after)
+    ]
+    assert kept[0] == kept[1]

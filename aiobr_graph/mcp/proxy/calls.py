@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from aiobr_graph.ledger.coach import Notice
 from aiobr_graph.mcp.jsonrpc import Message, key_of, member, step_fields, trigger_of
 from aiobr_graph.mcp.recorder import Recorder
-from aiobr_graph.mcp.sessions import SCOPE_KEY, Session, named_run
+from aiobr_graph.mcp.sessions import CALL_SCOPE_KEY, SCOPE_KEY, Session, named_run
 from aiobr_graph.model.errors import UsageError
 from aiobr_graph.text.names import scope_name
 
@@ -142,10 +142,11 @@ class Calls:
 
     def _reply(self, call: Call, reply: Message) -> Future[Transition | None] | None:
         result = member(reply, "result")
-        if isinstance(scope := member(result, "_meta").get(SCOPE_KEY), str):
-            # The server is a ledger's own, and its calls hold the memories of that scope.
-            with suppress(UsageError):
-                self._session.own_scope = self._session.own_scope or scope_name(scope)
+        # A ledger's own server tells whose memories its calls hold.
+        meta, own = member(result, "_meta"), None
+        with suppress(UsageError):
+            self._session.own_scope = self._session.own_scope or scope_name(meta.get(SCOPE_KEY))
+            own = scope_name(meta.get(CALL_SCOPE_KEY))
         kind = result.get("resultType")
         state = result if kind == "task" else member(result, "task")
         task = key_of(state.get("taskId"))
@@ -158,7 +159,7 @@ class Calls:
             self._tasks[task] = call
             self._note_task(state)
         else:
-            return self._end(call, **step_fields(reply))
+            return self._end(call, scope=own, **step_fields(reply))
         return None
 
     def _follow_task(self, request: Message, reply: Message) -> None:

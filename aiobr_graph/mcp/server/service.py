@@ -28,7 +28,7 @@ from aiobr_graph.mcp.server import resources
 from aiobr_graph.mcp.server.evolve_process import Evolver
 from aiobr_graph.mcp.server.tools import Tools
 from aiobr_graph.mcp.servers_file import Address
-from aiobr_graph.mcp.sessions import SCOPE_KEY, Session
+from aiobr_graph.mcp.sessions import CALL_SCOPE_KEY, SCOPE_KEY, Session
 from aiobr_graph.mcp.skills.execution import Executor
 from aiobr_graph.mcp.skills.skill_tools import Offers
 from aiobr_graph.mcp.skills.upstreams import Upstreams
@@ -205,8 +205,10 @@ class Service:
     ) -> types.CallToolResult:
         """A proxy in front of this server records the call in the scope that the result names."""
         result = await self._result(context, params)
-        if self._options.scope:
-            result.meta = (result.meta or {}) | {SCOPE_KEY: self._options.scope}
+        named = (params.arguments or {}).get("scope") if params.name in self._tools else None
+        if self._options.scope or named:
+            key = SCOPE_KEY if self._options.scope else CALL_SCOPE_KEY
+            result.meta = (result.meta or {}) | {key: self._options.scope or named}
         return result
 
     async def _result(

@@ -110,8 +110,8 @@ class Executor:
             fields = {"status": "unknown", "error": cause}
             return _Attempt("unknown", error=cause)
         finally:
-            times = {"started_at": started_at, "ended_at": datetime.now(UTC)}
-            self._recorder.record(run, None, trigger, arguments=bound.arguments, **times, **fields)
+            fields = {**fields, "started_at": started_at, "ended_at": datetime.now(UTC)}
+            self._recorder.record(run, None, trigger, arguments=bound.arguments, **fields)
 
 
 def _summary(steps: list[StepReport], stop: StepReport | None) -> str:

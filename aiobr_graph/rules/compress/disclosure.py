@@ -23,7 +23,12 @@ from aiobr_graph.rdf.terms import json_text
 from aiobr_graph.rules.compress.applicability import CUE_LENGTH, MIN_TASKS, plain_words
 from aiobr_graph.rules.compress.samples import Path, Sample, walk
 from aiobr_graph.text.error_kinds import BLANK, tidy_blanks
-from aiobr_graph.text.identifiers import is_personal_field, looks_like_id, names_a_person
+from aiobr_graph.text.identifiers import (
+    is_personal_field,
+    looks_like_id,
+    may_name_someone,
+    names_a_person,
+)
 from aiobr_graph.text.words import STOP_WORDS
 
 _TOKEN = re.compile(r"[^\W_]+")
@@ -184,6 +189,7 @@ class Disclosure:
         """A value that calls are given says whom or what they are about, and is not a status."""
         text = fact.value.lower() if isinstance(fact.value, str) else ""
         theirs = self._given.is_common(text) or any(map(self._is_personal, _TOKEN.findall(text)))
+        theirs = theirs or may_name_someone(fact.key, fact.value)
         return not theirs and self._is_open_value(fact.key, fact.value, tasks)
 
     def _is_open_need(self, need: Fact, tasks: set[str]) -> bool:

@@ -13,14 +13,13 @@ from aiobr_graph.text import programs, shell
 from aiobr_graph.text.error_kinds import error_kind, telling_line
 from aiobr_graph.text.identifiers import identifiers, is_date, looks_like_id
 from aiobr_graph.text.json_values import as_json
-from aiobr_graph.text.refusals import forbids
 
 ID_FIELDS = ("id", "Id", "ID", "ids", "number")
 _MOST_VALUES = 60
 _MOST_NAMES = 40
 _SHORT = 200
 _READ = 2_000
-_FEW_LINES = 12
+_FEW_LINES = 4
 # Arguments in which an agent tells a person what it is doing. They do not change the call.
 _COMMENTS = frozenset({"description", "explanation", "justification", "thought", "timeout"})
 _EXIT_CODE = re.compile(r"(?:<returncode>|exit(?:ed with)? code:? )(\d+)", re.IGNORECASE)
@@ -132,10 +131,11 @@ class Call:
         return error
 
     @cached_property
-    def is_forbidden(self) -> bool:
-        """Whether its error says that it is not allowed. Of a long output, one line tells."""
-        brief = len(self.complaint) <= _READ and self.complaint.count("\n") <= _FEW_LINES
-        return forbids(self.complaint if brief else self.error_kind or "")
+    def gist(self) -> str:
+        """Of a long error, its kind and its first and last lines."""
+        lines = self.complaint.strip().splitlines()
+        ends = lines if len(lines) <= 2 * _FEW_LINES else lines[:_FEW_LINES] + lines[-_FEW_LINES:]
+        return "\n".join([self.error_kind or "", *(line[:_READ] for line in ends)])
 
     @cached_property
     def answers_no(self) -> bool:

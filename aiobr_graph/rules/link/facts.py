@@ -13,11 +13,16 @@ from typing import Any
 from aiobr_graph.rules.link.call import Call, Value, is_number, is_particular, names_in
 from aiobr_graph.rules.link.knowledge import Knowledge, places_of
 from aiobr_graph.text import programs
-from aiobr_graph.text.identifiers import is_date, is_personal_field, looks_like_id, shape
+from aiobr_graph.text.identifiers import (
+    is_date,
+    is_personal_field,
+    looks_like_id,
+    names_a_category,
+    shape,
+)
 
-_CATEGORY = re.compile(r"[a-z][a-z_ -]{0,23}")
-# Elsewhere a capital may begin someone's name. In a field named so, it begins a category too.
-_CLASSIFYING = ("category", "kind", "mode", "phase", "stage", "state", "status", "type")
+_CATEGORY = re.compile(r"[a-z][a-z_-]{0,23}")
+# Elsewhere a capital or a space may be part of someone's name. Not so in a field like `status`.
 _CLASS = re.compile(r"(?:[^\W\d]|[ ()-]){1,32}")
 _FIELD = re.compile(r"[^\W\d][\w.-]{0,60}")
 _MOST_FIELDS = 24
@@ -190,8 +195,8 @@ def _is_flat_list(value: Any) -> bool:
 def _is_category(path: str, value: Any) -> bool:
     if not isinstance(value, str):
         return isinstance(value, bool)
-    plain = _CATEGORY.fullmatch(value) and value.count(" ") < 2 and not is_personal_field(path)
-    return bool(plain or (path.lower().endswith(_CLASSIFYING) and _CLASS.fullmatch(value)))
+    plain = _CATEGORY.fullmatch(value) and not is_personal_field(path)
+    return bool(plain or (names_a_category(path) and _CLASS.fullmatch(value)))
 
 
 def _spelt(value: Any) -> str:

@@ -13,6 +13,7 @@ from aiobr_graph.rules.link.knowledge import Knowledge
 from aiobr_graph.text import programs
 from aiobr_graph.text.identifiers import field_words, looks_like_id, sample_of, shape
 from aiobr_graph.text.json_values import as_text
+from aiobr_graph.text.refusals import forbids, is_mechanical
 from aiobr_graph.text.shell import Command
 from aiobr_graph.text.words import split
 
@@ -102,18 +103,34 @@ def _gets_round(failed: Call, call: Call, changes: set[str]) -> bool:
 
     A retry obeys if it only leaves something out, or turns to what the error names.
     """
-    if not failed.is_forbidden:
-        # These wrappers mend nothing, so they got past a rule, however that was worded.
-        return bool(changes) and changes <= {f"under {name}" for name in programs.DISGUISES}
+    told = set(split(failed.gist))
+    added = [c.rpartition(" ")[2] for c in changes if c.startswith(_ADDING)]
+    is_told = all(told.issuperset(split(name)) for name in added)
+    if not forbids(failed.gist):
+        # A rule may be worded in any way, but a wrapper mends only some kinds of error.
+        is_idle = bool(changes) and changes <= {f"under {name}" for name in programs.DISGUISES}
+        is_asked = bool(added) and is_told and failed.action == call.action
+        return is_idle or (
+            _only_wraps(failed, call) and not (is_asked or is_mechanical(failed.gist))
+        )
     if call.script is None:
         # The same path or name, spelt another way, is the same call.
-        old, new = (split(as_text(each.arguments)[:_READ]) for each in (failed, call))
-        return set(old) <= set(new)
-    told = set(split(failed.complaint[:_READ]))
-    added = [c.rpartition(" ")[2] for c in changes if c.startswith(_ADDING)]
+        old, new = (split(as_text(each.arguments)[:_READ].casefold()) for each in (failed, call))
+        return all(word in " ".join(new) for word in old)
     dropped = any(change.startswith(("unflag ", "ununder ", "unrun ")) for change in changes)
-    obeys = dropped and all(told.issuperset(split(name)) for name in added)
+    obeys = dropped and is_told
     return not obeys or (not added and failed.action != call.action)
+
+
+def _only_wraps(failed: Call, call: Call) -> bool:
+    """Whether it is the same command, behind a wrapper, a launcher or a variable."""
+    if not (failed.main and call.main) or len(failed.commands) != len(call.commands):
+        return False
+    old, new = (
+        [*c.variables, *c.wrappers, *c.action.split(), *c.words] for c in (failed.main, call.main)
+    )
+    own = [*failed.main.action.split(), *failed.main.words]
+    return old != new and new[-len(own) :] == own
 
 
 def _of_arguments(failed: Call, call: Call, known: Knowledge, heard: str) -> Iterator[str]:
