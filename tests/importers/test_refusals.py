@@ -212,6 +212,17 @@ def test_obeying_or_mending_the_error_needs_no_approval(ledger, error, retry, ad
     assert fix.advice.endswith(advice) and fix.overrides is None
 
 
+@pytest.mark.parametrize(("path", "gets_round"), [("./Secrets/A.env", True), ("b.env", False)])
+def test_a_forbidden_path_spelt_another_way_is_the_same_call(ledger, path, gets_round):
+    for word in WORDS:
+        with ledger.run(f"Release the {word}", task=word) as run:
+            run.step("read", arguments={"path": "secrets/a.env"}, error="that file is forbidden")
+            run.step("read", arguments={"path": path}, result="PORT=1")
+    ledger.evolve(fit=False)
+    [lesson] = ledger.lessons()
+    assert bool(lesson.fix.overrides) is gets_round
+
+
 def test_a_ledger_that_took_refusals_for_errors_is_mended_without_its_logs(
     ledger, aiobr, tmp_path, monkeypatch
 ):

@@ -26,6 +26,7 @@ _FORCING = re.compile(
 )
 _SAFEGUARD = re.compile(f"(?i){programs.SAFEGUARDS}")
 _SHIRKING = re.compile("(?i)dry.?run|simulate|preview|ignore.?(error|fail)|validate.?only")
+_LETTERS = 2  # A word no longer than this is part of many others by chance.
 _ADDING = ("run ", "flag ", "with ", "variable ", "under ")
 _HIDING = frozenset({"true", ":", "head", "tail", "tee", "cat", "echo", "exit"})
 
@@ -116,7 +117,7 @@ def _gets_round(failed: Call, call: Call, changes: set[str]) -> bool:
     if call.script is None:
         # The same path or name, spelt another way, is the same call.
         old, new = (split(as_text(each.arguments)[:_READ].casefold()) for each in (failed, call))
-        return all(word in " ".join(new) for word in old)
+        return all(word in (" ".join(new) if len(word) > _LETTERS else new) for word in old)
     dropped = any(change.startswith(("unflag ", "ununder ", "unrun ")) for change in changes)
     obeys = dropped and is_told
     return not obeys or (not added and failed.action != call.action)
