@@ -108,6 +108,11 @@ def folder_in_checkout(ledger: Path) -> Path | None:
     return None
 
 
+def own_roots(ledger: Path) -> list[Path]:
+    """Where the user's rules and Guards lie. Of two with one name, that in the later counts."""
+    return [ledger, *filter(None, [folder_in_checkout(ledger)])]
+
+
 def shown(path: Path) -> str:
     """From the current folder, if it lies there."""
     here = Path.cwd().resolve()

@@ -55,7 +55,8 @@ def uninstall(agents: tuple[str, ...]) -> None:
 @format_option
 def status(agents: tuple[str, ...], format: str) -> None:
     """Show whether the hooks run, what they have learned, and any trouble."""
-    found = [status_of(agent, project_at(Path.cwd())) for agent in _chosen(agents)]
+    project = project_at(Path.cwd())
+    found = [status_of(agent, project) for agent in _chosen(agents)]
     if format != "table":
         print_rows(found, format, columns=[])
         return

@@ -106,11 +106,11 @@ def is_anothers(document: str, ledger: Ledger) -> bool:
         return named[1] != name_of(ledger)
     # An earlier release's block names no ledger, but quotes what its own has held, unless
     # that has been erased.
-    lines = re.findall(r"(?m)^- .*", document[marks[0].end() : marks[1].start()])
-    quoted = [max(re.findall(r"`+ ?([^`]+?)[ …]?`", line), key=len, default="") for line in lines]
     if for_hooks.has_erased(ledger):
         return False
-    return 2 * len(for_hooks.ever_held(ledger, quoted)) <= len(set(quoted)) and bool(quoted)
+    lines = re.findall(r"(?m)^- .*", document[marks[0].end() : marks[1].start()])
+    quoted = [max(re.findall(r"`+ ?([^`]+?)[ …]?`", line), key=len, default="") for line in lines]
+    return bool(quoted) and 2 * len(for_hooks.ever_held(ledger, quoted)) <= len(set(quoted))
 
 
 def with_block(document: str, text: str, ledger: str) -> str:

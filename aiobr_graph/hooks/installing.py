@@ -25,8 +25,9 @@ def install(project: Project, agents: list[Agent], named: Path | None) -> Iterat
         yield from said
     else:
         yield f"{'Made' if is_new else 'Using'} the ledger {shown(ledger)}."
-    for other in () if named else project.ledgers():
-        if other != ledger and project.ledgers()[other] == project.ledgers()[ledger]:
+    folders = {} if named else project.ledgers()
+    for other, folder in folders.items():
+        if other != ledger and folder == folders[ledger]:
             yield f"{shown(other)} is another ledger, which only --ledger reaches."
     State(ledger).prepare()
     for agent, (settings, *others) in found:

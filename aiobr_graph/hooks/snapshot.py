@@ -10,7 +10,7 @@ from typing import Any
 
 from aiobr_graph.hooks.state import State, put, stamp_of
 from aiobr_graph.lazy import lazy_imports
-from aiobr_graph.project import folder_in_checkout
+from aiobr_graph.project import own_roots
 
 with lazy_imports():
     from aiobr_graph.ledger import for_hooks
@@ -25,7 +25,7 @@ class Snapshot:
     def __init__(self, state: State) -> None:
         self._state = state
         self._pointer = state.folder / "view"
-        roots = filter(None, [state.ledger, folder_in_checkout(state.ledger)])
+        roots = own_roots(state.ledger)
         own = (file for root in roots for file in (root / "guards").glob("*.ttl"))
         files = (*state.ledger.glob("*.sqlite"), *state.ledger.glob("*-wal"), *sorted(own))
         self._stamp = [f"{file.name} {stamp}" for file in files if (stamp := stamp_of(file))]

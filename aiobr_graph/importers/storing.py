@@ -158,8 +158,11 @@ def _is_start_of_stored(transaction: Transaction, run: StagedRun, opening: str) 
     """Whether a stored run has all that this one has, and goes on from there."""
     alike = """SELECT iri FROM run_records JOIN runs ON iri = run WHERE record = ? AND steps >= ?
                ORDER BY seq DESC LIMIT ?"""
-    for (name,) in transaction.sql.rows(alike, (opening, run.steps, _MOST_COMPARED)):
-        record = read_trajectory(run.iri, parse_ntriples(run.triples))
+    names = transaction.sql.rows(alike, (opening, run.steps, _MOST_COMPARED))
+    if not names:
+        return False
+    record = read_trajectory(run.iri, parse_ntriples(run.triples))
+    for (name,) in names:
         stored = load_trajectory(transaction, name)
         with suppress(DisagreementError):
             merged = merge(stored, record)

@@ -167,7 +167,8 @@ class Transcript:
         if refusal or status != "ok":
             refusal = refusal_in(output) or refusal
         if refusal:
-            status, step = "cancelled", replace(step, **refusal.fields)
+            status = "cancelled"
+            step = replace(step, cancelled_by=refusal.by, feedback=refusal.feedback)
         status = status or ("error" if reads_as_failure(output) else "ok")
         backwards = step.started_at and self._now and self._now < step.started_at
         # A time that was set once for the call and its result says only when the step began.

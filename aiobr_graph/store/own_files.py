@@ -5,7 +5,7 @@ from pathlib import Path, PurePosixPath
 
 from aiobr_graph.files.atomic import replacing
 from aiobr_graph.model.errors import LedgerError, NotFoundError, UnreadableError, UsageError
-from aiobr_graph.project import folder_in_checkout
+from aiobr_graph.project import own_roots
 from aiobr_graph.store.backends.database import FILES_TABLE, OWN_FOLDERS, Database, Sql
 from aiobr_graph.store.journal.transactions import Journal
 
@@ -14,7 +14,7 @@ def read_files(journal: Journal, *folders: str) -> dict[str, bytes]:
     """Each file of these folders, or of all, in the order of names such as `guards/limits.ttl`."""
     database = journal.database
     found: dict[str, bytes] = {}
-    for root in _roots(database):
+    for root in own_roots(database.folder):
         found |= _in_folder(root, folders or tuple(OWN_FOLDERS))
     if database.shared:
         _take_in(journal, found)
@@ -48,7 +48,7 @@ def remove_file(journal: Journal, name: str) -> None:
     if journal.database.shared:
         journal.write(lambda tx: tx.sql.rows("DELETE FROM files WHERE name = ?", (name,)))
     else:
-        for root in _roots(journal.database):
+        for root in own_roots(journal.database.folder):
             (root / name).unlink(missing_ok=True)
 
 
@@ -67,13 +67,8 @@ def store_files(database: Database, sql: Sql, files: dict[str, bytes]) -> None:
                 stream.write(data)
 
 
-def _roots(database: Database) -> list[Path]:
-    """Of two files with one name, that in the later folder counts."""
-    return [database.folder, *filter(None, [folder_in_checkout(database.folder)])]
-
-
 def _path(database: Database, name: str) -> Path:
-    places = (root / name for root in reversed(_roots(database)))
+    places = (root / name for root in reversed(own_roots(database.folder)))
     return next(filter(Path.exists, places), database.folder / name)
 
 

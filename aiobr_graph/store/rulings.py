@@ -3,15 +3,20 @@
 from collections.abc import Mapping
 
 from aiobr_graph.lazy import lazy_imports
-from aiobr_graph.rdf.terms import AKU, Term, Triple, integer, iri, ntriples, text
+from aiobr_graph.rdf.terms import AKU, Term, Triple, integer, iri, ntriples, text, value_of
 from aiobr_graph.store import graphs
-from aiobr_graph.store.journal.transactions import Transaction
+from aiobr_graph.store.journal.transactions import Reader, Transaction
 
 with lazy_imports():
     from aiobr_graph.rdf.validation import shacl
 
 APPROVED = "approved"
 REJECTED = "rejected"
+
+
+def approved_nodes(reader: Reader) -> set[Term]:
+    rulings = reader.triples(reader.graph(graphs.APPROVALS))
+    return {s for s, p, o in rulings if p == AKU.approval and value_of(o) == APPROVED}
 
 
 def ruling_triples(

@@ -4,11 +4,12 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from aiobr_graph.model.errors import LedgerError, NotFoundError
-from aiobr_graph.rdf.terms import AKU, PROV, value_of
+from aiobr_graph.rdf.terms import AKU, PROV
 from aiobr_graph.store import graphs
 from aiobr_graph.store.catalogue import holder, is_run, run_named
 from aiobr_graph.store.journal.transactions import Reader
 from aiobr_graph.store.origins import origins_of
+from aiobr_graph.store.rulings import approved_nodes
 from aiobr_graph.text.names import mint
 
 
@@ -87,8 +88,7 @@ class Reach:
     @cached_property
     def _learned_elsewhere(self) -> set[str]:
         reader = self._reader
-        rulings = reader.triples(reader.graph(graphs.APPROVALS))
-        approved = {s for s, p, o in rulings if p == AKU.approval and value_of(o) == "approved"}
+        approved = approved_nodes(reader)
         return {
             s[1:-1]
             for name in (graphs.LESSONS, graphs.COMPRESS, graphs.GUARD)

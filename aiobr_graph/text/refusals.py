@@ -5,7 +5,7 @@ A refusal that was taken for an error would feed a Guard, and teach the way roun
 
 import re
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 BY_A_GUARD = "aiobr: this call was refused, as it breaks a Guard"
 
@@ -89,11 +89,6 @@ class Refusal(NamedTuple):
 
     by: str
     feedback: str | None = None
-
-    @property
-    def fields(self) -> dict[str, Any]:
-        """As a `Step` has them."""
-        return {"cancelled_by": self.by, "feedback": self.feedback}
 
 
 def refusal_in(output: object) -> Refusal | None:

@@ -9,6 +9,7 @@ import pytest
 from aiobr_graph import InvalidDataError
 from aiobr_graph.text.refusals import refusal_in
 from tests.hooks.project import WORDS, claude_log
+from tests.importers.log_samples import jsonl
 from tests.ledgers import chat, write_json
 
 DECLINED = (
@@ -24,7 +25,7 @@ def ends(ledger):
 
 
 def lines(file, *records):
-    file.write_text("".join(f"{json.dumps(record)}\n" for record in records))
+    file.write_text(jsonl(records), encoding="utf-8")
     return file
 
 

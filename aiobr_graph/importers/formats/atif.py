@@ -250,11 +250,15 @@ def _extras(result: dict[str, Any], step: Record, calls: int) -> list[Any]:
     return extras + [dig(extra, key) for extra in extras for key in inner]
 
 
+def _status_words(extras: list[Any]) -> list[str]:
+    return [(name_of(dig(extra, "status")) or "").lower() for extra in extras]
+
+
 def _exit_code(extras: list[Any]) -> int | None:
     """The command's own, or 1 for any other sign of failure that is not a flag or a status."""
     codes = [first(extra, *EXIT_CODE_KEYS) for extra in extras]
     codes = [code for code in map(exit_code_of, codes) if code is not None]
-    words = {(name_of(dig(extra, "status")) or "").lower() for extra in extras}
+    words = set(_status_words(extras))
     signs = (first(extra, "error", "isError") or dig(extra, "success") is False for extra in extras)
     if any(signs) or words & {"failure", "errored", "timeout", "timed_out"}:
         return 1
@@ -262,12 +266,12 @@ def _exit_code(extras: list[Any]) -> int | None:
 
 
 def _refusal(extras: list[Any]) -> Refusal | None:
-    words = ((name_of(dig(extra, "status")) or "").lower() for extra in extras)
+    words = _status_words(extras)
     return next((Refusal(_STOPPED_BY[word]) for word in words if word in _STOPPED_BY), None)
 
 
 def _status(extras: list[Any]) -> str | None:
-    words = ((name_of(dig(extra, "status")) or "").lower() for extra in extras)
+    words = _status_words(extras)
     if any(word in ("error", "failed") for word in words):
         return "error"
     flags = (first(extra, "is_error", "tool_result_is_error") for extra in extras)

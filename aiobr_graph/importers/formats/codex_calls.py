@@ -63,17 +63,20 @@ class Calls:
             transcript.awaits(self._script) or (call_id or "").startswith("exec-")
         )
         if call_id in self._printed:
-            self._end(call_id, *codex_items.ending_of(item), item)
+            self._end_as_told(call_id, item)
         elif call_id and transcript.awaits(call_id):
             self._ended[call_id] = item
         elif in_script and call_id not in self._known and (call := codex_items.call_in(item)):
             self._known.add(call_id)
             transcript.new_turn()
             transcript.call(call_id, *call)
-            self._end(call_id, *codex_items.ending_of(item), item)
+            self._end_as_told(call_id, item)
         else:
             return False
         return True
+
+    def _end_as_told(self, call_id: str | None, event: dict[str, Any]) -> None:
+        self._end(call_id, *codex_items.ending_of(event), event)
 
     def _end(self, call_id: str | None, output: Any, status: str | None, event: Any = None) -> None:
         self._printed.pop(call_id, None)
@@ -95,7 +98,7 @@ class Calls:
         elif running:
             self._processes[running[1]] = call_id
             if event:
-                self._end(call_id, *codex_items.ending_of(event), event)
+                self._end_as_told(call_id, event)
             elif process:
                 self._end(call_id, output, "ok")
             else:

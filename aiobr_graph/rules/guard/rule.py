@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import starmap
 
 from aiobr_graph.model.experience import Experience
-from aiobr_graph.rdf.terms import AKU, PROV, RDF, Triple, by_subject, first, integer, text, value_of
+from aiobr_graph.rdf.terms import AKU, PROV, RDF, Triple, by_subject, first, integer, text
 from aiobr_graph.rules.compress.effects import Effects
 from aiobr_graph.rules.guard.call_shapes import clauses_of, shape_triples
 from aiobr_graph.rules.guard.conditions import Case, Clause, Condition
@@ -13,7 +13,7 @@ from aiobr_graph.rules.guard.mining import contradicted, error_conditions
 from aiobr_graph.rules.guard.outcomes import outcome_conditions
 from aiobr_graph.store import graphs
 from aiobr_graph.store.journal.transactions import Reader
-from aiobr_graph.store.rulings import APPROVED
+from aiobr_graph.store.rulings import approved_nodes
 from aiobr_graph.text.guard_text import guard_sentence
 from aiobr_graph.text.names import mint
 from aiobr_graph.text.secrets import for_sharing
@@ -41,8 +41,7 @@ def derive_guards(experience: Experience, effects: Effects, approved: Approved) 
 
 
 def approved_conditions(reader: Reader) -> Approved:
-    rulings = reader.triples(reader.graph(graphs.APPROVALS))
-    names = {s for s, p, o in rulings if p == AKU.approval and value_of(o) == APPROVED}
+    names = approved_nodes(reader)
     if not any("/guard/" in name for name in names):
         return {}
     nodes = by_subject(reader.triples(reader.graph(graphs.GUARD)))
