@@ -14,8 +14,8 @@ import pyshacl
 import rdflib
 from pyld import jsonld
 
-from aiobr_graph.ledger.validation import validate
-from aiobr_graph.rdf.package_data import resource_texts
+from aiobr_graph import validate
+from aiobr_graph.files.package_data import resource_texts
 from aiobr_graph.rdf.validation.shacl import our_shapes
 
 CONTEXT = json.loads(resource_texts("ontology", ".jsonld")["context"])["@context"]

@@ -70,7 +70,7 @@ def python_page():
 
 def _methods(kind):
     for name, member in inspect.getmembers(kind):
-        if not name.startswith("_"):
+        if not name.startswith("_") and not (inspect.getdoc(member) or "").startswith("Internal:"):
             yield from _entry(f"{kind.__name__}.{name}", member)
 
 

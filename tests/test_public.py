@@ -22,7 +22,6 @@ def annotated(value):
 def test_every_public_annotation_can_be_evaluated(name):
     for each in annotated(getattr(aiobr_graph, name)):
         hints = typing.get_type_hints(each)
-        assert "LazyModule" not in repr(hints)
         assert "return" in hints or not inspect.isfunction(each), each
 
 

@@ -10,7 +10,7 @@ from aiobr_graph.adapters.error_isolation import harmless, needs_extra
 from aiobr_graph.adapters.live_run import LiveRun
 from aiobr_graph.adapters.recording import Invocation, Recording
 from aiobr_graph.adapters.run_context import Place, off_the_loop
-from aiobr_graph.ledger.backlog import PATIENCE
+from aiobr_graph.backlog import PATIENCE
 
 with needs_extra("crewai"):
     from crewai.events import crewai_event_bus

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, ParamSpec, TypeVar
 
-from aiobr_graph.text.extras import install_hint
-from aiobr_graph.text.json_values import plain
+from aiobr_graph.extras import install_hint
+from aiobr_graph.model.json_values import plain
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -10,10 +10,10 @@ from typing import Any, Literal
 
 from aiobr_graph.adapters.error_isolation import described, harmless, is_failure, snapshot
 from aiobr_graph.adapters.stored_run import StoredRun
-from aiobr_graph.ledger.backlog import Backlog
+from aiobr_graph.advice.notices import without_notices
+from aiobr_graph.backlog import Backlog
 from aiobr_graph.model.errors import UsageError
 from aiobr_graph.model.runs import OUTCOMES, Message, Step, Trajectory, words_of
-from aiobr_graph.text.notice_text import without_notices
 from aiobr_graph.text.refusals import refusal_in
 
 Judge = Callable[[Trajectory], str | bool | None]

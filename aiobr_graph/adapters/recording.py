@@ -10,9 +10,9 @@ from aiobr_graph.adapters.live_run import Ending, Judge, LiveRun
 from aiobr_graph.adapters.model_tools import advice_functions
 from aiobr_graph.adapters.run_context import Place, RunBlock, entered, place_in
 from aiobr_graph.adapters.stored_run import StoredRun
+from aiobr_graph.advice.in_process import InProcessAdvice
+from aiobr_graph.backlog import Backlog
 from aiobr_graph.ledger import Ledger
-from aiobr_graph.ledger.backlog import Backlog
-from aiobr_graph.ledger.coach import Coach
 from aiobr_graph.model.errors import UsageError
 from aiobr_graph.model.runs import Trajectory
 
@@ -58,7 +58,7 @@ class Recording:
         self._agent, self._model = agent, model
         self._tags = (tags,) if isinstance(tags, str) else tuple(tags)
         self._backlog = Backlog(log)
-        self._coach = Coach(lambda: ledger, log)
+        self._in_process = InProcessAdvice(lambda: ledger.adviser, log)
         self._set_up()
 
     def _set_up(self) -> None:
@@ -152,4 +152,4 @@ class Recording:
         return advice_functions(self._ledger, self._current_run)
 
     def _advise(self, run: LiveRun | None, trigger: str, arguments: Any) -> AdvisedCall:
-        return AdvisedCall(self._coach, run, trigger, arguments)
+        return AdvisedCall(self._in_process, run, trigger, arguments)

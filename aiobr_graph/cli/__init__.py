@@ -9,11 +9,7 @@ from typing import Any
 import click
 
 from aiobr_graph import __version__
-from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.model.errors import AiobrError, InvalidDataError
-
-with lazy_imports():
-    from aiobr_graph.cli import output
 
 # Each heading of the help, with its commands and the modules that hold them.
 _SECTIONS = {
@@ -78,9 +74,12 @@ class _Commands(click.Group):
                 formatter.write_dl([(f"{c.name:8}", c.get_short_help_str(66)) for c in commands])
 
     def invoke(self, ctx: click.Context) -> Any:
+
         try:
             return super().invoke(ctx)
         except AiobrError as error:
+            from aiobr_graph.cli import output
+
             output.complain(error)
             ctx.exit(exit_status(error))
 

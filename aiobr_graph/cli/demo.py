@@ -11,11 +11,7 @@ import click
 from aiobr_graph.cli.output import print_table, say
 from aiobr_graph.cli.report import print_report
 from aiobr_graph.cli.runs import print_replay
-from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.ledger import Ledger
-
-with lazy_imports():
-    from aiobr_graph.demo import shop
 
 _HALF_LIFE = 150
 
@@ -48,6 +44,8 @@ def _as_typed(program: Path) -> str:
 
 
 def _show_loop(ledger: Ledger) -> None:
+    from aiobr_graph.demo import shop
+
     say("Every run below is simulated: a seeded support agent in a made-up shop.")
     ledger.remember("The courier is two days behind", confidence=0.9, half_life=_HALF_LIFE)
     ledger.remember("Never refund more than was paid", kind="rule")

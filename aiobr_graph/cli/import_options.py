@@ -11,15 +11,9 @@ import click
 
 from aiobr_graph.cli.opening import ledger_location
 from aiobr_graph.cli.output import notify, one_line
-from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.model.changes import ImportReport
 from aiobr_graph.model.errors import AiobrError
 from aiobr_graph.model.imports import LabelSources
-
-with lazy_imports():
-    from rich import console, progress
-
-    from aiobr_graph.ledger import first_import
 
 _SECONDS_BETWEEN_LINES = 5
 _OPTIONS = (
@@ -54,6 +48,8 @@ def label_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 def import_paths(paths: Sequence[str], **options: Any) -> tuple[ImportReport, list[AiobrError]]:
     """Import into the command's ledger, past bad files. Gives the report and their errors."""
+    from aiobr_graph.ledger import first_import
+
     errors: list[AiobrError] = []
     with showing_progress() as show:
         location = ledger_location()
@@ -64,9 +60,12 @@ def import_paths(paths: Sequence[str], **options: Any) -> tuple[ImportReport, li
 @contextmanager
 def showing_progress() -> Iterator[Callable[[str, int, int | None], None]]:
     """A bar on a terminal. In a log, a line for each stage and every few seconds."""
+
     if not sys.stderr.isatty():
         yield _progress_lines()
         return
+    from rich import console, progress
+
     with progress.Progress(
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),

@@ -10,7 +10,7 @@ import click
 from aiobr_graph.cli.opening import open_ledger
 from aiobr_graph.cli.output import format_option, notify, print_record, say, to_json
 from aiobr_graph.model.settings import Settings
-from aiobr_graph.text.controls import safe
+from aiobr_graph.text.escaping import safe
 from aiobr_graph.text.names import short
 from aiobr_graph.text.phrasing import counted
 

@@ -4,24 +4,18 @@ import logging
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from aiobr_graph.cli.opening import ledger_location, open_ledger
 from aiobr_graph.cli.output import format_option, notify, print_json, print_rows, say
-from aiobr_graph.lazy import lazy_imports
+from aiobr_graph.extras import install_hint
 from aiobr_graph.model.errors import LedgerError, UsageError
-from aiobr_graph.text.extras import install_hint
 from aiobr_graph.text.names import scope_name
 
-with lazy_imports():
-    from importlib import metadata
-
-    from aiobr_graph.mcp import servers_file
-    from aiobr_graph.mcp.proxy import child, relay, remote
-    from aiobr_graph.mcp.server import service, transports
-    from aiobr_graph.mcp.skills import check as checking
+if TYPE_CHECKING:
+    from aiobr_graph.mcp.proxy import relay
 
 _session = click.option(
     "--session",
@@ -38,6 +32,8 @@ def _seconds(name: str, default: float, help: str) -> Callable[[Any], Any]:
 
 
 def _require_sdk() -> None:
+    from importlib import metadata
+
     try:
         found = metadata.version("mcp")
     except metadata.PackageNotFoundError:
@@ -95,6 +91,8 @@ def record(
     name: str, url: str | None, headers: tuple[str, ...], command: tuple[str, ...], **options: Any
 ) -> None:
     """Stand between a client and a server, and record each tool call."""
+    from aiobr_graph.mcp.proxy import relay
+
     if not name.strip() or "/" in name or not name.isprintable():
         raise UsageError(f"--name is {name!r}; it must be printable text without a slash")
     scope_name(options["scope"])
@@ -106,13 +104,19 @@ def record(
 def _upstream(
     url: str | None, headers: tuple[str, ...], command: tuple[str, ...]
 ) -> "relay.Upstream":
+    from aiobr_graph.mcp import servers_file
+
     if bool(url) == bool(command):
         raise UsageError("give one server: either -- COMMAND... or --url URL")
     if not url:
         if headers:
             raise UsageError("--header needs --url")
+        from aiobr_graph.mcp.proxy import child
+
         return child.Child(command)
     _require_sdk()
+    from aiobr_graph.mcp.proxy import remote
+
     address = servers_file.checked_url(servers_file.expanded(url))
     return remote.Remote(address, servers_file.parsed_headers(headers))
 
@@ -138,6 +142,8 @@ def _upstream(
 @click.option("--host", help="Default: 127.0.0.1. Any but loopback needs a token in $AIOBR_TOKEN.")
 def serve(servers: str | None, port: int | None, host: str | None, **options: Any) -> None:
     """Give an agent the ledger's memory and Skills as MCP tools."""
+    from aiobr_graph.mcp import servers_file
+
     scope_name(options["scope"])
     if options["read_only"] and (options["execute"] or options["allowed"]):
         raise UsageError("--read-only cannot go with --execute or --allow")
@@ -147,6 +153,8 @@ def serve(servers: str | None, port: int | None, host: str | None, **options: An
         raise UsageError("--host needs --port")
     _require_sdk()
     _log_to_stderr()
+    from aiobr_graph.mcp.server import service, transports
+
     addresses = None if servers is None else servers_file.read_servers(servers)
     token = os.environ.get(transports.TOKEN_VARIABLE, "").strip()
     listener = None if port is None else transports.listen(host or "127.0.0.1", port, token)
@@ -172,6 +180,8 @@ def check(servers: str, timeout: float, format: str) -> None:
 
     The exit status is 1 if a server is down, or an approved Skill does not fit.
     """
+    from aiobr_graph.mcp import servers_file
+
     _require_sdk()
     _log_to_stderr()
     addresses = servers_file.read_servers(servers)
@@ -182,6 +192,8 @@ def check(servers: str, timeout: float, format: str) -> None:
             raise
         notify(f"No Skills are compared: {error}")
         wanted = []
+    from aiobr_graph.mcp.skills import check as checking
+
     found, skills = checking.check(addresses, wanted, timeout)
     _print_check(found, skills, format)
     if not all(one.ok for one in found) or any(one.approved and not one.ok for one in skills):

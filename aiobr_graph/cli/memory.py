@@ -9,13 +9,10 @@ import click
 from aiobr_graph.cli.free_text import TextCommand
 from aiobr_graph.cli.opening import note_retractions, open_ledger
 from aiobr_graph.cli.output import format_option, notify, print_record, say
-from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.model.memories import DECAY_FUNCTIONS, KINDS
+from aiobr_graph.redaction import secrets
 from aiobr_graph.text.names import scope_name, short
 from aiobr_graph.text.phrasing import counted
-
-with lazy_imports():
-    from aiobr_graph.text import secrets
 
 
 @click.command(cls=TextCommand)
@@ -40,6 +37,7 @@ with lazy_imports():
 @format_option
 def remember(text: str, format: str, **options: Any) -> None:
     """Record an Observation, and print its IRI."""
+
     note = open_ledger(create=True).remember(text, **options)
     if format == "table":
         say(note.id)

@@ -4,7 +4,6 @@ import click
 
 from aiobr_graph.cli.output import notify
 from aiobr_graph.ledger import Ledger
-from aiobr_graph.ledger.reporting import retraction_notice
 from aiobr_graph.project import default_ledger, located
 
 
@@ -29,6 +28,6 @@ def open_ledger(*, create: bool = False) -> Ledger:
 
 
 def note_retractions(ledger: Ledger) -> Ledger:
-    if notice := retraction_notice(ledger):
+    if notice := ledger.retraction_notice():
         notify(notice)
     return ledger

@@ -1,5 +1,6 @@
 """Printing results: as a table for people, or as JSON or CSV with the API's field names."""
 
+import csv
 import dataclasses
 import json
 import shutil
@@ -11,13 +12,8 @@ from typing import Any
 
 import click
 
-from aiobr_graph.lazy import lazy_imports
-from aiobr_graph.text.controls import CONTROL, safe
+from aiobr_graph.text.escaping import CONTROL, inert, safe
 from aiobr_graph.text.names import short
-from aiobr_graph.text.spreadsheets import inert
-
-with lazy_imports():
-    import csv
 
 format_option = click.option(
     "--format",

@@ -7,17 +7,14 @@ from pathlib import Path
 from typing import Any
 
 import click
+import pyoxigraph
 
 from aiobr_graph.cli.opening import open_ledger
 from aiobr_graph.cli.output import print_rows, say
-from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.ledger import Ledger
 from aiobr_graph.model.errors import UnreadableError, UsageError
-from aiobr_graph.text.controls import safe
+from aiobr_graph.text.escaping import safe
 from aiobr_graph.text.names import PREFIXES, expand
-
-with lazy_imports():
-    import pyoxigraph
 
 _RESULTS_JSON = "application/sparql-results+json"
 _RESULTS = {"xml": "application/sparql-results+xml", "tsv": "text/tab-separated-values"}
@@ -147,6 +144,7 @@ def _is_file(name: str) -> bool:
 
 
 def _parameter(pair: str) -> tuple[str, Any]:
+
     name, equals, value = pair.partition("=")
     if not equals or not name:
         raise click.BadParameter(f"{pair!r} is not NAME=VALUE", param_hint="--param")

@@ -10,16 +10,11 @@ from aiobr_graph.cli import exit_status
 from aiobr_graph.cli.import_options import import_paths, label_options, showing_progress
 from aiobr_graph.cli.opening import ledger_location, named_ledger, open_ledger
 from aiobr_graph.cli.output import complain, notify, print_json, say
-from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.model.errors import AiobrError, NotFoundError, UsageError
 from aiobr_graph.model.reports import Report
 from aiobr_graph.project import project_at
+from aiobr_graph.report.formats import as_markdown, as_text
 from aiobr_graph.text.phrasing import counted, listed
-from aiobr_graph.text.report_text import as_markdown, as_text
-
-with lazy_imports():
-    from aiobr_graph.hooks import agents, local_logs
-    from aiobr_graph.web import rendering
 
 _WIDEST = 110
 
@@ -70,6 +65,8 @@ def report(paths: tuple[str, ...], local: bool, format: str, **options: Any) -> 
 
 
 def _local_logs() -> tuple[str, ...]:
+    from aiobr_graph.hooks import agents, local_logs
+
     project, location = project_at(Path.cwd()), ledger_location(lasting=True)
     # A sub-folder that has a ledger of its own is a project of its own.
     own = project.ledgers().get(Path(location).resolve(), project.checkout)
@@ -87,9 +84,12 @@ def _local_logs() -> tuple[str, ...]:
 
 
 def print_report(found: Report, format: str = "text") -> None:
+
     if format == "json":
         print_json(found)
     elif format == "html":
+        from aiobr_graph.web import rendering
+
         # As bytes, since the page declares UTF-8 whatever the terminal's encoding is.
         click.echo(rendering.report_file(found).encode())
     else:

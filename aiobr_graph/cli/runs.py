@@ -19,8 +19,8 @@ from aiobr_graph.cli.output import (
     say,
     to_json,
 )
+from aiobr_graph.model.json_values import apply_delta
 from aiobr_graph.model.runs import OUTCOMES, Message, RunSummary, Trajectory, Transition
-from aiobr_graph.text.json_values import apply_delta
 
 _VALUE_LENGTH = 48
 _LINE_LENGTH = 200

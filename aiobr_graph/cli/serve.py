@@ -7,12 +7,8 @@ import click
 
 from aiobr_graph.cli.opening import open_ledger
 from aiobr_graph.cli.output import notify, say
-from aiobr_graph.lazy import lazy_imports
-from aiobr_graph.text.extras import install_hint
+from aiobr_graph.extras import install_hint
 from aiobr_graph.web.options import Limits
-
-with lazy_imports():
-    from aiobr_graph.web import server
 
 _POSITIVE = click.IntRange(min=1)
 
@@ -77,6 +73,8 @@ def serve(
     Without --ingest the server only reads. It shows what other processes write as they write it.
     Its address is printed on stdout.
     """
+    from aiobr_graph.web import server
+
     access = server.checked_access(host, token, cors)
     limits = Limits(
         timeout=timeout,

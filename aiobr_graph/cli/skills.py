@@ -14,9 +14,9 @@ from aiobr_graph.cli.output import (
     print_rows,
     say,
 )
-from aiobr_graph.ledger.standalone import exported_skills
 from aiobr_graph.model.skills import Procedure, Skill
-from aiobr_graph.text import skill_text
+from aiobr_graph.skills import wording as skill_text
+from aiobr_graph.skills.folders import exported_folders
 from aiobr_graph.text.names import short
 from aiobr_graph.text.phrasing import counted
 
@@ -94,7 +94,7 @@ def reject(iri: str) -> None:
 @click.argument("directory", metavar="DIR", type=click.Path(path_type=Path))
 def export(directory: Path) -> None:
     """Write the approved Skills as Agent Skills folders, and remove those no longer approved."""
-    before = exported_skills(directory.expanduser())
+    before = exported_folders(directory.expanduser())
     folders = open_ledger().export_skills(directory)
     for folder in folders:
         say(str(folder))

@@ -4,7 +4,7 @@ import click
 
 from aiobr_graph.cli.contexts import base_option, context_option, fetch_contexts_option
 from aiobr_graph.cli.output import notify, print_json, say
-from aiobr_graph.ledger.validation import validate_readable
+from aiobr_graph.ledger.validating import validate_readable
 
 
 @click.command()

@@ -7,14 +7,12 @@ import zlib
 from typing import Any, BinaryIO
 
 from aiobr_graph.files import limits
-from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.model.errors import UnreadableError
 
-with lazy_imports():
-    if sys.version_info >= (3, 14):
-        from compression import zstd
-    else:
-        from backports import zstd
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 __all__ = ["ZSTANDARD_MAGIC", "unpacked", "zstd"]
 
@@ -44,6 +42,7 @@ def unpacked(binary: BinaryIO, name: str) -> io.BufferedReader:
 
 class _Content(io.RawIOBase):
     def __init__(self, binary: BinaryIO, name: str, packing: str | None) -> None:
+
         self._binary, self._name, self._packing, self._size = binary, name, packing, 0
         self._reader: Any = binary
         self._damage: tuple[type[Exception], ...] = (gzip.BadGzipFile, EOFError, zlib.error)

@@ -3,16 +3,19 @@
 import re
 from collections.abc import Iterator
 
-from aiobr_graph.ledger import Ledger, for_hooks
+from aiobr_graph.ledger import Ledger
 from aiobr_graph.model.errors import UnreadableError
 from aiobr_graph.model.guards import Guard
 from aiobr_graph.model.projections import LessonSummary
 from aiobr_graph.model.recollections import BINDING_KINDS
+from aiobr_graph.rdf import terms
+from aiobr_graph.redaction.secrets import REDACTED, for_sharing
+from aiobr_graph.store import graphs
+from aiobr_graph.store.journal.transactions import Journal
 from aiobr_graph.text.lesson_text import fix_line, known_cause
 from aiobr_graph.text.names import short_hash
 from aiobr_graph.text.phrasing import code, counted
 from aiobr_graph.text.prompts import estimate_tokens
-from aiobr_graph.text.secrets import REDACTED, for_sharing
 
 BUDGET = 600
 _HEADING = (
@@ -49,7 +52,7 @@ def _findings(ledger: Ledger) -> Iterator[str]:
     # A Guard about every tool is common sense, and only worth saying at the call that breaks it.
     guards = [g for g in _guards(ledger) if g.message and g.trigger and g.approval != "rejected"]
     yield from (f"Refused here: {g.message}" for g in guards if g.approval == "approved")
-    lessons = sorted(for_hooks.error_lessons(ledger), key=_worth, reverse=True)
+    lessons = sorted(ledger.adviser.stored().lessons, key=_worth, reverse=True)
     told: dict[str, None] = {}
     for lesson in lessons:
         error = code(lesson.error_kind or "", _LENGTH)
@@ -106,11 +109,11 @@ def is_anothers(document: str, ledger: Ledger) -> bool:
         return named[1] != name_of(ledger)
     # An earlier release's block names no ledger, but quotes what its own has held, unless
     # that has been erased.
-    if for_hooks.has_erased(ledger):
+    if ledger._journal.head().erased:
         return False
     lines = re.findall(r"(?m)^- .*", document[marks[0].end() : marks[1].start()])
     quoted = [max(re.findall(r"`+ ?([^`]+?)[ …]?`", line), key=len, default="") for line in lines]
-    return bool(quoted) and 2 * len(for_hooks.ever_held(ledger, quoted)) <= len(set(quoted))
+    return bool(quoted) and 2 * len(_ever_held(ledger._journal, quoted)) <= len(set(quoted))
 
 
 def with_block(document: str, text: str, ledger: str) -> str:
@@ -147,3 +150,11 @@ def _marks(document: str) -> list[re.Match[str]]:
         elif fence == found[3]:
             fence, marks = None, marks[:opened_at]
     return marks
+
+
+def _ever_held(journal: Journal, texts: list[str]) -> set[str]:
+    """Those of the texts that a memory, a lesson, a Guard or an approval here has had."""
+    names = (graphs.OBSERVATIONS, graphs.LESSONS, graphs.GUARD, graphs.APPROVALS)
+    entries = (entry for name in names for entry in journal.entries(graph=journal.graph(name)))
+    held = b"".join(entry.payload or b"" for entry in entries)
+    return {text for text in texts if terms.text(text)[1:-1].encode() in held}

@@ -5,23 +5,23 @@ from __future__ import annotations
 from contextlib import closing, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from aiobr_graph.advice import sessions
+from aiobr_graph.advice.adviser import Fields, HookAdviser
+from aiobr_graph.advice.cache import stamp_of
 from aiobr_graph.hooks.agents import Agent
-from aiobr_graph.hooks.payloads import Fields, Payload, call_in, step_in
+from aiobr_graph.hooks.payloads import Payload, call_in, step_in
 from aiobr_graph.hooks.session import Session
-from aiobr_graph.hooks.snapshot import Snapshot
-from aiobr_graph.hooks.state import State, stamp_of
-from aiobr_graph.lazy import lazy_imports
+from aiobr_graph.hooks.state import State
 from aiobr_graph.model.errors import AiobrError, UnreadableError
 
-with lazy_imports():
-    from aiobr_graph.hooks import brief, learning, screening
-    from aiobr_graph.ledger import for_hooks
-    from aiobr_graph.model import runs
-    from aiobr_graph.text import error_kinds, notice_text, secrets, shell
+if TYPE_CHECKING:
+    from aiobr_graph.redaction import secrets
 
 Reply = dict[str, Any] | None
+
+_LOCK_WAIT_SECONDS = 0.25
 
 
 def respond(agent: Agent, payload: Payload, state: State) -> Reply:
@@ -33,6 +33,8 @@ def respond(agent: Agent, payload: Payload, state: State) -> Reply:
     if moment is None:
         return None
     if moment not in ("before", "after"):
+        from aiobr_graph.hooks import learning
+
         # Before the ledger is touched, so that a session which meets trouble is recorded later.
         logs = (payload.get(key) for key in ("transcript_path", "agent_transcript_path"))
         own = [
@@ -46,24 +48,29 @@ def respond(agent: Agent, payload: Payload, state: State) -> Reply:
             learning.start(state)
         if moment == "pause":
             return None
-    with closing(Snapshot(state)) as snapshot:
-        reply: Reply = getattr(_Hook(agent, payload, snapshot), moment)()
+    with closing(HookAdviser(state.ledger, _LOCK_WAIT_SECONDS)) as adviser:
+        reply: Reply = getattr(_Hook(agent, payload, state, adviser), moment)()
         return reply
 
 
 class _Hook:
-    def __init__(self, agent: Agent, payload: Payload, snapshot: Snapshot) -> None:
-        self._agent, self._payload, self._snapshot = agent, payload, snapshot
+    def __init__(self, agent: Agent, payload: Payload, state: State, adviser: HookAdviser) -> None:
+        self._agent, self._payload, self._adviser = agent, payload, adviser
+        self._state = state
         self._event: str = payload["hook_event_name"]
         self._subagent = str(payload.get("agent_id") or "")
-        self._session = Session(snapshot.folder, self._past, payload["session_id"], self._subagent)
+        self._session = Session(adviser.folder, self._past, payload["session_id"], self._subagent)
 
     def start(self) -> Reply:
+        from aiobr_graph.hooks import brief
+        from aiobr_graph.ledger import Ledger
+
         source = self._payload.get("source")
         self._catch_up(fresh=source in ("startup", "clear"))
         if source in ("compact", "clear"):
             self._session.forget_what_was_told()
-        text = brief.brief(self._snapshot.ledger)
+        with Ledger.open_briefly(self._state.ledger, _LOCK_WAIT_SECONDS) as ledger:
+            text = brief.brief(ledger)
         return self._say(text) if text and self._session.is_news("brief") else None
 
     def prompt(self) -> None:
@@ -73,26 +80,12 @@ class _Hook:
 
     def before(self) -> Reply:
         self._catch_up()
-        call, session = call_in(self._agent.name, self._payload), self._session
-        suspects = [
-            guard
-            for guard in self._snapshot.guards
-            if (guard["refuses"] or not session.has_heard(guard["id"]))
-            # With part of the run missing, all would seem never to have been seen.
-            and (not guard["recalls"] or session.is_whole)
-            and screening.may_break(guard, call, session.failures)
-        ]
-        if not suspects:
-            return None
-        history = session.history() if any(guard["recalls"] for guard in suspects) else []
-        goal, (*steps, step) = _steps([*history, call])
-        found = self._snapshot.ledger.check(step, goal=goal, steps=steps)
-        found = [each for each in found if any(each.guard == guard["id"] for guard in suspects)]
-        if refusing := [each for each in found if each.refuses]:
-            return self._agent.refusal(self._event, notice_text.refusal(refusing))
-        text = notice_text.warning([each for each in found if session.is_news(each.guard)])
+        call = call_in(self._agent.name, self._payload)
+        text, refuses = self._adviser.before(call, self._session)
+        if refuses:
+            return self._agent.refusal(self._event, text)
         if text and not self._agent.hears_before_a_call:
-            session.hold(call, text)
+            self._session.hold(call, text)
             return None
         return self._say(text)
 
@@ -104,25 +97,14 @@ class _Hook:
         held = self._session.release(step)
         step = self._redacted(step)
         self._session.add(step)
-        lesson = self._lesson(step)
-        fix = lesson and self._session.is_news(lesson["id"]) and notice_text.fix(lesson["content"])
-        return self._say("\n".join(filter(None, [held, fix or ""])))
+        fix = self._adviser.after(step, self._session)
+        return self._say("\n".join(filter(None, [held, fix])))
 
     def end(self) -> None:
         self._session.end()
 
     def _say(self, text: str) -> Reply:
         return self._agent.context(self._event, text) if text else None
-
-    def _lesson(self, step: Fields) -> dict[str, Any] | None:
-        """As `Ledger.lesson_for` finds it. Without an exit code, a known error is a failure."""
-        error = {"error": step.get("error"), "unknown": step.get("result")}.get(step["status"])
-        lessons = [each for each in self._snapshot.lessons if each["trigger"] == step["trigger"]]
-        if not (error and lessons):
-            return None
-        is_shell = shell.script_of(step["trigger"], step["arguments"]) is not None
-        kind = error_kinds.error_kind(error, _strings(step["arguments"]), shell=is_shell)
-        return next((each for each in lessons if kind and each["kind"] == kind.lower()), None)
 
     def _catch_up(self, *, fresh: bool = False) -> None:
         """A session that was resumed, or began without hooks, has its past in its log."""
@@ -131,7 +113,7 @@ class _Hook:
     def _is_erased(self) -> bool:
         session = self._agent.run_id(self._payload["session_id"])
         ids = [session, f"{session}/{self._subagent}", self._agent.run_id(self._subagent)]
-        return bool(for_hooks.erased_runs(self._snapshot.ledger, ids))
+        return bool(sessions.erased_sessions(self._adviser, ids))
 
     def _past(self) -> list[Fields] | None:
         """None if the log cannot be read."""
@@ -141,7 +123,7 @@ class _Hook:
         if not (log.is_file() and stamp_of(log)):
             return []
         with suppress(AiobrError):
-            past = for_hooks.history_in(self._snapshot.ledger, log, self._agent.format)
+            past = sessions.history_in(self._adviser, log, self._agent.format)
             return list(map(self._redacted, past))
         return None
 
@@ -155,22 +137,6 @@ class _Hook:
 
     @cached_property
     def _redactor(self) -> secrets.Redactor:
-        return secrets.Redactor(**self._snapshot.redaction)
+        from aiobr_graph.redaction import secrets
 
-
-def _steps(lines: list[Fields]) -> tuple[str | None, list[runs.Step]]:
-    """The first thing that the user said, and each step with what they said before it."""
-    goal, steps = None, []
-    cues: list[str] = []
-    for line in lines:
-        if "trigger" in line:
-            steps.append(runs.Step(**line, cue="\n\n".join(cues) or None))
-            cues = []
-        elif cue := line.get("cue"):
-            goal, cues = goal or cue, [*cues, cue]
-    return goal, steps
-
-
-def _strings(value: Any) -> set[str]:
-    members = value.values() if isinstance(value, dict) else value if type(value) is list else ()
-    return {value} if isinstance(value, str) else {s for each in members for s in _strings(each)}
+        return secrets.Redactor(**self._adviser.summary()["redaction"])

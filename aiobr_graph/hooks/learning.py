@@ -9,22 +9,16 @@ import time
 from collections.abc import Collection
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from aiobr_graph.advice.adviser import HookAdviser
+from aiobr_graph.advice.cache import stamp_of
 from aiobr_graph.hooks.agents import Agent
-from aiobr_graph.hooks.snapshot import Snapshot
-from aiobr_graph.hooks.state import State, is_old, key_of, put, stamp_of
-from aiobr_graph.lazy import lazy_imports
+from aiobr_graph.hooks.state import State, is_old, key_of, put
 from aiobr_graph.model.errors import AiobrError, LedgerError
 
-with lazy_imports():
-    import shutil
-    import subprocess
-
-    import filelock
-
-    from aiobr_graph.ledger import for_hooks
-    from aiobr_graph.text import secrets
+if TYPE_CHECKING:
+    from aiobr_graph.ledger import Ledger
 
 TOPIC = "learning"
 _LOCK_WAIT_SECONDS = 60
@@ -67,9 +61,12 @@ def sessions(state: State, agent: Agent) -> set[str]:
 def _watched(state: State) -> dict[Path, dict[str, Any]]:
     """Oldest first: a session is older than its sub-agents and its forks, which refer to it."""
     notes: dict[Path, bytes] = {}
-    with suppress(OSError):
-        for entry in sorted(state.files("logs"), key=lambda entry: entry.stat().st_mtime_ns):
-            notes[entry] = entry.read_bytes()
+    times: dict[Path, int] = {}
+    for entry in state.files("logs"):
+        # One note that has just gone, or cannot be read, must not hide the others.
+        with suppress(OSError):
+            times[entry], notes[entry] = entry.stat().st_mtime_ns, entry.read_bytes()
+    notes = {entry: notes[entry] for entry in sorted(notes, key=times.__getitem__)}
     whole = set(notes)
     for piece in _pieces(state, "*"):
         name, _, spelt = piece.name[1:].split("-")
@@ -93,6 +90,8 @@ def refusals(folder: Path) -> list[str]:
 
 
 def start(state: State) -> None:
+    import subprocess
+
     # With the hook's own streams or process group, the agent would wait for it or kill it.
     subprocess.Popen(
         [sys.executable, "-P", "-m", "aiobr_graph.hooks.learning", state.ledger],
@@ -106,6 +105,10 @@ def start(state: State) -> None:
 
 def learn(state: State) -> None:
     """One process works and one waits its turn, which covers whatever a third would do."""
+    import filelock
+
+    from aiobr_graph.ledger import Ledger
+
     turn, work = (filelock.FileLock(state.file("", name)) for name in ("next.lock", "work.lock"))
     try:
         turn.acquire(blocking=False)
@@ -114,28 +117,31 @@ def learn(state: State) -> None:
     with work:
         turn.release()
         try:
-            with for_hooks.open_briefly(state.ledger, _LOCK_WAIT_SECONDS) as ledger:
+            with Ledger.open_briefly(state.ledger, _LOCK_WAIT_SECONDS) as ledger:
                 _learn(state, ledger)
-            with closing(Snapshot(state)) as snapshot:
-                _tidy(state, snapshot.folder)
+            with closing(HookAdviser(state.ledger, _LOCK_WAIT_SECONDS)) as adviser:
+                _tidy(state, adviser.folder)
             state.clear_trouble(TOPIC)
         except Exception as error:
             state.note_trouble(TOPIC, error)
 
 
-def _learn(state: State, ledger: for_hooks.Ledger) -> None:
+def _learn(state: State, ledger: Ledger) -> None:
+
     _record(state, ledger)
-    for_hooks.catch_up(ledger)
+    ledger.catch_up()
     # An agent may write the end of its log after its last hook.
     time.sleep(0.2)
     if _record(state, ledger):
-        for_hooks.catch_up(ledger)
+        ledger.catch_up()
 
 
-def _record(state: State, ledger: for_hooks.Ledger) -> bool:
+def _record(state: State, ledger: Ledger) -> bool:
+    from aiobr_graph.redaction import secrets
+
     logs = waiting(state)
     for entry in logs:
-        refused = for_hooks.erasable_folder(ledger) / f"{entry.name}.refused"
+        refused = ledger.adviser.stored().folder / f"{entry.name}.refused"
         try:
             ledger.import_files(logs[entry]["log"], format=logs[entry]["format"])
             refused.unlink(missing_ok=True)
@@ -152,13 +158,15 @@ def _record(state: State, ledger: for_hooks.Ledger) -> bool:
 
 
 def _tidy(state: State, folder: Path) -> None:
+    import shutil
+
     for file in filter(
         is_old, [*state.files("logs"), *_pieces(state, "*"), *state.files("trouble")]
     ):
         file.unlink(missing_ok=True)
     for file in filter(is_old, folder.glob("*.refused")):
         file.unlink(missing_ok=True)
-    for session in folder.glob("sessions/*"):
+    for session in folder.glob("hooks/*"):
         if all(map(is_old, [session, *session.iterdir()])):
             shutil.rmtree(session, ignore_errors=True)
 

@@ -6,12 +6,14 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
-from aiobr_graph.ledger import for_hooks
+from aiobr_graph.files.sources import one_source
 from aiobr_graph.model.errors import AiobrError
 
 _LONGEST_NAME = 200
+_OPENING_LINES = 50
 
 
 def homes() -> dict[str, Path]:
@@ -67,8 +69,8 @@ def _dashed(path: str) -> str:
 
 
 def _cwd_of(log: Path) -> object:
-    with suppress(OSError, AiobrError):
-        for line in for_hooks.opening_lines(log):
+    with suppress(OSError, AiobrError), one_source(log).content() as stream:
+        for line in islice(stream, _OPENING_LINES):
             with suppress(ValueError, AttributeError, RecursionError):
                 record = json.loads(line)
                 if cwd := record.get("cwd") or record.get("payload", {}).get("cwd"):

@@ -6,13 +6,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from aiobr_graph.advice.adviser import Fields
 from aiobr_graph.model.errors import UnreadableError
 from aiobr_graph.text.refusals import refusal_in
 from aiobr_graph.text.tool_calls import gemini_output, shell_output, trigger_named
 
 Payload = dict[str, Any]
-Fields = dict[str, Any]
-"""Those of a `Step`, whose class would take longer to load than most hooks take to run."""
 
 _RESULT_LENGTH = 100_000
 _ROLLOUT_TAIL = 2 * 2**20

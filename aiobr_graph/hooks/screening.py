@@ -6,9 +6,9 @@ A test here may pass a call that does not break the Guard. It must never stop on
 import json
 import re
 from collections.abc import Callable
-from typing import Any
 
-from aiobr_graph.hooks.payloads import Fields
+from aiobr_graph.advice.adviser import Fields
+from aiobr_graph.advice.cache import GuardEntry
 from aiobr_graph.text.shell import script_of
 
 # The shell has other spellings for these, such as `.` and `[`.
@@ -17,11 +17,9 @@ _TO_A_FOLDER = re.compile(r">(?!&|\s*/dev/)[^>]*/")
 _NOT_FOUND = re.compile(r"([\w+.-]{1,60}): command not")
 
 
-def may_break(guard: dict[str, Any], call: Fields, failures: Callable[[], list[Fields]]) -> bool:
+def may_break(guard: GuardEntry, call: Fields, failures: Callable[[], list[Fields]]) -> bool:
     """`failures` gives the session's failed steps."""
-    return guard["trigger"] in (None, call["trigger"]) and all(
-        _may_hold(fact, call, failures) for fact in guard["needs"]
-    )
+    return all(_may_hold(fact, call, failures) for fact in guard["needs"])
 
 
 def _may_hold(fact: str, call: Fields, failures: Callable[[], list[Fields]]) -> bool:

@@ -7,7 +7,8 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from aiobr_graph.hooks.payloads import Fields
+from aiobr_graph.advice.adviser import Fields, SoFar
+from aiobr_graph.advice.cache import GuardEntry
 from aiobr_graph.hooks.state import key_of, put
 
 _FAILED = b'{"status": "error"'
@@ -22,7 +23,7 @@ class Session:
 
     def __init__(self, folder: Path, past: Callable[[], list[Fields] | None], *names: str) -> None:
         self._past = past
-        self._folder = folder / "sessions" / key_of(*names)
+        self._folder = folder / "hooks" / key_of(*names)
         self._history = self._folder / "history.jsonl"
         self._erased = self._folder / "erased"
 
@@ -65,18 +66,34 @@ class Session:
         with suppress(OSError):
             self._history.unlink()
 
-    @property
-    def is_whole(self) -> bool:
-        return self._lines[:1] != [_GAP]
+    def may_break(self, guard: GuardEntry, call: Fields) -> bool:
+        if not guard["refuses"] and self._mark(guard["id"]).exists():
+            return False
+        from aiobr_graph.hooks import screening
 
-    def history(self) -> list[Fields]:
-        return _parsed(self._lines)
+        return screening.may_break(guard, call, self._failures)
 
-    def failures(self) -> list[Fields]:
+    def _failures(self) -> list[Fields]:
         return _parsed(line for line in self._lines if line.startswith(_FAILED))
 
-    def has_heard(self, subject: str) -> bool:
-        return self._mark(subject).exists()
+    def so_far(self) -> SoFar | None:
+        """The goal is the first thing that the user said."""
+        if self._lines[:1] == [_GAP]:
+            return None
+        from aiobr_graph.model.runs import Step
+
+        goal, steps = None, []
+        cues: list[str] = []
+        for line in _parsed(self._lines):
+            if "trigger" in line:
+                steps.append(Step(**line, cue="\n\n".join(cues) or None))
+                cues = []
+            elif cue := line.get("cue"):
+                goal, cues = goal or cue, [*cues, cue]
+        return goal, steps, "\n\n".join(cues) or None
+
+    def may_see(self, learned: str) -> bool:
+        return True
 
     def is_news(self, subject: str) -> bool:
         """True once for each subject, even among hooks that run at the same time."""

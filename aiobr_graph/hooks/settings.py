@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from aiobr_graph.hooks import user_files
 from aiobr_graph.hooks.agents import MODULE, Agent
+from aiobr_graph.hooks.json_edits import parsed, with_member, without_member
 from aiobr_graph.model.errors import UnreadableError
 from aiobr_graph.project import Project, shown
-from aiobr_graph.text.json_edits import parsed, with_member, without_member
 
 
 class Entry(NamedTuple):

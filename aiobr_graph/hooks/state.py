@@ -65,14 +65,6 @@ def key_of(*names: str) -> str:
     return f"{zlib.crc32(data):08x}{zlib.crc32(data[::-1]):08x}"
 
 
-def stamp_of(file: Path) -> str | None:
-    """What changes when a file does; None if it is missing or empty."""
-    with suppress(OSError):
-        status = file.stat()
-        return f"{status.st_size} {status.st_mtime_ns}" if status.st_size else None
-    return None
-
-
 def is_old(file: Path) -> bool:
     with suppress(OSError):
         return time.time() - file.stat().st_mtime > KEPT_SECONDS

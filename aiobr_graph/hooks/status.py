@@ -7,11 +7,12 @@ from itertools import pairwise
 from pathlib import Path
 from shutil import which
 
+from aiobr_graph.advice import sessions
 from aiobr_graph.hooks import commands, learning
 from aiobr_graph.hooks.agents import Agent
 from aiobr_graph.hooks.settings import Settings, settings_of
 from aiobr_graph.hooks.state import State, is_old, ledger_for
-from aiobr_graph.ledger import for_hooks
+from aiobr_graph.ledger import Ledger
 from aiobr_graph.model.errors import AiobrError
 from aiobr_graph.project import Project, shown
 
@@ -56,16 +57,17 @@ def status_of(agent: Agent, project: Project) -> Status:
     state = State((found or project.lasting_place()).absolute())
     troubles = list(_of_settings(agent, project, settings, words[0]))
     try:
-        with for_hooks.open_briefly(state.ledger, _LOCK_WAIT_SECONDS) as ledger:
-            erased = for_hooks.erased_runs(ledger, learning.sessions(state, agent))
+        with Ledger.open_briefly(state.ledger, _LOCK_WAIT_SECONDS) as ledger:
+            erased = sessions.erased_sessions(ledger.adviser, learning.sessions(state, agent))
             status = replace(status, erased=tuple(sorted(e.partition(":")[2] for e in erased)))
-            fixes = len(for_hooks.error_lessons(ledger))
+            stored = ledger.adviser.stored()
+            fixes = len(stored.lessons)
             world = ledger.world()
             status = replace(status, runs=world.trajectories - world.retracted, fixes=fixes)
-            refused = learning.refusals(for_hooks.erasable_folder(ledger))
+            refused = learning.refusals(stored.folder)
             troubles += [f"A session was not recorded: {why}" for why in refused]
             status = replace(status, guards=len(ledger.guards()))
-            for_hooks.require_writable(ledger)
+            sessions.require_recordable(ledger.adviser)
     except (AiobrError, OSError) as error:
         troubles.append(str(error))
     for file in state.files("trouble"):

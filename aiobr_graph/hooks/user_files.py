@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from aiobr_graph.ledger.standalone import drafting
+from aiobr_graph.files.atomic import drafting
 from aiobr_graph.model.errors import UnreadableError, UsageError
 
 

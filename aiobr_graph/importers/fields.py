@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime
 from typing import Any
 
-from aiobr_graph.text.json_values import as_text
+from aiobr_graph.model.json_values import as_text
 
 EXIT_CODE_KEYS = ("exit_code", "exitCode", "returncode", "return_code")
 

@@ -11,7 +11,7 @@ from aiobr_graph.files.tables import Row, read_rows
 from aiobr_graph.importers.fields import name_of
 from aiobr_graph.importers.metadata import outcome_of
 from aiobr_graph.model.errors import UnreadableError
-from aiobr_graph.text.json_values import as_text
+from aiobr_graph.model.json_values import as_text
 
 # Each field with the names that its column may have, the most telling first.
 _COLUMNS = {

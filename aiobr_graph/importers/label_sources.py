@@ -24,8 +24,8 @@ from aiobr_graph.importers.log_file import Notify
 from aiobr_graph.importers.metadata import outcome_of, verdict_of
 from aiobr_graph.model.errors import UnreadableError, UsageError
 from aiobr_graph.model.imports import LabelSources
+from aiobr_graph.model.json_values import as_text
 from aiobr_graph.model.runs import RunRecord
-from aiobr_graph.text.json_values import as_text
 
 _FOLDER = re.compile(r"folder(?::([1-9][0-9]?))?")
 # A colon that a slash follows belongs to a Windows path.

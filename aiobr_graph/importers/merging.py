@@ -6,7 +6,7 @@ from typing import Any
 
 from aiobr_graph.model.runs import Message, Trajectory, Transition
 from aiobr_graph.rdf.trajectories import step_iri
-from aiobr_graph.text.secrets import REDACTED
+from aiobr_graph.redaction.secrets import REDACTED
 
 _OPENING = ("goal", "task", "values")
 _CLOSING = ("answer", "closing_cue", "closing_messages")

@@ -19,15 +19,11 @@ from aiobr_graph.importers.readers import detect_format, grouped_logs, read_log,
 from aiobr_graph.importers.record_index import RecordIndex
 from aiobr_graph.importers.staging import Stage, StagedRun, prepare_run
 from aiobr_graph.importers.storing import store_runs
-from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.model.changes import ImportReport
 from aiobr_graph.model.errors import AiobrError, InvalidDataError, UnreadableError
 from aiobr_graph.model.imports import LabelSources, PassedOver
 from aiobr_graph.model.runs import RunRecord
 from aiobr_graph.store.journal.transactions import Journal
-
-with lazy_imports():
-    from aiobr_graph.importers.linked import document_import
 
 LINKED_FORMATS = ("jsonld", "turtle", "trig", "nquads")
 _MOST_EXAMPLES = 100
@@ -155,6 +151,8 @@ class Import:
         return named
 
     def _import_linked(self, source: Source, format: str | None) -> ImportReport:
+        from aiobr_graph.importers.linked import document_import
+
         options = self._options
         options.progress(f"Reading {source.name}", 0, None)
         return document_import.import_linked(

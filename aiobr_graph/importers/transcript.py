@@ -12,9 +12,9 @@ from aiobr_graph.importers.content_ids import ContentId
 from aiobr_graph.importers.failure_wording import reads_as_failure
 from aiobr_graph.importers.fields import name_of, output_of
 from aiobr_graph.importers.injected_text import typed_by_user
+from aiobr_graph.model.json_values import as_text
 from aiobr_graph.model.runs import Message, RunRecord, Step
 from aiobr_graph.store.cancellations import with_feedback
-from aiobr_graph.text.json_values import as_text
 from aiobr_graph.text.refusals import Refusal, refusal_in
 from aiobr_graph.text.tool_calls import shell_output, trigger_named
 

@@ -26,7 +26,7 @@ def import_into(
     def fill(place: str | Path) -> tuple[ImportReport, list[AiobrError]]:
         errors: list[AiobrError] = []
         with Ledger.open(place) as ledger:
-            return ledger._import(inputs, on_error=errors.append, **options), errors
+            return ledger._parts.importing.files(inputs, on_error=errors.append, **options), errors
 
     folder, done = Path(location).expanduser().absolute(), None
     if location and "://" not in location and not os.path.lexists(folder):

@@ -1,58 +1,153 @@
-"""The parts of a ledger: views, caches and workers, which hold only what can be rebuilt."""
+"""The parts of an open ledger. Each is built, and its modules are loaded, at its first use.
+
+They hold only what can be rebuilt, and are let go at an erasure and after a fork.
+"""
+
+from __future__ import annotations
 
 import os
 import threading
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from aiobr_graph.advice.adviser import Adviser
+from aiobr_graph.store.journal.transactions import Journal
+
+if TYPE_CHECKING:
+    from aiobr_graph.ledger.erasing import Erasing
+    from aiobr_graph.ledger.importing import Importing
+    from aiobr_graph.ledger.queries import Queries
+    from aiobr_graph.ledger.rulings import Rulings
+    from aiobr_graph.ledger.scoring import Scoring
+    from aiobr_graph.prediction.predictions import Predictions
+    from aiobr_graph.recall.search import Search
+    from aiobr_graph.report.reports import Reports
+    from aiobr_graph.rules.evolve import Rules
+    from aiobr_graph.skills.approval import StoredSkills
+    from aiobr_graph.store.sandbox.pool import Sandbox
+    from aiobr_graph.store.views.oxigraph import View
 
 T = TypeVar("T")
 
 
 class part(Generic[T]):
-    """Makes a method of `Ledger` an attribute that is built at first use, once for all threads.
+    """A method of `Parts` as an attribute that is built once for all threads."""
 
-    It is let go at an erasure and after a fork. If it has a `close`, that is called.
-    """
+    def __init__(self, build: Callable[[Parts], T]) -> None:
+        self._build = build
 
-    def __init__(self, build: Callable[[Any], T]) -> None:
-        self.build = build
-
-    def __get__(self, ledger: Any, owner: type | None = None) -> T:
-        if ledger is None:
-            return cast(T, self)
-        parts: Parts = ledger._parts
-        return parts.get(self, ledger)
-
-
-class lasting_part(part[T]):
-    """A part that outlasts an erasure, as it may be answering another thread."""
+    def __get__(self, parts: Parts, owner: type | None = None) -> T:
+        built: T = parts.get(self._build)
+        return built
 
 
 class Parts:
-    """The parts that one ledger has built in this process."""
-
-    def __init__(self) -> None:
+    def __init__(self, journal: Journal, location: str) -> None:
+        self._journal = journal
+        self._location = location
         self._begin()
 
     def _begin(self) -> None:
-        self._built: dict[part[Any], Any] = {}
+        self._built: dict[str, Any] = {}
         self._lock = threading.RLock()
         self._pid = os.getpid()
 
-    def get(self, wanted: part[T], ledger: Any) -> T:
+    def get(self, build: Callable[[Parts], Any]) -> Any:
         if self._pid != os.getpid():
             self._begin()
         with self._lock:
-            if wanted not in self._built:
-                self._built[wanted] = wanted.build(ledger)
-            built: T = self._built[wanted]
-            return built
+            if build.__name__ not in self._built:
+                self._built[build.__name__] = build(self)
+            return self._built[build.__name__]
 
     def release(self, *, closing: bool = False) -> None:
         """Close the parts, the latest first. After a fork they are the parent's to close."""
         if self._pid == os.getpid():
             with self._lock:
-                going = [p for p in self._built if closing or not isinstance(p, lasting_part)]
-                released = [self._built.pop(each) for each in reversed(going)]
+                # The sandbox may be answering another thread, so it outlasts an erasure.
+                going = [name for name in self._built if closing or name != "sandbox"]
+                released = [self._built.pop(name) for name in reversed(going)]
             for each in released:
                 getattr(each, "close", lambda: None)()
+
+    @part
+    def view(self) -> View:
+        from aiobr_graph.store.views.oxigraph import View
+
+        return View(self._journal)
+
+    @part
+    def sandbox(self) -> Sandbox:
+        from aiobr_graph.store.sandbox.pool import Sandbox
+
+        return Sandbox(self._location)
+
+    @part
+    def queries(self) -> Queries:
+        from aiobr_graph.ledger.queries import Queries
+
+        return Queries(self._journal, self.view, self.sandbox)
+
+    @part
+    def importing(self) -> Importing:
+        from aiobr_graph.ledger.importing import Importing
+
+        return Importing(self._journal, self.release)
+
+    @part
+    def search(self) -> Search:
+        from aiobr_graph.recall.search import Search
+
+        return Search(self._journal)
+
+    @part
+    def rules(self) -> Rules:
+        from aiobr_graph.rules.evolve import Rules
+
+        return Rules(self._journal, self.view, self.sandbox, _fit)
+
+    @part
+    def erasing(self) -> Erasing:
+        from aiobr_graph.ledger.erasing import Erasing
+
+        return Erasing(self._journal, self.release, lambda: self.rules)
+
+    @part
+    def skills(self) -> StoredSkills:
+        from aiobr_graph.skills.approval import StoredSkills
+
+        return StoredSkills(self._journal)
+
+    @part
+    def adviser(self) -> Adviser:
+        return Adviser(lambda: self._journal)
+
+    @part
+    def rulings(self) -> Rulings:
+        from aiobr_graph.ledger.rulings import Rulings
+
+        return Rulings(self._journal, self.skills, self.adviser, lambda: self.rules)
+
+    @part
+    def scoring(self) -> Scoring:
+        from aiobr_graph.ledger.scoring import Scoring
+
+        return Scoring(self._journal, self.rules.runs, self.adviser)
+
+    @part
+    def predictions(self) -> Predictions:
+        from aiobr_graph.prediction.predictions import Predictions
+
+        return Predictions(self._journal, lambda: self.rules)
+
+    @part
+    def reports(self) -> Reports:
+        from aiobr_graph.report.reports import Reports
+
+        return Reports(self)
+
+
+def _fit(*given: Any) -> bytes:
+    from aiobr_graph.prediction.learning import learn
+
+    return learn(*given)

@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from types import TracebackType
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
-from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.model.errors import AiobrError
 from aiobr_graph.model.runs import Message, Step, Transition
 
-with lazy_imports():
+if TYPE_CHECKING:
     from aiobr_graph.store import recording
 
 

@@ -4,7 +4,6 @@ import re
 from typing import Any
 
 from aiobr_graph.ledger import Ledger
-from aiobr_graph.ledger.core import reach_of
 from aiobr_graph.mcp.jsonrpc import ARTIFACT_URI
 from aiobr_graph.model.errors import NotFoundError
 
@@ -21,7 +20,7 @@ def artifact_contents(ledger: Ledger, uri: str, scope: str | None) -> list[dict[
     name = _NAME.fullmatch(uri.removeprefix(ARTIFACT_URI))
     if name is None:
         raise NotFoundError(f"an artifact is {ARTIFACT_URI}HASH, or the same with ?page=N")
-    reach_of(ledger, scope).require_artifact(name[1])
+    ledger.reach(scope).require_artifact(name[1])
     text, page = ledger.artifact(name[1]), int(name[2] or 1)
     pages = max(1, -(-len(text) // PAGE_LENGTH))
     if page > pages:

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from aiobr_graph.text.json_values import as_json
+from aiobr_graph.model.json_values import as_json
 
 Message = dict[str, Any]
 

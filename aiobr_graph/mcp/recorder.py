@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from aiobr_graph.ledger.backlog import Backlog
+from aiobr_graph.backlog import Backlog
 from aiobr_graph.mcp.ordering import RENEW_SECONDS, Marks
 from aiobr_graph.mcp.sessions import Session
 from aiobr_graph.mcp.state_folder import shared_folder

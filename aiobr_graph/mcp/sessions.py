@@ -11,12 +11,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from aiobr_graph.lazy import lazy_imports
-from aiobr_graph.ledger.standalone import drafting
+from aiobr_graph.files.atomic import drafting
 from aiobr_graph.text.names import short_hash
-
-with lazy_imports():
-    import filelock
 
 RUN_KEY = "aiobr/run"
 # In a result's `_meta`: the scope of the whole server, and that which one call has named.
@@ -140,6 +136,8 @@ class Session:
     @staticmethod
     @contextmanager
     def _changing(file: Path) -> Iterator[None]:
+        import filelock
+
         file.parent.mkdir(parents=True, exist_ok=True)
         with filelock.FileLock(file.with_suffix(".lock"), timeout=2, poll_interval=0.002):
             yield

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from aiobr_graph.ledger.standalone import cache_folder
+from aiobr_graph.files.caching import cache_folder
 from aiobr_graph.text.names import short_hash
 
 _PASSWORD = re.compile(r":[^:/@]*(?=@)|(?<=[?&])password=[^&]*")

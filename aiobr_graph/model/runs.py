@@ -5,6 +5,8 @@ from dataclasses import KW_ONLY, dataclass, field
 from datetime import datetime
 from typing import Any, cast
 
+from aiobr_graph.model.errors import UsageError
+
 OUTCOMES = ("success", "failure", "unknown")
 BETWEEN_MESSAGES = "\n\n"
 
@@ -194,3 +196,19 @@ class RunSummary:
     log: str | None = None
     project: str | None = None
     scope: str | None = None
+
+
+def checked_steps(steps: Any, *more: Any, **texts: Any) -> list[Step]:
+    """What a caller says that a run has done, or a UsageError."""
+    for name, text in texts.items():
+        if not isinstance(text, str | None):
+            raise UsageError(f"{name} is of type {type(text).__name__}; it must be text")
+    if isinstance(steps, str) or not isinstance(steps, Iterable):
+        raise UsageError(f"steps is of type {type(steps).__name__}; it must be a list of Step")
+    listed = [*steps, *more]
+    for number, step in enumerate(listed, 1):
+        if not isinstance(step, Step):
+            raise UsageError(f"step {number} is of type {type(step).__name__}; it must be a Step")
+        if not isinstance(step.trigger, str) or not isinstance(step.cue, str | None):
+            raise UsageError(f"step {number}: its trigger and its cue must be text")
+    return listed

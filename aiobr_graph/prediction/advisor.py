@@ -8,7 +8,7 @@ from aiobr_graph.model.advice import Assessment, Pitfall, Suggestion
 from aiobr_graph.prediction import payoff
 from aiobr_graph.prediction.columns import Array
 from aiobr_graph.prediction.features import Moment, Story
-from aiobr_graph.prediction.learned_model import Casebook, Fit, Knowledge, load
+from aiobr_graph.prediction.learned_model import Casebook, Fit, Knowledge
 from aiobr_graph.prediction.precedents import UNKNOWN, likeness, scene, verdicts
 
 _MOST_PRECEDENTS = 1_000
@@ -48,19 +48,6 @@ class Advisor:
         if self._fit is None or self._fit.judge is None:
             return Assessment()
         return self._fit.judge.assess(story)
-
-
-class LatestAdvisor:
-    """Keeps the advisor for the bytes that it last saw, so that they are parsed once."""
-
-    def __init__(self) -> None:
-        self._held: tuple[bytes, Advisor] | None = None
-
-    def of(self, learned: bytes) -> Advisor:
-        held = self._held
-        if held is None or held[0] is not learned:
-            held = self._held = (learned, Advisor(load(learned)))
-        return held[1]
 
 
 class _Choice:

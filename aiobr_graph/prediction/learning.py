@@ -8,7 +8,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.model.errors import LedgerError
 from aiobr_graph.model.experience import Experience, RunOutline
 from aiobr_graph.model.runs import Trajectory
@@ -19,9 +18,6 @@ from aiobr_graph.prediction.learned_model import Casebook, Fit, Knowledge, dump,
 from aiobr_graph.prediction.pitfalls import pitfalls
 from aiobr_graph.prediction.precedents import Precedents, Rarity
 from aiobr_graph.prediction.sample import Decision, Example
-
-with lazy_imports():
-    from aiobr_graph.prediction import fitting
 
 
 def learn(experience: Experience, previous: bytes | None = None) -> bytes:
@@ -68,6 +64,8 @@ def _digest(outlines: Sequence[RunOutline], details: Sequence[Trajectory]) -> st
 
 
 def _fit(examples: Sequence[Example], digest: str) -> Fit:
+    from aiobr_graph.prediction import fitting
+
     decisions = sample.decisions(examples)
     goals = Rarity.of([each.story.goal.words for each in examples])
     told: list[set[int]] = [set() for _ in examples]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
 from string import Template
 
-from aiobr_graph.rdf.package_data import resource_texts
+from aiobr_graph.files.package_data import resource_texts
 
 # Virtuoso compiles a request to SQL, and runs out of room at a few thousand triples.
 MOST_TRIPLES = 500

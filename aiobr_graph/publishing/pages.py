@@ -7,17 +7,17 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
+from aiobr_graph.files.package_data import resource_texts
 from aiobr_graph.publishing import glossary
 from aiobr_graph.publishing.addresses import SPDX
 from aiobr_graph.publishing.dcat import ABOUT, DUMP, catalogue_triples
 from aiobr_graph.publishing.serialization import SYNTAXES, jsonld, script_text
 from aiobr_graph.publishing.site import PublicSkill, Site
-from aiobr_graph.rdf.package_data import resource_texts
 from aiobr_graph.rdf.terms import AKU, Triple
 from aiobr_graph.rdf.validation.shacl import our_shapes
 from aiobr_graph.rdf.validation.violations import turtle_triples
-from aiobr_graph.text import skill_text
-from aiobr_graph.text.controls import CONTROL
+from aiobr_graph.skills import wording as skill_text
+from aiobr_graph.text.escaping import CONTROL
 from aiobr_graph.text.names import AKU_NAMESPACE
 
 _templates = jinja2.Environment(

@@ -12,11 +12,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.model.errors import UsageError
-
-with lazy_imports():
-    import fcntl
 
 MANIFEST = ".aiobr-site"
 _DRAFT = ".aiobr-site.draft"
@@ -149,10 +145,13 @@ def _remove_if_empty(folder: Path) -> None:
 @contextmanager
 def _alone(folder: Path) -> Iterator[None]:
     """Wait for any other publisher. The lock is on the folder, as a lock file would be served."""
+
     with ExitStack() as stack:
         if sys.platform != "win32":
             descriptor = os.open(folder, os.O_RDONLY)
             stack.callback(os.close, descriptor)
+            import fcntl
+
             # Some network file systems cannot lock a folder.
             with suppress(OSError):
                 fcntl.flock(descriptor, fcntl.LOCK_EX)

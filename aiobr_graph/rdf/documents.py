@@ -12,7 +12,6 @@ from pathlib import PurePath
 from pyoxigraph import NamedNode, RdfFormat
 
 from aiobr_graph.files.sources import Source
-from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.model.errors import UsageError
 from aiobr_graph.model.findings import Finding
 from aiobr_graph.rdf.parsing.normalization import normalise
@@ -23,9 +22,6 @@ from aiobr_graph.rdf.terms import RDF, SH, Description, Term, Triple, by_subject
 from aiobr_graph.rdf.validation.violations import Violation, explain, short_name
 from aiobr_graph.rdf.vocabulary import AKU_START, OWL
 from aiobr_graph.text.names import BASE_SCHEME, PREFIXES
-
-with lazy_imports():
-    from aiobr_graph.rdf.parsing import jsonld
 
 _SYNTAXES = {
     "turtle": RdfFormat.TURTLE,
@@ -171,6 +167,7 @@ def read_document(
     Raises UnreadableError for a fault of syntax, or a context that may not be read.
     `relative_iris` lets Turtle do without a base, as files of shapes often do.
     """
+
     if format not in (None, *FORMATS):
         raise UsageError(f"{format!r} is not one of the formats {', '.join(FORMATS)}")
     try:
@@ -178,6 +175,8 @@ def read_document(
     except ValueError as error:
         raise UsageError(f"the base {base!r} is not an absolute IRI: {error}") from None
     if format == "jsonld" or (format is None and _is_json(source)):
+        from aiobr_graph.rdf.parsing import jsonld
+
         statements = jsonld.read_jsonld(
             source.read(), source.name, base, contexts or {}, fetch=fetch_contexts
         )

@@ -12,13 +12,9 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any
 
-from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.model.errors import UsageError
-from aiobr_graph.text.json_values import encode_json
+from aiobr_graph.model.json_values import encode_json
 from aiobr_graph.text.names import PREFIXES
-
-with lazy_imports():
-    import decimal
 
 Term = str
 Triple = tuple[Term, Term, Term]
@@ -77,10 +73,13 @@ def integer(value: int) -> Term:
 
 def double(value: float) -> Term:
     """Spelt as Oxigraph gives it back, so that the journal and the view agree to the letter."""
+
     value = float(value)
     if math.isfinite(value):
         lexical = repr(value)
         if "e" in lexical:
+            import decimal
+
             lexical = format(decimal.Decimal(lexical), "f")
         lexical = lexical.removesuffix(".0")
     else:

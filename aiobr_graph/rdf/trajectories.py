@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from aiobr_graph.model.json_values import states_after
 from aiobr_graph.model.runs import Trajectory, Transition
 from aiobr_graph.rdf.messages import Words, messages_of, turns_of
 from aiobr_graph.rdf.terms import (
@@ -22,7 +23,6 @@ from aiobr_graph.rdf.terms import (
     text,
     value_of,
 )
-from aiobr_graph.text.json_values import states_after
 from aiobr_graph.text.shell import action_of
 
 

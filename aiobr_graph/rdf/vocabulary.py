@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
 
-from aiobr_graph.rdf.package_data import resource_texts
+from aiobr_graph.files.package_data import resource_texts
 from aiobr_graph.rdf.terms import RDF, RDFS, SH, Description, Namespace, Term, by_subject, first
 from aiobr_graph.rdf.validation.shacl import shape_nodes
 from aiobr_graph.rdf.validation.violations import turtle_triples

@@ -3,20 +3,17 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from aiobr_graph.lazy import lazy_imports
+from aiobr_graph.extras import install_hint
 from aiobr_graph.model.errors import UsageError
 from aiobr_graph.rdf.terms import well_formed
-from aiobr_graph.text.extras import install_hint
 
-with lazy_imports():
+if TYPE_CHECKING:
     import fastembed
-    import huggingface_hub
-    from fastembed.common import model_description, utils
 
 Vectors = NDArray[np.float32]
 
@@ -59,6 +56,9 @@ def _unit(rows: list[Any]) -> Vectors:
 
 
 def _load(name: str) -> "fastembed.TextEmbedding":
+    import fastembed
+    from fastembed.common import model_description
+
     models = fastembed.TextEmbedding
     known = {model["model"].lower(): model for model in models.list_supported_models()}
     model = known.get(name.lower())
@@ -74,6 +74,8 @@ def _load(name: str) -> "fastembed.TextEmbedding":
 
 def _folder(name: str) -> Path:
     """Where a model's files are. fastembed's own download takes 12 seconds to reject a name."""
+    import huggingface_hub
+    from fastembed.common import utils
 
     def download(*, offline: bool) -> Path:
         files, cache = ["*.json", _MODEL_FILE], utils.define_cache_dir()

@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import groupby, pairwise
 from typing import TYPE_CHECKING
 
-from aiobr_graph.text.languages import PLAIN_NAMES, languages_of, roots
+from aiobr_graph.recall.languages import PLAIN_NAMES, languages_of, roots
 from aiobr_graph.text.words import (
     STOP_WORDS,
     fold,

@@ -5,16 +5,15 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
-from aiobr_graph.model.memories import LASTING_KINDS
+from aiobr_graph.model.memories import LASTING_KINDS, decayed
 from aiobr_graph.model.recollections import BINDING_KINDS, SKILL, Recollection
 from aiobr_graph.model.settings import Settings
 from aiobr_graph.rdf.observations import end_of
 from aiobr_graph.rdf.terms import AKU, RDF, RDFS, Description, Term, by_subject, first, value_of
-from aiobr_graph.recall.decay import decayed
+from aiobr_graph.recall.languages import languages_of
 from aiobr_graph.store import graphs
 from aiobr_graph.store.journal.entries import Entry, replay
 from aiobr_graph.store.journal.transactions import Reader
-from aiobr_graph.text.languages import languages_of
 from aiobr_graph.text.names import graph_name
 from aiobr_graph.text.words import has_digit, parts, split, stem
 

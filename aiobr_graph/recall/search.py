@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.model.errors import UsageError
 from aiobr_graph.model.recollections import BINDING_KINDS, RECALLED_KINDS, Recollection
 from aiobr_graph.recall.fork_lock import fork_safe_lock
@@ -17,7 +16,7 @@ from aiobr_graph.recall.selection import select
 from aiobr_graph.recall.text_index import TextIndex
 from aiobr_graph.store.journal.transactions import Head, Journal
 
-with lazy_imports():
+if TYPE_CHECKING:
     from aiobr_graph.recall import embedding, vectors
 
 
@@ -118,6 +117,8 @@ class Search:
         self, head: Head, request: Request, as_of: int | None
     ) -> tuple[vectors.Space, embedding.Vectors]:
         """Every memory's vector and the query's, embedded while the index is free for others."""
+        from aiobr_graph.recall import embedding, vectors
+
         if self._cache is None or self._cache.embedder.name != request.embedder:
             self._cache = vectors.VectorCache(
                 self._journal, embedding.Embedder(str(request.embedder))

@@ -6,12 +6,8 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
-from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.model.errors import LedgerError
 from aiobr_graph.store.journal.transactions import Head, Journal
-
-with lazy_imports():
-    from aiobr_graph.store.views import checkpoints
 
 T = TypeVar("T")
 
@@ -66,8 +62,11 @@ class SqliteView:
 
     def _sweep(self, folder: Path, head: Head) -> None:
         """An erasure may have come first, or have been made on another machine."""
+
         outdated = self._journal.head().generation != head.generation
         if outdated or any(path.is_dir() and path != folder for path in folder.parent.iterdir()):
+            from aiobr_graph.store.views import checkpoints
+
             checkpoints.sweep(self._journal)
 
     def _in_memory(self, head: Head, work: Callable[[sqlite3.Connection], T]) -> T:

@@ -10,11 +10,11 @@ from aiobr_graph.model.projections import Diagnosis, LessonSummary
 from aiobr_graph.model.reports import Claim, Counted, Report, Section
 from aiobr_graph.model.skills import Skill
 from aiobr_graph.report import troubles
+from aiobr_graph.report.formats import as_markdown
 from aiobr_graph.report.runs import Runs
 from aiobr_graph.report.skills import choice_claims, skill_claims
 from aiobr_graph.report.trends import trend_claims
 from aiobr_graph.report.unknowns import unknown_claims
-from aiobr_graph.text.report_text import as_markdown
 
 LONGEST = 12_000
 # For each section: its title, the most claims that it shows, and what lists them all.

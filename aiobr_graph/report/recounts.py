@@ -9,9 +9,9 @@ from aiobr_graph.model.skills import Skill
 from aiobr_graph.rules.compress.exceptions import Routes
 from aiobr_graph.rules.link.retries import has_mended
 from aiobr_graph.rules.score.fixes import Mender, failures_by_kind
+from aiobr_graph.skills.wording import deviation_line
 from aiobr_graph.text.lesson_text import fix_line
 from aiobr_graph.text.phrasing import code
-from aiobr_graph.text.skill_text import deviation_line
 
 
 def of_fixes(lessons: Sequence[LessonSummary], experience: Experience) -> Iterator[Counted]:

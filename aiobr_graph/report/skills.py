@@ -6,11 +6,11 @@ from aiobr_graph.model.experience import Row
 from aiobr_graph.model.projections import LessonSummary
 from aiobr_graph.model.reports import Claim
 from aiobr_graph.model.skills import Procedure, Skill
+from aiobr_graph.redaction.secrets import for_sharing
 from aiobr_graph.report.runs import Runs
 from aiobr_graph.rules.link.call import ID_FIELDS
+from aiobr_graph.skills.wording import deviation_line, needs_line
 from aiobr_graph.text.phrasing import code, counted, listed
-from aiobr_graph.text.secrets import for_sharing
-from aiobr_graph.text.skill_text import deviation_line, needs_line
 
 _NAME_LENGTH = 80
 _ARGUMENTS_SHOWN = 3

@@ -7,11 +7,11 @@ from aiobr_graph.model.experience import Row
 from aiobr_graph.model.guards import Guard
 from aiobr_graph.model.projections import Diagnosis, LessonSummary
 from aiobr_graph.model.reports import Claim
+from aiobr_graph.redaction.secrets import for_sharing
 from aiobr_graph.report.runs import Runs
 from aiobr_graph.text.lesson_text import example_line, fix_line, known_cause
 from aiobr_graph.text.names import short
 from aiobr_graph.text.phrasing import code, counted, listed
-from aiobr_graph.text.secrets import for_sharing
 
 ErrorKey = tuple[str, str]
 """A tool, and a kind of error in lower case."""

@@ -12,7 +12,6 @@ from pathlib import Path
 from urllib.parse import quote
 
 from aiobr_graph.files.sources import text_source
-from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.model.errors import AiobrError, InvalidDataError, LedgerError, QueryError
 from aiobr_graph.rdf.sparql.query_forms import query_form
 from aiobr_graph.rdf.terms import AKU, RDF, Triple, ntriples
@@ -23,10 +22,6 @@ from aiobr_graph.store.own_files import in_use
 from aiobr_graph.store.sandbox.pool import Request, Sandbox
 from aiobr_graph.store.views.oxigraph import View
 from aiobr_graph.text.names import graph_name, short
-
-with lazy_imports():
-    from aiobr_graph.rdf import documents
-    from aiobr_graph.rdf.validation import conformance
 
 _SECONDS = 120
 _MEMORY = 2**30
@@ -98,6 +93,9 @@ class CustomRules:
 
     def _new_and_valid(self, made: list[Triple], unseen: tuple[str, ...]) -> list[Triple]:
         """A triple lives in one graph only, and must fit what the others say of its subject."""
+        from aiobr_graph.rdf import documents
+        from aiobr_graph.rdf.validation import conformance
+
         source = text_source("its output", ntriples(sorted(made)))
         document = documents.read_document(source, format="ntriples")
         known = set(self._view.describe(document.nodes, without=unseen))

@@ -4,16 +4,15 @@ import threading
 from collections.abc import Callable, Collection
 
 from aiobr_graph.model.changes import Evolution
-from aiobr_graph.model.errors import LedgerError, NotFoundError
+from aiobr_graph.model.errors import LedgerError, NotFoundError, UsageError
 from aiobr_graph.model.experience import Experience, Lesson
 from aiobr_graph.rdf.sparql import decay
 from aiobr_graph.rdf.terms import AKU, Triple, integer, value_of
 from aiobr_graph.rules.compress import rule as compress
 from aiobr_graph.rules.compress.effects import find_effects
 from aiobr_graph.rules.custom import CustomRules, Plan
+from aiobr_graph.rules.guard.call_shapes import read_guards
 from aiobr_graph.rules.guard.rule import approved_conditions, derive_guards
-from aiobr_graph.rules.handbook import Handbooks
-from aiobr_graph.rules.learned import LEARNED
 from aiobr_graph.rules.lessons import lesson_triples
 from aiobr_graph.rules.link.triples import link_triples
 from aiobr_graph.rules.runs import Runs, with_lone_steps
@@ -33,7 +32,7 @@ from aiobr_graph.store.derived import (
 )
 from aiobr_graph.store.journal.transactions import Head, Journal
 from aiobr_graph.store.sandbox.pool import Sandbox
-from aiobr_graph.store.views.caches import read_cache, write_cache
+from aiobr_graph.store.views.caches import LEARNED, read_cache, write_cache
 from aiobr_graph.store.views.oxigraph import View
 from aiobr_graph.text.names import graph_name
 from aiobr_graph.text.refusals import refusal_in
@@ -71,12 +70,18 @@ class Rules:
         self.runs = Runs(journal, view)
 
     def run(
-        self, names: Collection[str], *, min_support: int | None = None, fit: bool = True
+        self,
+        names: Collection[str] = EVERY_RULE,
+        *,
+        min_support: int | None = None,
+        fit: bool = True,
     ) -> Evolution:
         """Each stage reads what the one before it wrote: lessons, for one, also decay.
 
         Without `fit`, what `suggest` and `assess` use is learned when they are next called.
         """
+        if min_support is not None and (type(min_support) is not int or min_support < 1):
+            raise UsageError(f"min_support is {min_support!r}; it must be a whole number from 1")
         with self._lock:
             written: list[Change] = []
             custom = CustomRules(self._journal, self._view, self._sandbox)
@@ -99,10 +104,15 @@ class Rules:
             skills=world.skills,
             projections=count_derived(self._journal, graphs.SCORE, "Projection"),
             lessons=world.lessons,
-            guards=len(Handbooks(self._journal).current().guards),
+            guards=len(read_guards(self._journal.triples(self._journal.graph(graphs.GUARD)))),
             observations=world.observations,
             problems=tuple(dict.fromkeys(custom.problems)),
         )
+
+    def catch_up(self) -> None:
+        """Run the rules as they were last run, if any run is new to them."""
+        if unread_runs(self._journal):
+            self.run(min_support=last_min_support(self._journal), fit=False)
 
     def _settle(self, plan: Plan) -> list[Change]:
         for _ in range(_ATTEMPTS):

@@ -4,16 +4,16 @@ from aiobr_graph.model.errors import NotFoundError
 from aiobr_graph.model.skills import Skill
 from aiobr_graph.rdf.terms import AKU
 from aiobr_graph.skills.stored import read_skills, snapshot, with_rulings
+from aiobr_graph.skills.wording import spelt_out
 from aiobr_graph.store import graphs, rulings
 from aiobr_graph.store.journal.entries import replay
 from aiobr_graph.store.journal.transactions import Journal, Reader, Transaction
 from aiobr_graph.text.names import expand, short
-from aiobr_graph.text.skill_text import spelt_out
 
 _SHORTEST_PREFIX = 4
 
 
-class Shelf:
+class StoredSkills:
     """Reads the journal, and reads a graph again only once it has changed."""
 
     def __init__(self, journal: Journal) -> None:
@@ -23,6 +23,9 @@ class Shelf:
     def skills(self) -> list[Skill]:
         with self._journal.snapshot() as reader:
             return self._ruled(reader, self._present(reader))
+
+    def find(self, name: str) -> Skill:
+        return find(self.skills(), name)
 
     def rule(self, name: str, approval: str) -> Skill:
         """Record a ruling in place of the last, and give the Skill as it then stands."""

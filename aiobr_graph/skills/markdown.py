@@ -4,8 +4,8 @@ import re
 from dataclasses import replace
 
 from aiobr_graph.model.skills import Skill
+from aiobr_graph.skills import wording as skill_text
 from aiobr_graph.skills.sharing import exportable
-from aiobr_graph.text import skill_text
 from aiobr_graph.text.error_kinds import BLANK
 from aiobr_graph.text.phrasing import code, printable
 

@@ -3,10 +3,10 @@
 from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
+from aiobr_graph.model.json_values import encode_json
 from aiobr_graph.model.skills import Argument, Fact, Skill
+from aiobr_graph.redaction.secrets import REDACTED, Redactor, for_sharing
 from aiobr_graph.text.identifiers import may_name_someone
-from aiobr_graph.text.json_values import encode_json
-from aiobr_graph.text.secrets import REDACTED, Redactor, for_sharing
 
 
 def exportable(skill: Skill) -> Skill:

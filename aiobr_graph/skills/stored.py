@@ -8,8 +8,8 @@ from aiobr_graph.model.errors import InvalidDataError
 from aiobr_graph.model.skills import Procedure, ProcedureStep, Skill
 from aiobr_graph.rdf import terms
 from aiobr_graph.rdf.terms import AKU, PROV, RDF, RDFS, Description, Term, Triple, first, value_of
+from aiobr_graph.skills.wording import describe, name_skills
 from aiobr_graph.store.rulings import APPROVED, REJECTED
-from aiobr_graph.text.skill_text import describe, name_skills
 
 
 def read_skills(triples: Iterable[Triple], *, imported: bool = False) -> list[Skill]:

@@ -6,10 +6,10 @@ from contextlib import suppress
 from typing import Any
 
 from aiobr_graph.model.errors import NotFoundError
+from aiobr_graph.model.json_values import as_json
 from aiobr_graph.model.runs import Step, Transition
 from aiobr_graph.store.journal.packing import pack, unpack
 from aiobr_graph.store.journal.transactions import Reader, Transaction
-from aiobr_graph.text.json_values import as_json
 
 ARTIFACT_PREFIX = "urn:sha256:"
 

@@ -5,15 +5,15 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from aiobr_graph.model.errors import InvalidDataError, UsageError
+from aiobr_graph.model.json_values import Delta, apply_delta, delta_from_result, plain
 from aiobr_graph.model.runs import Message, Step, Transition, words_of
 from aiobr_graph.model.settings import Settings
 from aiobr_graph.rdf.terms import AKU, RDF, Term, json_text, json_value, text, value_of, well_formed
 from aiobr_graph.rdf.trajectories import step_iri
+from aiobr_graph.redaction.secrets import Redactor
 from aiobr_graph.store.artifacts import ARTIFACT_PREFIX
 from aiobr_graph.store.cancellations import as_cancelled
-from aiobr_graph.text.json_values import Delta, apply_delta, delta_from_result, plain
 from aiobr_graph.text.names import scope_name
-from aiobr_graph.text.secrets import Redactor
 
 _SUMMARY_LENGTH = 400
 _CHANGES = (AKU.before, AKU.after)

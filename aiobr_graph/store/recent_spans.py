@@ -9,9 +9,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from aiobr_graph.files.json_records import embedded_json
+from aiobr_graph.redaction.secrets import Redactor
 from aiobr_graph.store.backends.database import Sql
 from aiobr_graph.store.journal.packing import pack, unpack
-from aiobr_graph.text.secrets import Redactor
 
 KEPT_FOR_SECONDS = 48 * 3600
 

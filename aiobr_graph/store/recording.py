@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from aiobr_graph.model.errors import UsageError
+from aiobr_graph.model.json_values import apply_delta
 from aiobr_graph.model.runs import Step, Trajectory, Transition
 from aiobr_graph.model.settings import Settings
 from aiobr_graph.rdf.terms import AKU, Triple, literal, ntriples, value_of
@@ -24,7 +25,6 @@ from aiobr_graph.store.catalogue import is_run, missing
 from aiobr_graph.store.intake import CleanStep, Intake
 from aiobr_graph.store.journal.transactions import Journal, Reader, Transaction
 from aiobr_graph.store.trajectories import load_trajectory, own_triples, set_properties
-from aiobr_graph.text.json_values import apply_delta
 from aiobr_graph.text.names import short
 
 _LIVE = ("begin", "step")

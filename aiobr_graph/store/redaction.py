@@ -11,7 +11,10 @@ from dataclasses import replace
 from typing import Any
 
 from aiobr_graph.model.changes import Redaction
+from aiobr_graph.model.json_values import as_json
 from aiobr_graph.rdf.terms import AKU, Term, Triple, json_text, value_of
+from aiobr_graph.redaction.names import judge_name
+from aiobr_graph.redaction.secrets import Redactor
 from aiobr_graph.store import graphs, recent_spans
 from aiobr_graph.store.artifacts import all_artifacts, artifact_hashes, put_artifacts, read_artifact
 from aiobr_graph.store.erasure import Lasting, drop_derived
@@ -20,10 +23,7 @@ from aiobr_graph.store.journal.entries import Entry, encode_payload, payload_dig
 from aiobr_graph.store.journal.packing import pack, unpack
 from aiobr_graph.store.journal.transactions import Journal, Reader, Transaction
 from aiobr_graph.store.journal.verification import refill_index, require_intact
-from aiobr_graph.text.json_values import as_json
 from aiobr_graph.text.names import short
-from aiobr_graph.text.secret_names import judge_name
-from aiobr_graph.text.secrets import Redactor
 
 # The shapes allow these only a few words, whatever a user's pattern matches.
 _FIXED: tuple[Term, ...] = (

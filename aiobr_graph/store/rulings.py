@@ -2,13 +2,9 @@
 
 from collections.abc import Mapping
 
-from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.rdf.terms import AKU, Term, Triple, integer, iri, ntriples, text, value_of
 from aiobr_graph.store import graphs
 from aiobr_graph.store.journal.transactions import Reader, Transaction
-
-with lazy_imports():
-    from aiobr_graph.rdf.validation import shacl
 
 APPROVED = "approved"
 REJECTED = "rejected"
@@ -23,6 +19,8 @@ def ruling_triples(
     name: str, approval: str, version: int, kept: Mapping[Term, Term]
 ) -> list[Triple]:
     """An approval also has what is `kept`: the thing as the person saw it."""
+    from aiobr_graph.rdf.validation import shacl
+
     pairs = {AKU.approval: text(approval), AKU.ruledAt: integer(version)}
     triples = [
         (iri(name), *pair) for pair in {**pairs, **(kept if approval == APPROVED else {})}.items()

@@ -1,1 +1,1 @@
-"""Functions of strings: words, error kinds, shell commands, secrets and phrasing."""
+"""Functions of strings: words, names, shell commands, error kinds and phrasing."""

@@ -132,3 +132,8 @@ def _message(value: Any) -> str:
     message = next(filter(None, (_message(value.get(key)) for key in _MESSAGE_KEYS)), "")
     code = next((value[key] for key in ("status", "code") if type(value.get(key)) is int), None)
     return f"status {code}: {message}" if message and code else message
+
+
+def complaint_in(error: str, result: object, *, shell: bool) -> str:
+    """A step's error, or its output where that is all that a log's `error` stands for."""
+    return result if shell and isinstance(result, str) and not telling_line(error) else error

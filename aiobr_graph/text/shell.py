@@ -6,14 +6,12 @@ import re
 import shlex
 from collections.abc import Iterator, Mapping
 from functools import cache, lru_cache
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.text import programs
 
-with lazy_imports():
+if TYPE_CHECKING:
     import tree_sitter
-    import tree_sitter_bash
 
 _SHELL_TOOL = re.compile(
     r"bash|shell|terminal|(?<![a-z])(z?sh|cmd|commands?|exec|execute|run)(?![a-z_-])|exec_command",
@@ -127,6 +125,8 @@ def main_command(found: tuple[Command, ...]) -> Command | None:
 @lru_cache(maxsize=512)
 def commands(script: str, _depth: int = 0) -> tuple[Command, ...]:
     """The simple commands in order, without the text of here-documents."""
+    import tree_sitter
+
     source = "|".join(script[:_LONGEST_SCRIPT].split("|")[:_MOST_PIPES])
     tree = tree_sitter.Parser(_bash()).parse(source.encode("utf-8", "replace"))
     found: list[Command] = []
@@ -254,4 +254,7 @@ def _is_shell(trigger: str) -> bool:
 
 @cache
 def _bash() -> tree_sitter.Language:
+    import tree_sitter
+    import tree_sitter_bash
+
     return tree_sitter.Language(tree_sitter_bash.language())

@@ -12,11 +12,6 @@ from typing import Any
 
 from Stemmer import Stemmer
 
-from aiobr_graph.lazy import lazy_imports
-
-with lazy_imports():
-    import regex
-
 # They shape a sentence or are a courtesy, and say nothing of its topic. A negation does.
 STOP_WORDS = frozenset(
     """
@@ -89,6 +84,8 @@ _LONGEST_WORD = 64
 @cache
 def _unicode(pattern: str) -> Any:
     """Python's own `\\w` ends a word at a vowel sign. Plain English does not pay for the import."""
+    import regex
+
     return regex.compile(pattern, regex.VERSION1)
 
 

@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-from aiobr_graph.ledger.standalone import decayed
-from aiobr_graph.model.memories import Observation
+from aiobr_graph.model.memories import Observation, decayed
 
 _SAMPLES = 48
 _HALF_LIVES_SHOWN = 3

@@ -10,9 +10,9 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 from aiobr_graph.ledger import Ledger
-from aiobr_graph.ledger.reporting import counted_in
 from aiobr_graph.model.reports import Claim
 from aiobr_graph.model.runs import RunSummary
+from aiobr_graph.report.reports import counted_in
 from aiobr_graph.web.rendering import url
 from aiobr_graph.web.run_filters import count_tasks, select
 

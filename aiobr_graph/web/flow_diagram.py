@@ -4,7 +4,7 @@ import unicodedata
 from dataclasses import dataclass
 
 from aiobr_graph.model.skills import Deviation, Procedure, ProcedureStep, StepError
-from aiobr_graph.text import skill_text
+from aiobr_graph.skills import wording as skill_text
 
 # skill.html draws the boxes at these measures.
 _RIGHT, _SPINE = 356, 60

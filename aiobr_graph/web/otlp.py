@@ -7,14 +7,10 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.model.errors import LedgerError
 from aiobr_graph.web import media
 from aiobr_graph.web.bodies import read_body
 from aiobr_graph.web.querying import ledger_of
-
-with lazy_imports():
-    from opentelemetry.proto.collector.trace.v1 import trace_service_pb2
 
 PATHS = ("/v1/traces", "/v1/logs")
 MAX_BODY_BYTES = 32 * 2**20
@@ -22,6 +18,7 @@ _FORMATS = {"application/x-protobuf": "protobuf", "application/json": "json"}
 
 
 async def receive(request: Request) -> Response:
+
     if not request.app.state.ingest:
         raise HTTPException(403, "this server only reads; start it with --ingest to take traces")
     # A browser names the origin of every POST, and no page of ours sends traces.
@@ -42,6 +39,8 @@ async def receive(request: Request) -> Response:
         counted = "rejectedSpans" if signal == "traces" else "rejectedLogRecords"
         partly = {"partialSuccess": {counted: str(rejected), "errorMessage": why}}
         return JSONResponse(partly if rejected else {})
+    from opentelemetry.proto.collector.trace.v1 import trace_service_pb2
+
     # The answers for the two signals have the same fields, under other names.
     answer = trace_service_pb2.ExportTraceServiceResponse()
     if rejected:

@@ -1,15 +1,16 @@
 """Putting a client's query to the ledger, for as long as the client waits."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import asdict
+from functools import lru_cache
 from threading import Event
 from typing import Any, TypeVar
 
 import anyio
 from starlette.requests import Request
 
+from aiobr_graph.cancellation import stopping_when
 from aiobr_graph.ledger import Ledger
-from aiobr_graph.ledger.standalone import stopping_when
 from aiobr_graph.model.errors import (
     AiobrError,
     LedgerError,
@@ -64,3 +65,17 @@ async def while_awaited(request: Request, work: Callable[[], T]) -> T:
         finally:
             tasks.cancel_scope.cancel()
     raise failure
+
+
+def kept(ledger: Ledger, question: Callable[..., T], *arguments: Hashable) -> T:
+    """`question(ledger, *arguments)`, asked again only once the ledger has changed.
+
+    Callers must not change the answer.
+    """
+    answer: T = _answers(ledger, ledger.revision)(question, *arguments)
+    return answer
+
+
+@lru_cache(maxsize=1)
+def _answers(ledger: Ledger, revision: str) -> Callable[..., Any]:
+    return lru_cache(maxsize=8)(lambda question, *arguments: question(ledger, *arguments))

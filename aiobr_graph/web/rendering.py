@@ -10,10 +10,11 @@ import jinja2
 from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
-from aiobr_graph.ledger.reporting import retraction_notice
 from aiobr_graph.model.reports import Report
-from aiobr_graph.text import lesson_text, report_text, skill_text
-from aiobr_graph.text.controls import safe
+from aiobr_graph.report import formats as report_text
+from aiobr_graph.skills import wording as skill_text
+from aiobr_graph.text import lesson_text
+from aiobr_graph.text.escaping import safe
 from aiobr_graph.text.names import short
 from aiobr_graph.text.phrasing import code, counted
 from aiobr_graph.web import markup
@@ -105,7 +106,7 @@ _environment.globals.update(
     here=_here,
     url=url,
     code=code,
-    retraction_notice=lambda request: retraction_notice(ledger_of(request)),
+    retraction_notice=lambda request: ledger_of(request).retraction_notice(),
     lesson_text=lesson_text,
     report_text=report_text,
     skill_text=skill_text,

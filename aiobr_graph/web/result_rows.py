@@ -9,8 +9,8 @@ from typing import Any
 import pyoxigraph
 
 from aiobr_graph.model.queries import QueryAnswer
+from aiobr_graph.text.escaping import inert
 from aiobr_graph.text.names import PREFIXES, short
-from aiobr_graph.text.spreadsheets import inert
 
 _NUMBERS = frozenset(PREFIXES["xsd"] + name for name in ("integer", "decimal", "double", "float"))
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")

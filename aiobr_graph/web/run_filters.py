@@ -9,14 +9,14 @@ from typing import Any
 from pyoxigraph import Literal, NamedNode
 from starlette.exceptions import HTTPException
 
+from aiobr_graph.files.package_data import resource_texts
 from aiobr_graph.ledger import Ledger
-from aiobr_graph.ledger.kept_answers import kept
-from aiobr_graph.ledger.reporting import counted_in, kept_report
-from aiobr_graph.ledger.standalone import page_query
 from aiobr_graph.model.errors import NotFoundError
 from aiobr_graph.model.experience import Row
 from aiobr_graph.model.reports import Claim, Counted
 from aiobr_graph.model.runs import OUTCOMES, RunSummary
+from aiobr_graph.report.reports import counted_in, kept_report
+from aiobr_graph.web.querying import kept
 
 NONE = "(none)"
 RUN_FACETS = ("outcome", "task", "agent", "model", "tag", "project", "log")
@@ -40,7 +40,7 @@ _STATUSES = ("ok", "error", "cancelled", "unknown")
 def select(ledger: Ledger, name: str, **params: Any) -> list[Row]:
     """The rows of a query of `queries/pages/`. Text is a literal, whatever it looks like."""
     terms = {key: Literal(v) if isinstance(v, str) else v for key, v in params.items()}
-    rows: list[Row] = ledger.query(page_query(name), params=terms)
+    rows: list[Row] = ledger.query(resource_texts("queries/pages", ".rq")[name], params=terms)
     return rows
 
 

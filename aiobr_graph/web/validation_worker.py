@@ -4,12 +4,8 @@ import faulthandler
 import sys
 from contextlib import suppress
 
-from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.ledger.validation import validate
 from aiobr_graph.model.errors import AiobrError
-
-with lazy_imports():
-    import resource
 
 UNREADABLE = 2
 OUT_OF_MEMORY = 75
@@ -32,7 +28,10 @@ def main(file: str, format: str, strictness: str, timeout: str, memory: str) -> 
 
 def _limit_memory(most: int) -> None:
     """A small document can expand vastly, by using a long prefix many times."""
+
     with suppress(ImportError, ValueError, OverflowError):
+        import resource
+
         resource.setrlimit(resource.RLIMIT_DATA, (most, most))
 
 

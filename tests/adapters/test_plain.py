@@ -9,11 +9,10 @@ from functools import partial
 
 import pytest
 
-from aiobr_graph import Ledger, UsageError
+from aiobr_graph import Ledger, UsageError, backlog
 from aiobr_graph.adapters.error_isolation import log
 from aiobr_graph.adapters.plain import Recorder
-from aiobr_graph.ledger import backlog
-from aiobr_graph.text.extras import install_hint
+from aiobr_graph.extras import install_hint
 from tests.adapters import payments
 from tests.adapters.reading import (
     assert_example_runs,
@@ -294,7 +293,7 @@ def test_finished_runs_are_let_go(recorder, get_order):
 def test_steps_are_written_before_the_process_exits(ledger, tmp_path):
     program = """
 import sys
-from aiobr_graph.text.extras import install_hint
+from aiobr_graph.extras import install_hint
 from aiobr_graph import Ledger
 from aiobr_graph.adapters.plain import Recorder
 recorder = Recorder(Ledger.open(sys.argv[1]))

@@ -7,7 +7,7 @@ import rdflib
 from pyoxigraph import RdfFormat, Store
 
 from aiobr_graph import AiobrError, Ledger, UsageError
-from aiobr_graph.rdf.package_data import resource_texts
+from aiobr_graph.files.package_data import resource_texts
 from tests.ledgers import chat, column, document, record, write_json
 
 # Reads JSON-LD on stdin with jsonld.js in safe mode, which fails on anything it would drop.

@@ -3,8 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from aiobr_graph import ConflictError, InvalidDataError, Ledger, UsageError
-from aiobr_graph.model.memories import DECAY_FUNCTIONS
-from aiobr_graph.recall.decay import decayed
+from aiobr_graph.model.memories import DECAY_FUNCTIONS, decayed
 from tests.ledgers import column
 
 LIVE = """SELECT ?c { ?o aku:content ?c

@@ -9,7 +9,7 @@ from itertools import pairwise
 import pytest
 
 from aiobr_graph import InvalidDataError, Ledger, LedgerError, NotFoundError, UsageError
-from aiobr_graph.text.secrets import Redactor
+from aiobr_graph.redaction.secrets import Redactor
 from tests.ledgers import chat, column, document, record, write_json
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from pyshacl.errors import ReportableRuntimeError
 from rdflib import SH
 
-from aiobr_graph.ledger.validation import validate
+from aiobr_graph import validate
 from aiobr_graph.model.errors import AiobrError, UnreadableError, UsageError
 from tests.rdf.sample_documents import CONTEXT, TURTLE, document, run_document, state, transition
 

@@ -12,7 +12,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 from aiobr_graph import Ledger
-from aiobr_graph.text.extras import install_hint
+from aiobr_graph.extras import install_hint
 from tests.adapters import payments
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs cat and POSIX signals")

@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pyld import jsonld
 
+from aiobr_graph.files.package_data import resource_texts
 from aiobr_graph.model.errors import UnreadableError
-from aiobr_graph.rdf.package_data import resource_texts
 from aiobr_graph.rdf.parsing.expansion import Expansion
 from aiobr_graph.rdf.terms import (
     AKU,

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 import rdflib
 
-from aiobr_graph.rdf.package_data import resource_texts
+from aiobr_graph.files.package_data import resource_texts
 from aiobr_graph.rdf.terms import RDF, RDFS, SH, XSD, first, ntriples
 from aiobr_graph.rdf.validation.violations import short_name
 from aiobr_graph.rdf.vocabulary import AKU_START, DCTERMS, OWL, vocabulary

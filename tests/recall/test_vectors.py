@@ -3,7 +3,6 @@ import sys
 import pytest
 
 from aiobr_graph import Ledger, UsageError
-from aiobr_graph.lazy import LazyModule
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
 
@@ -83,7 +82,6 @@ def test_meaning_finds_nothing_of_another_scope_or_past_its_end(semantic):
 
 def test_a_missing_extra_is_named(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "fastembed", None)
-    monkeypatch.setattr("aiobr_graph.recall.embedding.fastembed", LazyModule("fastembed", {}))
     extra = r"pip install .*\[semantic\]"
     with Ledger.open(tmp_path, embedder=MODEL) as ledger, pytest.raises(UsageError, match=extra):
         ledger.recall("x")

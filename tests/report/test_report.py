@@ -3,8 +3,8 @@ import re
 from dataclasses import replace
 
 from aiobr_graph import Step
+from aiobr_graph.report.formats import as_markdown
 from aiobr_graph.text.phrasing import spans
-from aiobr_graph.text.report_text import as_markdown
 from tests.ledgers import chat, write_json
 from tests.rules.worlds import record, run, sh
 

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from aiobr_graph.files.json_records import embedded_json
 from aiobr_graph.importers.fields import dig, first, name_of, objects, output_of, text_of
-from aiobr_graph.text.json_values import as_text
+from aiobr_graph.model.json_values import as_text
 from aiobr_graph.text.refusals import Refusal
 
 CALL_TYPES = ("tool_call", "tool_use", "tool-call", "function_call", "server_tool_call")

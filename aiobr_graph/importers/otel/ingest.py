@@ -20,14 +20,14 @@ from aiobr_graph.importers.staging import StagedRun, prepare_run
 from aiobr_graph.importers.storing import store_run, withdraw
 from aiobr_graph.model.changes import ImportReport
 from aiobr_graph.model.errors import InvalidDataError, UnreadableError
+from aiobr_graph.model.json_values import plain
+from aiobr_graph.redaction.secrets import Redactor
 from aiobr_graph.store import recent_spans
 from aiobr_graph.store.catalogue import is_run
 from aiobr_graph.store.intake import Intake
 from aiobr_graph.store.journal.transactions import Journal, Transaction
 from aiobr_graph.store.origins import record_key, runs_holding
-from aiobr_graph.text.json_values import plain
 from aiobr_graph.text.names import mint
-from aiobr_graph.text.secrets import Redactor
 
 MOST_SPANS = 20_000
 MOST_BYTES = 256 * 2**20

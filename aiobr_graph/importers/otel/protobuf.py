@@ -5,20 +5,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from aiobr_graph.extras import install_hint
 from aiobr_graph.files import limits
 from aiobr_graph.files.compression import ZSTANDARD_MAGIC
 from aiobr_graph.files.json_records import Record, embedded_json
 from aiobr_graph.files.sources import Source, text_source
 from aiobr_graph.importers.log_file import Notify
 from aiobr_graph.importers.otel.spans import read_request
-from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.model.errors import UnreadableError
-from aiobr_graph.text.extras import install_hint
-
-with lazy_imports():
-    from google.protobuf import json_format, message
-    from opentelemetry.proto.logs.v1 import logs_pb2
-    from opentelemetry.proto.trace.v1 import trace_pb2
 
 # Field 1, its length, and then a resource or a scope.
 _MESSAGE = rb"\n[\x80-\xff]{0,4}[\x01-\x7f][\n\x12]"
@@ -65,9 +59,12 @@ def read_messages(source: Source, notify: Notify) -> Iterator[Record]:
 def decode(data: bytes, name: str, signal: str = "traces") -> dict[str, Any]:
     """A batch of `traces` or of `logs` as OTLP JSON."""
     try:
-        kind = trace_pb2.TracesData if signal == "traces" else logs_pb2.LogsData
+        from google.protobuf import json_format, message
+        from opentelemetry.proto.logs.v1 import logs_pb2
+        from opentelemetry.proto.trace.v1 import trace_pb2
     except ImportError:
         raise UnreadableError(f"{name}  is protobuf, which needs: {install_hint('otel')}") from None
+    kind = trace_pb2.TracesData if signal == "traces" else logs_pb2.LogsData
     try:
         return json_format.MessageToDict(kind.FromString(data))
     except (message.DecodeError, RecursionError) as error:

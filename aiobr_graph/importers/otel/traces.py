@@ -18,8 +18,8 @@ from aiobr_graph.importers.otel.spans import (
 )
 from aiobr_graph.importers.otel.timeline import Call, Timeline
 from aiobr_graph.importers.transcript import Transcript, trigger_of
+from aiobr_graph.model.json_values import as_text
 from aiobr_graph.model.runs import RunRecord
-from aiobr_graph.text.json_values import as_text
 
 NAME = "otel"
 _REQUEST_KEYS = ("input", "query", "question", "task", "prompt")

@@ -3,8 +3,8 @@
 import logging
 from contextlib import suppress
 
-from aiobr_graph.ledger.coach import Coach, SoFar
-from aiobr_graph.ledger.core import reach_of
+from aiobr_graph.advice.adviser import SoFar
+from aiobr_graph.advice.in_process import InProcessAdvice
 from aiobr_graph.mcp.jsonrpc import Message, member, stated_revision, step_fields
 from aiobr_graph.mcp.proxy.calls import Call, Calls
 from aiobr_graph.mcp.recorder import Recorder
@@ -17,12 +17,12 @@ log = logging.getLogger(__name__)
 class Adviser:
     def __init__(self, calls: Calls, recorder: Recorder) -> None:
         self._calls, self._recorder = calls, recorder
-        self._coach = Coach(recorder.ledger, log, recorder.scope)
+        self._advice = InProcessAdvice(lambda: recorder.ledger().adviser, log, recorder.scope)
 
     def refusal(self, request: Message, call: Call) -> Message | None:
         """The reply in the server's place, if the call is not to reach it."""
         step = Step(call.trigger, arguments=call.arguments)
-        call.warning = self._coach.before(call.run, step, lambda: self._so_far(call.run))
+        call.warning = self._advice.before(call.run, step, lambda: self._so_far(call.run))
         if not call.warning.refuses:
             return None
         self._calls.withdraw(request, call.warning.text)
@@ -32,14 +32,14 @@ class Adviser:
 
     def addition(self, call: Call, reply: Message) -> str:
         step = Step(call.trigger, arguments=call.arguments, error=step_fields(reply).get("error"))
-        return self._coach.after(call.run, step, call.warning)
+        return self._advice.after(call.run, step, call.warning)
 
     def _so_far(self, run: str) -> SoFar | None:
         if not self._recorder.settle(2):
             return None
         with suppress(NotFoundError):
             ledger = self._recorder.ledger()
-            stored = ledger.replay(reach_of(ledger, self._recorder.scope()).run_named(run))
+            stored = ledger.replay(ledger.reach(self._recorder.scope()).run_named(run))
             return stored.goal, stored.steps, None
         return None, (), None
 

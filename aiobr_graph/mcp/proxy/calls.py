@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
-from aiobr_graph.ledger.coach import Notice
+from aiobr_graph.advice.adviser import Notice
 from aiobr_graph.mcp.jsonrpc import Message, key_of, member, step_fields, trigger_of
 from aiobr_graph.mcp.recorder import Recorder
 from aiobr_graph.mcp.sessions import CALL_SCOPE_KEY, SCOPE_KEY, Session, named_run

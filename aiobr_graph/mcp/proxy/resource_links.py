@@ -16,7 +16,7 @@ from aiobr_graph.mcp.jsonrpc import (
 )
 from aiobr_graph.mcp.proxy.calls import Answered
 from aiobr_graph.model.errors import AiobrError
-from aiobr_graph.text.json_values import as_text
+from aiobr_graph.model.json_values import as_text
 
 _HEAD, _TAIL = 1500, 500
 _WAIT_SECONDS = 3

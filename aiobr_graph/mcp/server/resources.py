@@ -4,13 +4,14 @@ from collections.abc import Iterable
 
 from mcp import types
 
+from aiobr_graph.files.package_data import ontology_turtle
 from aiobr_graph.ledger import Ledger
-from aiobr_graph.ledger.standalone import ontology_turtle, skill_markdown
 from aiobr_graph.mcp.artifacts import artifact_contents
 from aiobr_graph.mcp.jsonrpc import ARTIFACT_URI
 from aiobr_graph.mcp.truncation import json_of
 from aiobr_graph.model.errors import NotFoundError
 from aiobr_graph.model.skills import Skill
+from aiobr_graph.skills.markdown import skill_markdown
 
 _ONTOLOGY = types.Resource(
     name="ontology",

@@ -21,8 +21,8 @@ from mcp.server.subscriptions import (
 )
 from pydantic import ValidationError
 
+from aiobr_graph.cancellation import stopping_when
 from aiobr_graph.ledger import Ledger
-from aiobr_graph.ledger.standalone import stopping_when
 from aiobr_graph.mcp.recorder import Recorder
 from aiobr_graph.mcp.server import resources
 from aiobr_graph.mcp.server.evolve_process import Evolver

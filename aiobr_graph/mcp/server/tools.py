@@ -9,7 +9,6 @@ from typing import Any, get_type_hints
 from mcp import types
 
 from aiobr_graph.ledger import Ledger
-from aiobr_graph.ledger.core import reach_of
 from aiobr_graph.mcp.artifacts import artifact_uri
 from aiobr_graph.mcp.server import inputs, outputs
 from aiobr_graph.mcp.server.sparql_results import plain_answer
@@ -20,8 +19,8 @@ from aiobr_graph.model.errors import NotFoundError, UsageError
 from aiobr_graph.model.memories import LASTING_KINDS
 from aiobr_graph.model.recollections import BINDING_KINDS
 from aiobr_graph.model.runs import Step, Trajectory
+from aiobr_graph.report.formats import headline
 from aiobr_graph.text.names import scope_name, short
-from aiobr_graph.text.report_text import headline
 from aiobr_graph.text.tool_calls import trigger_named
 
 Meta = Mapping[str, Any] | None
@@ -128,7 +127,7 @@ class Tools:
         steps = self._so_far(asked.steps, meta)[1]
         limit = min(asked.limit, _MOST_ITEMS)
         found = self._ledger.suggest(asked.goal, steps=steps, cue=asked.cue, limit=limit)
-        reach = reach_of(self._ledger, self._scope)
+        reach = self._ledger.reach(self._scope)
         # A pitfall quotes the latest error of any run.
         room = 0 if reach.hidden else None
         kept = fitting(
@@ -145,7 +144,7 @@ class Tools:
         goal, steps = self._so_far(asked.steps, meta)
         call = Step(self._trigger_meant(asked.trigger), arguments=asked.arguments, cue=asked.cue)
         found = self._ledger.check(call, goal=asked.goal or goal, steps=steps)
-        reach = reach_of(self._ledger, self._scope)
+        reach = self._ledger.reach(self._scope)
         found = [one for one in found if reach.has_learned(one.guard)]
         kept = fitting(
             outputs.Objection.of(one, evidence=reach.of(one.evidence)[:_CITED]) for one in found
@@ -154,7 +153,7 @@ class Tools:
 
     def report(self, asked: inputs.Report, meta: Meta) -> outputs.Report:
         found = self._ledger.report(learn=not self._read_only)
-        title, reach = headline(found.totals), reach_of(self._ledger, self._scope)
+        title, reach = headline(found.totals), self._ledger.reach(self._scope)
         if reach.hidden:
             title = (
                 "Some runs are of other scopes, so this has only errors and Guards without them."
@@ -178,7 +177,7 @@ class Tools:
 
     def begin_run(self, asked: inputs.BeginRun, meta: Meta) -> outputs.Begun:
         given: dict[str, Any] = dict(asked, id=asked.id or named_run(meta))
-        reach = reach_of(self._ledger, self._scope)
+        reach = self._ledger.reach(self._scope)
         if given["id"] and not self._scope and not reach.has_run_named(given["id"]):
             raise UsageError("that id is taken; give another")
         run = self._ledger.run(**given, scope=self._scope)
@@ -248,7 +247,7 @@ class Tools:
         return outputs.Changed(id=iri, world_version=self._ledger.world_version)
 
     def _replayed(self, name: str) -> Trajectory:
-        run = self._ledger.replay(reach_of(self._ledger, self._scope).run_named(name))
+        run = self._ledger.replay(self._ledger.reach(self._scope).run_named(name))
         if run.scope not in (None, self._scope):
             raise NotFoundError(f"the ledger holds no run {short(name)}")
         return run
@@ -263,7 +262,7 @@ class Tools:
 
     def _removable(self, asked: inputs.Retract | inputs.Erase, verb: str) -> str:
         scope, found = self._scope_of(asked.scope), self._ledger.why(asked.name, limit=0)
-        reach = reach_of(self._ledger, scope)
+        reach = self._ledger.reach(scope)
         if found.scope not in (None, scope) or not (
             reach.has(found.id) and reach.has_learned(found.id)
         ):

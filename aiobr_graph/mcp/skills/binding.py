@@ -7,8 +7,8 @@ from typing import Any
 
 from aiobr_graph.mcp.truncation import clipped, json_of
 from aiobr_graph.model.skills import Argument, Procedure
-from aiobr_graph.text.secrets import REDACTED
-from aiobr_graph.text.skill_text import argument_line
+from aiobr_graph.redaction.secrets import REDACTED
+from aiobr_graph.skills.wording import argument_line
 
 _JSON_TYPES = ("string", "integer", "number", "boolean", "array", "object", "null")
 _MOST_CANDIDATES = 10

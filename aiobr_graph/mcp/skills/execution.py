@@ -20,8 +20,8 @@ from aiobr_graph.mcp.skills.skill_outputs import SkillReport, Status, StepReport
 from aiobr_graph.mcp.skills.upstreams import Upstreams
 from aiobr_graph.mcp.truncation import clipped
 from aiobr_graph.model.errors import AiobrError, NotFoundError, UsageError
+from aiobr_graph.model.json_values import as_json
 from aiobr_graph.model.skills import Procedure, Skill
-from aiobr_graph.text.json_values import as_json
 
 _TAG = "skill"
 

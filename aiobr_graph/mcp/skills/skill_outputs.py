@@ -6,7 +6,7 @@ from aiobr_graph.mcp.skills.binding import Bound
 from aiobr_graph.mcp.tool_results import Reply
 from aiobr_graph.mcp.truncation import REPLY_LENGTH, VALUE_LENGTH, clipped, fitting
 from aiobr_graph.model.skills import Procedure
-from aiobr_graph.text.skill_text import error_line
+from aiobr_graph.skills.wording import error_line
 
 Status = Literal["done", "failed", "unknown", "skipped", "not_done"]
 

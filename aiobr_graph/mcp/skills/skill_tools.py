@@ -15,7 +15,7 @@ from aiobr_graph.mcp.tool_results import answer, schema_of
 from aiobr_graph.mcp.truncation import VALUE_LENGTH, clipped, fitting
 from aiobr_graph.model.errors import UsageError
 from aiobr_graph.model.skills import Skill
-from aiobr_graph.text.skill_text import deviation_line, record
+from aiobr_graph.skills.wording import deviation_line, record
 
 _PLANS = "Calls nothing: it returns the steps with their arguments, for you to take."
 _ACTS = "Carries out the required steps, once each, and stops at the first error."

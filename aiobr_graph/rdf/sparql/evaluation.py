@@ -6,16 +6,12 @@ from typing import Any, NamedTuple
 
 from pyoxigraph import Literal, NamedNode, QueryBoolean, QuerySolutions, RdfFormat, Store
 
-from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.model.errors import QueryError
 from aiobr_graph.rdf import terms
 from aiobr_graph.rdf.sparql import query_forms
 from aiobr_graph.rdf.sparql.parameters import substitute
 from aiobr_graph.rdf.terms import XSD, Term, Triple
 from aiobr_graph.text.names import PREFIXES
-
-with lazy_imports():
-    import rdflib
 
 _STRING = NamedNode(XSD.string[1:-1])
 
@@ -82,6 +78,8 @@ def python_results(results: Any) -> Any:
 
 
 def rdflib_graph(ntriples: bytes) -> Any:
+    import rdflib
+
     graph = rdflib.Graph().parse(data=ntriples, format="nt")
     for prefix, namespace in PREFIXES.items():
         graph.bind(prefix, namespace)

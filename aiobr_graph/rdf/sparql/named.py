@@ -1,15 +1,12 @@
 """The queries that ship in `queries/`."""
 
+import difflib
 import re
 from functools import cache
 
-from aiobr_graph.lazy import lazy_imports
+from aiobr_graph.files.package_data import resource_texts
 from aiobr_graph.model.errors import QueryError
 from aiobr_graph.model.queries import NamedQuery
-from aiobr_graph.rdf.package_data import resource_texts
-
-with lazy_imports():
-    import difflib
 
 _FOLDERS = ("link", "compress", "score", "guard", "observe", "runs")
 _PARAMETER = re.compile(r"^# param \??(\w+): *(.*)$", re.MULTILINE)

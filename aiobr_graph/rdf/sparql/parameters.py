@@ -8,19 +8,18 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
-from aiobr_graph.lazy import lazy_imports
+import pyoxigraph
+
 from aiobr_graph.model.errors import QueryError, UsageError
+from aiobr_graph.model.json_values import plain
 from aiobr_graph.rdf.sparql.query_forms import TOKEN
 from aiobr_graph.rdf.terms import Term, iri, literal
-from aiobr_graph.text.json_values import plain
 from aiobr_graph.text.names import BASE_SCHEME
-
-with lazy_imports():
-    import pyoxigraph
 
 
 def parameter_term(name: str, value: Any) -> Term:
     """Text is a literal, unless it is an IRI of a ledger; rdflib's and Oxigraph's terms stay."""
+
     kind = type(value).__name__
     if kind in ("URIRef", "NamedNode"):
         return iri(str(getattr(value, "value", value)))

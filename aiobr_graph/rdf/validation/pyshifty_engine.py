@@ -6,12 +6,8 @@ from typing import Any
 
 import shifty
 
-from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.rdf.terms import SH, Term, Triple, ntriples, text
 from aiobr_graph.rdf.validation.violations import Violation
-
-with lazy_imports():
-    from aiobr_graph.rdf.validation import rdflib_terms
 
 _OPTIONS: dict[str, Any] = {
     "graph_mode": "data",
@@ -48,8 +44,11 @@ class Pyshifty:
 
     def results(self, data: str) -> list[Violation]:
         """The standard results. They take longer, and pyshifty gives them only through rdflib."""
+
         if not self.failures(data):
             return []
+        from aiobr_graph.rdf.validation import rdflib_terms
+
         with rdflib_terms.exact_and_quiet():
             _, report, _ = self._validator.validate(data.encode(), **_OPTIONS)
         return rdflib_terms.results_in(report)

@@ -8,14 +8,10 @@ from dataclasses import replace
 from functools import cache
 from typing import Protocol
 
-from aiobr_graph.lazy import lazy_imports
+from aiobr_graph.files.package_data import resource_texts
 from aiobr_graph.model.errors import InvalidDataError
-from aiobr_graph.rdf.package_data import resource_texts
 from aiobr_graph.rdf.terms import RDF, SH, Description, Term, Triple, by_subject, text
 from aiobr_graph.rdf.validation.violations import Violation, blank_tree, explain, turtle_triples
-
-with lazy_imports():
-    from aiobr_graph.rdf.validation import pyshacl_engine, pyshifty_engine
 
 # The same condition as on the dependency: there is no wheel for Intel macOS.
 HAS_PYSHIFTY = sys.platform != "darwin" or platform.machine() != "x86_64"
@@ -36,9 +32,14 @@ class Shapes(Protocol):
 
 def prepare_shapes(triples: Iterable[Triple]) -> Shapes:
     """SHACL Core goes to pyshifty. Anything more goes to pyshacl, whose queries stay offline."""
+
     shapes = list(triples)
     if HAS_PYSHIFTY and _BEYOND_CORE.isdisjoint(p for _, p, _ in shapes):
+        from aiobr_graph.rdf.validation import pyshifty_engine
+
         return pyshifty_engine.Pyshifty(shapes)
+    from aiobr_graph.rdf.validation import pyshacl_engine
+
     return pyshacl_engine.Pyshacl(shapes)
 
 

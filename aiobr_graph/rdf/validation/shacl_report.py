@@ -7,16 +7,12 @@ from typing import Any
 
 import pyoxigraph
 
-from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.model.errors import UsageError
 from aiobr_graph.model.findings import Finding
 from aiobr_graph.rdf.parsing.skolemization import GENID
 from aiobr_graph.rdf.terms import RDF, RDFS, SH, SH_NAMESPACE, Term, Triple, literal, ntriples, text
 from aiobr_graph.rdf.validation.violations import Violation
 from aiobr_graph.text.names import PREFIXES
-
-with lazy_imports():
-    from pyld import jsonld
 
 _PREFIXES = {"sh": SH_NAMESPACE, **PREFIXES}
 _TURTLE_PREFIX = re.compile(r"([A-Za-z]([\w.-]*[\w-])?)?", re.ASCII)
@@ -92,6 +88,8 @@ def _legal(term: Term, stand_in: Term) -> Term:
 
 
 def _compacted(nodes: Any) -> Any:
+    from pyld import jsonld
+
     prefixes = {name: _PREFIXES[name] for name in ("sh", "rdfs")}
     try:
         return jsonld.compact(nodes, prefixes, {"graph": True})

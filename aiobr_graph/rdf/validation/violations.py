@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
-from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.model.findings import Finding
 from aiobr_graph.rdf.terms import (
     RDF,
@@ -17,11 +16,6 @@ from aiobr_graph.rdf.terms import (
     value_of,
 )
 from aiobr_graph.text.names import AKU_NAMESPACE, short
-
-with lazy_imports():
-    import pyoxigraph
-
-    from aiobr_graph.rdf.sparql import evaluation
 
 DOCUMENT_CHECK = f"<{AKU_NAMESPACE}shapes/DocumentConstraintComponent>"
 _SHOWN_AT_EACH_END = 40
@@ -59,6 +53,10 @@ class Violation:
 
 def turtle_triples(turtle: str) -> list[Triple]:
     """The triples of Turtle that is known to be well formed, such as an engine's report."""
+    import pyoxigraph
+
+    from aiobr_graph.rdf.sparql import evaluation
+
     quads = pyoxigraph.parse(turtle, pyoxigraph.RdfFormat.TURTLE, lenient=True)
     return evaluation.stored_triples(quads)
 

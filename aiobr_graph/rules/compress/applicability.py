@@ -10,10 +10,10 @@ from typing import Any
 from aiobr_graph.model.experience import RunOutline
 from aiobr_graph.model.skills import Fact, ProcedureStep
 from aiobr_graph.rdf.terms import json_text
+from aiobr_graph.redaction.secrets import REDACTED
 from aiobr_graph.rules.compress.samples import RECENT, Sample
 from aiobr_graph.rules.compress.support import Evidence
 from aiobr_graph.rules.link.retries import subjects
-from aiobr_graph.text.secrets import REDACTED
 from aiobr_graph.text.words import ASKING_WORDS, STOP_WORDS, paired, split
 
 MIN_TASKS = 5

@@ -12,10 +12,10 @@ from typing import Any, Literal, NamedTuple
 from aiobr_graph.model.runs import Transition
 from aiobr_graph.model.skills import ANY_ITEM, ANY_MEMBER, Argument, json_type
 from aiobr_graph.rdf.terms import json_text
+from aiobr_graph.redaction.secrets import REDACTED
 from aiobr_graph.rules.compress.samples import Path, Sample, walk
 from aiobr_graph.rules.compress.slices import Slot
 from aiobr_graph.text.identifiers import is_date, looks_like_id
-from aiobr_graph.text.secrets import REDACTED
 
 _BINDS = 0.93
 _HINTS = 0.5

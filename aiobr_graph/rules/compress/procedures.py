@@ -14,7 +14,7 @@ from aiobr_graph.rules.compress.disclosure import Disclosure
 from aiobr_graph.rules.compress.samples import RECENT, Sample, samples
 from aiobr_graph.rules.compress.support import Evidence
 from aiobr_graph.rules.statistics import clustered_interval
-from aiobr_graph.text.skill_text import describe, name_skills
+from aiobr_graph.skills.wording import describe, name_skills
 
 _MOST_VARIANTS = 5
 _NAMED = 3

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
+from typing import NamedTuple
 from urllib.parse import quote
 
 from aiobr_graph.model.guards import Guard
@@ -9,9 +10,11 @@ from aiobr_graph.rdf.terms import (
     AKU,
     RDF,
     SH,
+    SH_NAMESPACE,
     Description,
     Term,
     Triple,
+    by_subject,
     first,
     literal,
     text,
@@ -23,6 +26,11 @@ FACTS = "urn:aiobr:call:"
 _CALL = "<urn:aiobr:call>"
 _ARGUMENTS = "urn:aiobr:argument:"
 _OF_THE_CALL_ALONE = ("given", "value", "form", "runs", "flag", "wrapped", "folder")
+
+
+class GuardShape(NamedTuple):
+    guard: Guard
+    shape: tuple[Triple, ...]
 
 
 def call_triples(call: Call, facts: Sequence[str], goal: str | None) -> list[Triple]:
@@ -71,23 +79,55 @@ def clauses_of(guard: str, nodes: Mapping[Term, Description]) -> Iterator[tuple[
             yield f"{path.removeprefix(FACTS)} {value}", part in held
 
 
-def exported(guard: Guard, shape: Sequence[Triple]) -> list[Triple]:
-    """A Guard as another ledger, or any SHACL engine, can use it."""
-    counts = {AKU.matches: guard.calls, AKU.failures: guard.failures, AKU.tasks: guard.tasks}
-    facts = {AKU.guardKind: guard.kind, AKU.concerns: guard.trigger, **counts}
-    described = [(p, literal(value)) for p, value in facts.items() if value is not None]
-    return [*((f"<{guard.id}>", p, o) for p, o in [(RDF.type, AKU.Guard), *described]), *shape]
+def read_guards(triples: Sequence[Triple]) -> list[GuardShape]:
+    """The Guards in the rule's graph: those about errors first, and then by their failures."""
+    shapes = [t for t in triples if SH_NAMESPACE in t[1] or SH_NAMESPACE in t[2]]
+    found = []
+    for subject, node in by_subject(triples).items():
+        if AKU.Guard in node.get(RDF.type, ()):
+            guard = Guard(
+                id=subject[1:-1],
+                kind=first(node, AKU.guardKind),
+                message=first(node, SH.message),
+                trigger=first(node, AKU.concerns),
+                failures=first(node, AKU.failures),
+                calls=first(node, AKU.matches),
+                tasks=first(node, AKU.tasks),
+                evidence=tuple(sorted(map(value_of, node.get(AKU.failedStep, ())))),
+            )
+            shape = tuple(sorted(t for t in shapes if t[0].startswith(subject[:-1])))
+            found.append(GuardShape(guard, shape))
+    return sorted(found, key=lambda each: (each.guard.kind, -each.guard.failures, each.guard.id))
 
 
-def needed_facts(triples: Sequence[Triple]) -> tuple[str, ...]:
+def as_turtle(guards: Sequence[GuardShape]) -> str:
+    """The learned Guards that are not rejected, as any SHACL engine can use them."""
+    from aiobr_graph.rdf.writing import turtle
+
+    triples: list[Triple] = []
+    for guard, shape in guards:
+        if not guard.file and guard.approval != "rejected":
+            counts = {
+                AKU.matches: guard.calls,
+                AKU.failures: guard.failures,
+                AKU.tasks: guard.tasks,
+            }
+            facts = {AKU.guardKind: guard.kind, AKU.concerns: guard.trigger, **counts}
+            triples.append((f"<{guard.id}>", RDF.type, AKU.Guard))
+            triples += [(f"<{guard.id}>", p, literal(v)) for p, v in facts.items() if v is not None]
+            triples += shape
+    return turtle(triples)
+
+
+def needed_facts(triples: Sequence[Triple]) -> list[str]:
     """The facts without which a call cannot meet a learned Guard's condition."""
     held = {o for _, p, o in triples if p == SH.property}
     paths = {s: o[1:-1] for s, p, o in triples if p == SH.path and s in held and FACTS in o}
-    return tuple(
+    return [
         f"{paths[s].removeprefix(FACTS)} {value_of(o)}"
         for s, p, o in triples
         if p == SH.hasValue and s in paths
-    )
+    ]
 
 
 def reads_the_run(triples: Sequence[Triple]) -> bool:

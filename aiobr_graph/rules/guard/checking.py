@@ -4,24 +4,20 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Sequence
-from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.model.guards import Objection
 from aiobr_graph.model.runs import Step
-from aiobr_graph.rdf.terms import ntriples
-from aiobr_graph.rules.guard.call_shapes import call_triples
-from aiobr_graph.rules.handbook import Entry, Handbook
+from aiobr_graph.rdf.terms import Triple, ntriples
+from aiobr_graph.rules.guard.call_shapes import GuardShape, call_triples, needed_facts
 from aiobr_graph.rules.link.call import Call
 from aiobr_graph.rules.link.facts import facts_of
 from aiobr_graph.rules.link.knowledge import Knowledge
-from aiobr_graph.store import own_files
 from aiobr_graph.store.artifacts import whole_result
 from aiobr_graph.store.journal.transactions import Journal
 
-with lazy_imports():
+if TYPE_CHECKING:
     from aiobr_graph.rdf.validation import shacl
-    from aiobr_graph.rules.guard import user_guards
 
 _EVIDENCE = 20
 
@@ -32,41 +28,28 @@ class Checker:
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
         self._lock = threading.RLock()
-        self._own: tuple[dict[str, bytes], list[Entry]] = ({}, [])
-        self._prepared: dict[Entry, shacl.Shapes] = {}
+        self._prepared: dict[tuple[Triple, ...], shacl.Shapes] = {}
         self._run: tuple[str | None, list[Step], Knowledge] = (None, [], Knowledge(None))
 
-    def entries(self, handbook: Handbook) -> list[Entry]:
-        """The learned Guards, then the user's own."""
-        files = own_files.in_use(self._journal, "guards")
-        with self._lock:
-            if files != self._own[0]:
-                placed = ((own_files.place_of(self._journal, n), files[n]) for n in files)
-                self._own = files, [entry for file in placed for entry in user_guards.read(*file)]
-            own = self._own[1]
-        ruled = (replace(e.guard, approval=handbook.approvals.get(e.guard.id)) for e in own)
-        return [*handbook.guards, *(replace(e, guard=g) for e, g in zip(own, ruled, strict=True))]
-
-    def in_force(self, handbook: Handbook, trigger: str) -> list[Entry]:
-        """Those about this tool or about every one, less the rejected."""
-        return [
-            entry
-            for entry in self.entries(handbook)
-            if entry.guard.trigger in (None, trigger) and entry.guard.approval != "rejected"
-        ]
-
     def check(
-        self, handbook: Handbook, step: Step, goal: str | None, steps: Sequence[Step]
+        self, guards: Sequence[GuardShape], step: Step, goal: str | None, steps: Sequence[Step]
     ) -> list[Objection]:
-        entries = self.in_force(handbook, step.trigger)
-        if not entries:
+        in_force = [
+            each
+            for each in guards
+            if each.guard.trigger in (None, step.trigger) and each.guard.approval != "rejected"
+        ]
+        if not in_force:
             return []
         call, facts = self.describe(step, goal, steps)
         # Loading the engine takes longer than all the rest, so it is spared where it cannot object.
-        entries = [entry for entry in entries if set(entry.needs).issubset(facts)]
-        data = ntriples(call_triples(call, facts, goal)) if entries else ""
-        found = [objection for entry in entries if (objection := self._objection(entry, data))]
+        suspects = [e for e in in_force if e.guard.file or set(needed_facts(e.shape)) <= set(facts)]
+        data = ntriples(call_triples(call, facts, goal)) if suspects else ""
+        found = [objection for each in suspects if (objection := self._objection(each, data))]
         return sorted(found, key=lambda each: (not each.refuses, each.kind))
+
+    def call_graph(self, step: Step, goal: str | None, steps: Sequence[Step]) -> str:
+        return ntriples(call_triples(*self.describe(step, goal, steps), goal))
 
     def describe(
         self, step: Step, goal: str | None, steps: Sequence[Step]
@@ -88,12 +71,14 @@ class Checker:
             self._run = goal, list(steps), known
         return call, facts
 
-    def _objection(self, entry: Entry, data: str) -> Objection | None:
+    def _objection(self, entry: GuardShape, data: str) -> Objection | None:
+        from aiobr_graph.rdf.validation import shacl
+
         guard = entry.guard
         with self._lock:
-            if entry not in self._prepared:
-                self._prepared[entry] = shacl.prepare_shapes(entry.shape)
-            failures = self._prepared[entry].failures(data)
+            if entry.shape not in self._prepared:
+                self._prepared[entry.shape] = shacl.prepare_shapes(entry.shape)
+            failures = self._prepared[entry.shape].failures(data)
         if not failures:
             return None
         told = dict.fromkeys(each.message for each in failures)

@@ -6,17 +6,17 @@ from itertools import starmap
 
 from aiobr_graph.model.experience import Experience
 from aiobr_graph.rdf.terms import AKU, PROV, RDF, Triple, by_subject, first, integer, text
+from aiobr_graph.redaction.secrets import for_sharing
 from aiobr_graph.rules.compress.effects import Effects
 from aiobr_graph.rules.guard.call_shapes import clauses_of, shape_triples
 from aiobr_graph.rules.guard.conditions import Case, Clause, Condition
 from aiobr_graph.rules.guard.mining import contradicted, error_conditions
 from aiobr_graph.rules.guard.outcomes import outcome_conditions
+from aiobr_graph.rules.guard.wording import guard_sentence
 from aiobr_graph.store import graphs
 from aiobr_graph.store.journal.transactions import Reader
 from aiobr_graph.store.rulings import approved_nodes
-from aiobr_graph.text.guard_text import guard_sentence
 from aiobr_graph.text.names import mint
-from aiobr_graph.text.secrets import for_sharing
 
 Approved = dict[Condition, str]
 """The conditions of the Guards that are in force and approved, each with its kind."""

@@ -6,11 +6,11 @@ from aiobr_graph.model.guards import Guard
 from aiobr_graph.rdf.documents import read_document
 from aiobr_graph.rdf.terms import AKU, SH, by_subject, first
 from aiobr_graph.rdf.validation.user_shapes import runnable_triples
-from aiobr_graph.rules.handbook import Entry
+from aiobr_graph.rules.guard.call_shapes import GuardShape
 from aiobr_graph.text.phrasing import printable
 
 
-def read(file: str, data: bytes) -> list[Entry]:
+def read(file: str, data: bytes) -> list[GuardShape]:
     """Each shape that targets `aku:Call`, with all of the file but the other shapes' targets."""
     triples = runnable_triples(read_document(text_source(file, data), relative_iris=True))
     nodes = by_subject(triples)
@@ -30,5 +30,5 @@ def read(file: str, data: bytes) -> list[Entry]:
             file=file,
         )
         shape = tuple(t for t in triples if t[1] != SH.targetClass or t[0] == subject)
-        entries.append(Entry(guard, shape))
+        entries.append(GuardShape(guard, shape))
     return entries

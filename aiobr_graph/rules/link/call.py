@@ -2,17 +2,16 @@
 
 import re
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from aiobr_graph.model.errors import UsageError
+from aiobr_graph.model.json_values import as_json
 from aiobr_graph.model.runs import Step
 from aiobr_graph.text import programs, shell
-from aiobr_graph.text.error_kinds import error_kind, telling_line
+from aiobr_graph.text.error_kinds import complaint_in, error_kind, telling_line
 from aiobr_graph.text.identifiers import identifiers, is_date, looks_like_id
-from aiobr_graph.text.json_values import as_json
 
 ID_FIELDS = ("id", "Id", "ID", "ids", "number")
 _MOST_VALUES = 60
@@ -124,11 +123,8 @@ class Call:
 
     @cached_property
     def complaint(self) -> str:
-        """Its error, with its output where that is all that a log's `error` stands for."""
-        error, result = str(self.step.error or ""), self.step.result
-        if self.script is not None and isinstance(result, str) and not telling_line(error):
-            return result
-        return error
+        error = str(self.step.error or "")
+        return complaint_in(error, self.step.result, shell=self.script is not None)
 
     @cached_property
     def gist(self) -> str:
@@ -150,22 +146,6 @@ class Call:
         line = telling_line(self.complaint, shell=True) or ""
         listing = last.action in ("diff", "git diff") and not line.startswith(own)
         return (not code or code[1] == "1") and (not line or listing)
-
-
-def checked_steps(steps: Any, *more: Any, **texts: Any) -> list[Step]:
-    """What a caller says that a run has done, or a UsageError."""
-    for name, text in texts.items():
-        if not isinstance(text, str | None):
-            raise UsageError(f"{name} is of type {type(text).__name__}; it must be text")
-    if isinstance(steps, str) or not isinstance(steps, Iterable):
-        raise UsageError(f"steps is of type {type(steps).__name__}; it must be a list of Step")
-    listed = [*steps, *more]
-    for number, step in enumerate(listed, 1):
-        if not isinstance(step, Step):
-            raise UsageError(f"step {number} is of type {type(step).__name__}; it must be a Step")
-        if not isinstance(step.trigger, str) or not isinstance(step.cue, str | None):
-            raise UsageError(f"step {number}: its trigger and its cue must be text")
-    return listed
 
 
 def _is_prose(text: str) -> bool:

@@ -8,11 +8,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from aiobr_graph.model.experience import StepOutline
+from aiobr_graph.model.json_values import as_text
 from aiobr_graph.rules.link.call import Call, is_number, names_in
 from aiobr_graph.rules.link.knowledge import Knowledge
 from aiobr_graph.text import programs
 from aiobr_graph.text.identifiers import field_words, looks_like_id, sample_of, shape
-from aiobr_graph.text.json_values import as_text
 from aiobr_graph.text.refusals import forbids, is_mechanical
 from aiobr_graph.text.shell import Command
 from aiobr_graph.text.words import split

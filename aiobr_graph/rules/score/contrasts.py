@@ -8,14 +8,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
-from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.rules.score.divisions import indicators, varying
 from aiobr_graph.rules.score.situations import Atlas, Situation
 from aiobr_graph.rules.score.tallies import Choice, in_order
 from aiobr_graph.rules.statistics import mantel_haenszel, two_sided
-
-with lazy_imports():
-    import numpy as np
 
 _MAX_ARMS = 8
 _MAX_COVARIATES = 200
@@ -141,6 +137,8 @@ def adjusted_p_value(atlas: Atlas, contrast: Contrast) -> float:
     Both the choice and the outcome are regressed on those, and what is left of each is compared.
     This catches confounding that is spread over many words, none of which divided the group.
     """
+    import numpy as np
+
     rows: list[frozenset[str]] = []
     spans, observed = [], []
     for part, a, b in _first_strata(contrast):

@@ -10,11 +10,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from statistics import NormalDist
+from typing import TYPE_CHECKING
 
-from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.model.experience import RunOutline
 
-with lazy_imports():
+if TYPE_CHECKING:
     import numpy as np
 
 _FIRST_LOOK = 16
@@ -75,6 +75,8 @@ def _telling_word(
     seen: list[int], conduct: Sequence[frozenset[str]], words: Sequence[frozenset[str]]
 ) -> str | None:
     """The word most strongly tied to success or to the use of an action, if beyond chance."""
+    import numpy as np
+
     goals = [words[index] for index in seen]
     candidates = varying(goals, _MIN_SIDE, _MAX_WORDS)
     if not candidates:
@@ -102,6 +104,8 @@ def varying(rows: Sequence[frozenset[str]], least: int, limit: int) -> list[str]
 
 def indicators(rows: Sequence[frozenset[str]], items: list[str]) -> "np.ndarray":
     """A matrix with a 1 where the row has the item."""
+    import numpy as np
+
     column = {item: number for number, item in enumerate(items)}
     width, wanted = len(items), frozenset(items)
     matrix = np.zeros(len(rows) * width)

@@ -9,13 +9,13 @@ import math
 from collections import Counter
 from dataclasses import replace
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
-from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.model.projections import Branch, Forecast
 from aiobr_graph.rules.score.situations import Atlas, Situation
 from aiobr_graph.rules.score.tallies import Choice, estimate
 
-with lazy_imports():
+if TYPE_CHECKING:
     import networkx as nx
 
 _WALKED = 200
@@ -48,6 +48,8 @@ class EmpiricalModel:
 
     def _likeliest_path(self, situation: Situation, choice: Choice) -> tuple[str, ...]:
         """The actions from the branch to the end, by the likeliest walk of those who took it."""
+        import networkx as nx
+
         if choice is None:
             return ()
         runs = self._atlas.evidence(situation).get(choice) or situation.taken.get(choice)
@@ -60,6 +62,8 @@ class EmpiricalModel:
     def _follows_graph(
         self, runs: list[int], situation: Situation, choice: str
     ) -> "nx.DiGraph[_Node]":
+        import networkx as nx
+
         follows: Counter[tuple[_Node, _Node]] = Counter()
         for index in runs:
             run, at = self._atlas.runs[index], self._atlas.step_of(index, situation, choice)

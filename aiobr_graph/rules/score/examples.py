@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 
+from aiobr_graph.model.json_values import as_text
 from aiobr_graph.model.runs import Transition
+from aiobr_graph.redaction.secrets import for_sharing
 from aiobr_graph.rules.link.call import Call
-from aiobr_graph.text.json_values import as_text
 from aiobr_graph.text.phrasing import clipped
-from aiobr_graph.text.secrets import for_sharing
 from aiobr_graph.text.shell import Command
 
 _SHOWN = 120

@@ -9,10 +9,9 @@ import os
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
-from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.model.errors import UnreadableError, UsageError
 from aiobr_graph.model.projections import Branch, Forecast
 from aiobr_graph.rdf.terms import AKU, PROV, Triple, iri, json_value
@@ -20,7 +19,7 @@ from aiobr_graph.rules.score.prompts import forecast_from, messages, reply_schem
 from aiobr_graph.rules.score.triples import projection_triples
 from aiobr_graph.text.names import mint
 
-with lazy_imports():
+if TYPE_CHECKING:
     import httpx
 
 KEY_VARIABLE = "AIOBR_LLM_API_KEY"
@@ -90,6 +89,8 @@ class LlmModel:
         return forecast
 
     def __enter__(self) -> "LlmModel":
+        import httpx
+
         # Not OpenAI's client, which sends what its own variables hold to any endpoint it is given.
         key = os.environ.get(KEY_VARIABLE, "").strip() or "none"
         if not (key.isascii() and key.isprintable()):
@@ -125,6 +126,8 @@ class LlmModel:
             raise UnreadableError(f"{url} did not answer with a chat completion") from None
 
     def _post(self, request: dict[str, Any], *, again: bool = True) -> "httpx.Response":
+        import httpx
+
         url, pause = self._endpoint.url, ""
         parts = urlsplit(url)
         address = parts._replace(path=f"{parts.path.rstrip('/')}/chat/completions").geturl()

@@ -1,12 +1,12 @@
 """Which runs count at a Situation, and the success rate that they give."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.model.experience import RunOutline
 from aiobr_graph.rules.statistics import chi_squared_tail, clustered_interval
 
-with lazy_imports():
+if TYPE_CHECKING:
     import numpy as np
 
 Choice = str | None
@@ -37,6 +37,8 @@ def current_evidence(taken: Arms, won: Sequence[bool | None]) -> Arms:
 
 def _change(arms: Arms, won: Sequence[bool | None]) -> int | None:
     """The run from which the rates differ most from those before, by a likelihood-ratio test."""
+    import numpy as np
+
     tested = [runs for runs in arms.values() if len(runs) >= _MIN_SEGMENT]
     if sum(map(len, tested)) < 3 * _MIN_SEGMENT:
         return None

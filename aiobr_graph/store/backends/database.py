@@ -5,12 +5,8 @@ from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any, Protocol
 
-from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.model.errors import LedgerError
 from aiobr_graph.text.names import BASE_SCHEME
-
-with lazy_imports():
-    import uuid
 
 FORMAT_VERSION = 3
 # The folders of the user's own files, each with the suffix of those that are run.
@@ -121,6 +117,8 @@ class Database(Sql, Protocol):
 
 def create_tables(sql: Sql, **types: str) -> None:
     """Lay out a new ledger, with a base of its own, in the database's own column types."""
+    import uuid
+
     for statement in JOURNAL_TABLES + INDEX_TABLES + LATER_TABLES:
         sql.rows(statement.format(**types))
     sql.rows("INSERT INTO ledger VALUES (?, 0, 0, 0)", (f"{BASE_SCHEME}{uuid.uuid4()}/",))

@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
+from aiobr_graph.extras import install_hint
 from aiobr_graph.files.caching import cache_folder
 from aiobr_graph.model.errors import LedgerError, LedgerUnavailableError
 from aiobr_graph.store.backends.database import (
@@ -23,7 +24,6 @@ from aiobr_graph.store.backends.database import (
     missing_ledger,
     require_known_format,
 )
-from aiobr_graph.text.extras import install_hint
 
 try:
     from aiobr_graph.store.backends.postgres_address import read_address

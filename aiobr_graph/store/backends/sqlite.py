@@ -36,7 +36,7 @@ def scratch_database() -> Connection:
 class SqliteDatabase:
     shared = False
 
-    def __init__(self, folder: Path, *, create: bool) -> None:
+    def __init__(self, folder: Path, *, create: bool, lock_wait: float | None = None) -> None:
         if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
             raise LedgerError(
                 f"this Python has SQLite {sqlite3.sqlite_version}, and a ledger needs 3.35 or "
@@ -45,9 +45,10 @@ class SqliteDatabase:
         self.location = str(folder)
         self.folder = folder.absolute()
         self._file = self.folder / FILE_NAME
+        self._lock_wait = lock_wait
         self._prepare_folder(self._file, create)
-        self._reader = Connection(self._file, self.location, "reader")
-        self._writer = Connection(self._file, self.location, "writer")
+        self._reader = Connection(self._file, self.location, "reader", self._lock_wait)
+        self._writer = Connection(self._file, self.location, "writer", self._lock_wait)
         self.rows = self._reader.rows
         try:
             self._prepare_tables(create)
@@ -113,7 +114,7 @@ class SqliteDatabase:
     def snapshot(self) -> Iterator[Sql]:
         if self._reader.closed:
             raise LedgerError(f"{self.location}: the ledger is closed")
-        connection = Connection(self._file, self.location, "snapshot")
+        connection = Connection(self._file, self.location, "snapshot", self._lock_wait)
         try:
             connection.rows("BEGIN")
             connection.begun = True

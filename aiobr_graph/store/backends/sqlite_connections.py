@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 from aiobr_graph.model.errors import LedgerError, LedgerUnavailableError
 
-LOCK_WAIT_SECONDS: float = 900
+LOCK_WAIT_SECONDS = 900
 _UNWRITABLE = ("SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_PERM")
 _NO_ROOM = ("SQLITE_FULL", "SQLITE_IOERR")
 
@@ -26,7 +26,10 @@ class Connection:
     is full and nobody writes, a reader takes the file as immutable, for as long as that is true.
     """
 
-    def __init__(self, file: Path | None, location: str, role: Role) -> None:
+    def __init__(
+        self, file: Path | None, location: str, role: Role, lock_wait: float | None = None
+    ) -> None:
+        self._lock_wait = lock_wait or LOCK_WAIT_SECONDS
         self._file = file
         self._location = location
         self._connection: sqlite3.Connection | None = None
@@ -39,7 +42,7 @@ class Connection:
             _connections.add(self)
 
     def rows(self, statement: str, parameters: Sequence[Any] = ()) -> list[Any]:
-        deadline = time.monotonic() + LOCK_WAIT_SECONDS
+        deadline = time.monotonic() + self._lock_wait
         with self.lock:
             while True:
                 try:
@@ -95,7 +98,7 @@ class Connection:
             verb = "read" if reading else "written"
             return f"the ledger cannot be {verb} ({error}); check the permissions of its folder"
         if name.startswith("SQLITE_BUSY"):
-            return f"another process has held the write lock for {LOCK_WAIT_SECONDS} seconds"
+            return f"another process has held the write lock for {self._lock_wait} seconds"
         if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
             return f"{file} is damaged ({error}); restore it from a copy"
         if name.startswith("SQLITE_IOERR"):

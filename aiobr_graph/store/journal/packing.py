@@ -3,11 +3,6 @@
 import threading
 from typing import Any
 
-from aiobr_graph.lazy import lazy_imports
-
-with lazy_imports():
-    from aiobr_graph.files import compression
-
 # No UTF-8 text starts so. As a line of its own, it also stops an earlier release that had the
 # ledger open during an upgrade, which would otherwise read an entry as empty.
 MARK = b"\xff\n"
@@ -18,8 +13,11 @@ _thread = threading.local()
 
 def pack(data: bytes) -> bytes:
     """The data as one Zstandard frame behind the mark, unless that gains nothing."""
+
     if len(data) < SHORTEST or data.startswith(MARK):
         return data
+    from aiobr_graph.files import compression
+
     if not hasattr(_thread, "compressor"):
         _thread.compressor = compression.zstd.ZstdCompressor()
     frame: bytes = _thread.compressor.compress(data, compression.zstd.ZstdCompressor.FLUSH_FRAME)
@@ -30,6 +28,8 @@ def unpack(stored: Any) -> Any:
     """A damaged value comes back as it is, for its digest to tell."""
     if type(stored) is not bytes or not stored.startswith(MARK):
         return stored
+    from aiobr_graph.files import compression
+
     try:
         return compression.zstd.decompress(stored[len(MARK) :])
     except compression.zstd.ZstdError:

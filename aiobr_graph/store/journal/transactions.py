@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.model.errors import LedgerError, UsageError
 from aiobr_graph.model.settings import Settings
 from aiobr_graph.rdf.terms import AKU, Triple, json_text, value_of
+from aiobr_graph.store.backends import sqlite
 from aiobr_graph.store.backends.database import FORMAT_VERSION, ConnectionLostError, Database, Sql
 from aiobr_graph.store.journal.entries import (
     COLUMNS,
@@ -27,9 +27,6 @@ from aiobr_graph.store.journal.index_tables import index_entry
 from aiobr_graph.store.journal.packing import pack
 from aiobr_graph.store.views.generations import delete_earlier_generations
 from aiobr_graph.text.names import graph_name
-
-with lazy_imports():
-    from aiobr_graph.store.backends import postgres, sqlite
 
 T = TypeVar("T")
 
@@ -247,13 +244,21 @@ class Journal(Reader):
         self._swept = 0
 
     @classmethod
-    def open(cls, location: str | os.PathLike[str], *, create: bool) -> "Journal":
+    def open(
+        cls, location: str | os.PathLike[str], *, create: bool, lock_wait: float | None = None
+    ) -> "Journal":
+        """`lock_wait` is how many seconds a journal in a folder waits for another's lock."""
+
         if isinstance(location, str) and location.startswith(("postgresql://", "postgres://")):
+            from aiobr_graph.store.backends import postgres
+
             return cls(postgres.PostgresDatabase(location, create=create))
         if isinstance(location, str) and (not location or "://" in location):
             scheme = f"{location.partition('://')[0]}://" if location else "an empty name"
             raise UsageError(f"a ledger is a folder or a postgresql:// URL, not {scheme}")
-        return cls(sqlite.SqliteDatabase(Path(location).expanduser(), create=create))
+        return cls(
+            sqlite.SqliteDatabase(Path(location).expanduser(), create=create, lock_wait=lock_wait)
+        )
 
     def close(self) -> None:
         self.database.close()

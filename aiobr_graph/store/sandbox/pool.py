@@ -11,6 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from aiobr_graph.cancellation import abandonment
 from aiobr_graph.model.errors import (
     AiobrError,
     LedgerError,
@@ -18,7 +19,6 @@ from aiobr_graph.model.errors import (
     QueryError,
     QueryLimitError,
 )
-from aiobr_graph.store.sandbox.cancellation import abandonment
 
 READY = "ready"
 OUT_OF_MEMORY = 75

@@ -29,7 +29,6 @@ from pyoxigraph import (
     serialize,
 )
 
-from aiobr_graph.lazy import lazy_imports
 from aiobr_graph.model.errors import AiobrError, QueryError, QueryLimitError
 from aiobr_graph.model.queries import QueryAnswer
 from aiobr_graph.rdf.sparql.evaluation import prepare, stored_triples
@@ -38,9 +37,6 @@ from aiobr_graph.store.journal.transactions import Journal
 from aiobr_graph.store.sandbox.pool import OUT_OF_MEMORY, READY, Reply, Request
 from aiobr_graph.store.views.oxigraph import View
 from aiobr_graph.text.names import PREFIXES
-
-with lazy_imports():
-    import resource
 
 _STACK_BYTES = 64 * 2**20
 _SWOLLEN_BYTES = 128 * 2**20
@@ -202,11 +198,14 @@ class _Worker:
 
 def resident_bytes() -> int:
     """The memory that this process holds, or 0 where the system does not say."""
+
     try:
         return int(Path("/proc/self/statm").read_bytes().split()[1]) * os.sysconf("SC_PAGE_SIZE")
     except OSError:
         if sys.platform != "darwin":
             return 0
+        import resource
+
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 

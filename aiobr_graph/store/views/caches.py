@@ -7,6 +7,9 @@ from aiobr_graph.files.atomic import drafting
 from aiobr_graph.store.journal.packing import pack, unpack
 from aiobr_graph.store.journal.transactions import Head, Journal
 
+LEARNED = "learned-2.bin"
+"""The parameters of `suggest` and `assess`."""
+
 
 def read_cache(journal: Journal, name: str) -> tuple[int, bytes] | None:
     """The position at which a cache was written, and its data; None if absent or unsound."""

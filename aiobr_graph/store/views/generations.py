@@ -4,17 +4,14 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from aiobr_graph.lazy import lazy_imports
-
-with lazy_imports():
-    import shutil
-
 
 def delete_generation(folder: Path) -> None:
     """Raises only where that is forbidden.
 
     It is renamed first, so that whoever still uses it finds all of it gone and can add nothing.
     """
+    import shutil
+
     with suppress(OSError):
         folder = folder.rename(folder.with_name(f"{os.urandom(4).hex()}-0"))
     try:

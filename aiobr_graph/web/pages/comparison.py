@@ -5,10 +5,9 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from aiobr_graph.ledger import Ledger
-from aiobr_graph.ledger.kept_answers import kept
 from aiobr_graph.model.projections import stretches
 from aiobr_graph.web.paging import page_of
-from aiobr_graph.web.querying import ledger_of
+from aiobr_graph.web.querying import kept, ledger_of
 from aiobr_graph.web.rendering import render
 
 _A_PAGE = 100

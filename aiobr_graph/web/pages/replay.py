@@ -10,18 +10,16 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 
 from aiobr_graph.ledger import Ledger
-from aiobr_graph.ledger.branches import diagnosed
-from aiobr_graph.ledger.kept_answers import kept
-from aiobr_graph.ledger.standalone import named_as_effect
 from aiobr_graph.model.errors import NotFoundError
 from aiobr_graph.model.experience import Row
+from aiobr_graph.model.json_values import delta_from_result
 from aiobr_graph.model.ledgers import World
 from aiobr_graph.model.projections import STOP, Comparison
 from aiobr_graph.model.runs import Trajectory, Transition
-from aiobr_graph.text.json_values import delta_from_result
 from aiobr_graph.text.names import short
+from aiobr_graph.text.verbs import verb
 from aiobr_graph.web.paging import ordinal, page_of
-from aiobr_graph.web.querying import ledger_of
+from aiobr_graph.web.querying import kept, ledger_of
 from aiobr_graph.web.rendering import render
 from aiobr_graph.web.run_filters import select
 
@@ -52,7 +50,7 @@ def find(ledger: Ledger, world: World, iri: str) -> Comparison | None:
     """Sentences shorten the ids of another ledger's runs too, so their paths must lead to them."""
     name = short(iri) if iri.startswith(f"{world.base}run/") else iri
     try:
-        found = kept(ledger, diagnosed, name)
+        found = kept(ledger, Ledger.diagnose, name)
     except NotFoundError:
         return None
     return found if name in (found.run.id, short(found.run.id)) else None
@@ -70,7 +68,7 @@ def page(request: Request, world: World, found: Comparison) -> Response:
         shown = replace(shown, items=run.steps[only - 1 : only])
     blamed = found.diagnosis.position if found.diagnosis else None
     effects = {skill.observed.steps[-1].action for skill in ledger.skills()}
-    effects.update(filter(named_as_effect, {step.action or "" for step in run.steps}))
+    effects.update(step.action for step in run.steps if step.action and verb(step.action) > 0)
     chosen = {step.id: step.action or step.trigger for step in shown.items}
     return render(
         "run.html",

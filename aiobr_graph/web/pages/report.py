@@ -3,7 +3,7 @@
 from starlette.requests import Request
 from starlette.responses import Response
 
-from aiobr_graph.ledger.reporting import kept_report
+from aiobr_graph.report.reports import kept_report
 from aiobr_graph.web.figures import Figures
 from aiobr_graph.web.paging import page_of
 from aiobr_graph.web.querying import ledger_of

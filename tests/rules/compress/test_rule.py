@@ -14,8 +14,8 @@ from aiobr_graph.model.skills import Fact
 from aiobr_graph.rdf.terms import ntriples
 from aiobr_graph.rdf.validation.shacl import violations
 from aiobr_graph.rules.compress.effects import find_effects
+from aiobr_graph.skills.wording import outline, record
 from aiobr_graph.text.names import mint
-from aiobr_graph.text.skill_text import outline, record
 from tests.rules.compress.worlds import BASE, derive, learn, run
 from tests.rules.worlds import experience, sh
 

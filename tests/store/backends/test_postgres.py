@@ -11,8 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from aiobr_graph import AiobrError, Ledger, LedgerError, Step
+from aiobr_graph.extras import install_hint
 from aiobr_graph.store.backends.database import ConnectionLostError
-from aiobr_graph.text.extras import install_hint
 from tests.ledgers import LIMIT, column, files_holding, record
 from tests.servers import PgBouncer, Postgres, free_port
 
@@ -20,7 +20,7 @@ WORD = "zqxjkvw"
 # Prints each name once it has been told that the write is durable.
 WRITER = """
 import itertools, select, sys
-from aiobr_graph.text.extras import install_hint
+from aiobr_graph.extras import install_hint
 from aiobr_graph import Ledger
 with Ledger.open(sys.argv[1]) as ledger:
     for number in itertools.count():
@@ -166,7 +166,7 @@ def test_a_read_waits_for_a_restart_but_a_snapshot_cannot_outlive_one(server):
 
 ORPHANING = """
 import os, sys, time
-from aiobr_graph.text.extras import install_hint
+from aiobr_graph.extras import install_hint
 from aiobr_graph import Ledger
 def change(transaction):
     if child := os.fork():

@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from aiobr_graph.ledger.standalone import stopping_when
+from aiobr_graph.cancellation import stopping_when
 from aiobr_graph.model.errors import QueryBusyError, QueryError, QueryLimitError
 from aiobr_graph.store.sandbox import pool as sandbox
 from tests.web.serving import RUNAWAY, is_alive, needs_proc, runaway_of, until, workers_of
@@ -86,7 +86,7 @@ def test_the_size_limit_is_exact_and_ends_an_endless_answer(ledger):
 
 def test_triples_for_a_rule_have_a_limit_too(ledger):
     def triples(query, most):
-        return ledger._sandbox.run(sandbox.Request(query, {}, as_triples=True, max_rows=most))
+        return ledger._parts.sandbox.run(sandbox.Request(query, {}, as_triples=True, max_rows=most))
 
     assert len(triples(THREE_TRIPLES, 3)) == 3
     with pytest.raises(QueryLimitError, match="more than 2"):

@@ -1,0 +1,1 @@
+"""What an agent is told before and after a call: Guards, and the fixes for errors."""

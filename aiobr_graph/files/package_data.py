@@ -1,0 +1,24 @@
+"""The files of `ontology/`, `shapes/` and `queries/`."""
+
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+
+
+@cache
+def resource_texts(folder: str, suffix: str) -> dict[str, str]:
+    """The text of each file in the folder that ends in `suffix`, by its name without it."""
+    root = files("aiobr_graph") / folder
+    if not root.is_dir():
+        # A wheel holds the folders inside the package; a checkout has them beside it.
+        root = Path(__file__).parents[2] / folder
+    return {
+        file.name.removesuffix(suffix): file.read_text(encoding="utf-8")
+        for file in sorted(root.iterdir(), key=lambda file: file.name)
+        if file.name.endswith(suffix)
+    }
+
+
+def ontology_turtle() -> str:
+    """Every file of `ontology/`, as one Turtle document."""
+    return "\n".join(resource_texts("ontology", ".ttl").values())

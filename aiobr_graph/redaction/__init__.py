@@ -1,0 +1,1 @@
+"""Secrets, personal values, and what may leave the ledger."""
