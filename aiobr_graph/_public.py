@@ -37,7 +37,7 @@ from aiobr_graph.model.projections import (
 )
 from aiobr_graph.model.queries import NamedQuery, QueryAnswer
 from aiobr_graph.model.recollections import Recollection
-from aiobr_graph.model.reports import Claim, Report, Section, Totals
+from aiobr_graph.model.reports import Claim, Figure, Mention, Report, Section, Totals
 from aiobr_graph.model.runs import Message, RunRecord, RunSummary, Step, Trajectory, Transition
 from aiobr_graph.model.settings import Settings
 from aiobr_graph.model.skills import (
@@ -70,6 +70,7 @@ __all__ = [
     "Evolution",
     "Explanation",
     "Fact",
+    "Figure",
     "Finding",
     "Fix",
     "Forecast",
@@ -81,6 +82,7 @@ __all__ = [
     "LedgerError",
     "LessonSummary",
     "Measurement",
+    "Mention",
     "Message",
     "Mirrored",
     "NamedQuery",

@@ -7,10 +7,10 @@ import click
 
 from aiobr_graph.cli.opening import open_ledger
 from aiobr_graph.cli.output import notify, say
-from aiobr_graph.hooks import brief as briefing
 from aiobr_graph.hooks import user_files
 from aiobr_graph.ledger import Ledger
 from aiobr_graph.model.errors import UnreadableError
+from aiobr_graph.model.reports import BRIEF_BUDGET
 
 
 @click.command()
@@ -24,7 +24,7 @@ from aiobr_graph.model.errors import UnreadableError
 @click.option(
     "--budget",
     type=click.IntRange(min=1),
-    default=briefing.BUDGET,
+    default=BRIEF_BUDGET,
     show_default=True,
     metavar="TOKENS",
     help="The most that it may cost.",
@@ -33,7 +33,7 @@ from aiobr_graph.model.errors import UnreadableError
 def brief(file: Path | None, budget: int, replace: bool) -> None:
     """Print the few lines that an agent should know in this project."""
     ledger = open_ledger()
-    text = briefing.brief(ledger, budget)
+    text = ledger.brief(budget)
     if not text:
         notify(
             f"Nothing to tell in {budget} tokens. Fixes, Guards, rules and approved Skills go here."
@@ -46,16 +46,16 @@ def brief(file: Path | None, budget: int, replace: bool) -> None:
 
 def _write(file: Path, text: str, ledger: Ledger, replace: bool) -> None:
     old = user_files.read(file)
-    if not replace and briefing.is_anothers(old, ledger):
+    try:
+        new = ledger.with_brief(old, text, replace=replace)
+    except UnreadableError as error:
+        raise UnreadableError(f"{file}: {error}. It was left as it is") from None
+    if new is None:
         say(
             f"{file} is unchanged: its block was written from another ledger, such as a "
             "teammate's, and holds what this one does not know. --replace overwrites it."
         )
         return
-    try:
-        new = briefing.with_block(old, text, briefing.name_of(ledger))
-    except UnreadableError as error:
-        raise UnreadableError(f"{file}: {error}. It was left as it is") from None
     if new == old:
         say(f"{file} is unchanged.")
         return

@@ -20,6 +20,7 @@ from aiobr_graph.model.guards import Guard
 from aiobr_graph.model.runs import Step
 from aiobr_graph.text.lesson_text import example_line, fix_line
 from aiobr_graph.text.names import short
+from aiobr_graph.text.phrasing import counted
 
 _FIELDS = ["id", "kind", "message", "trigger", "failures", "calls", "tasks", "approval", "file"]
 _NONE = "No Guards. `aiobr evolve` finds them, once calls have failed alike in several tasks."
@@ -57,9 +58,12 @@ def show(iri: str, format: str) -> None:
         print_rows([guard], format, columns=_FIELDS)
     else:
         _print_guard(guard)
+        if guard.file:
+            met = counted(guard.calls, "run" if guard.kind == "outcome" else "past call")
+            say(f"  It would have spoken against {met}, of which {guard.failures:,} failed.")
         for step in guard.evidence[:_STEPS_SHOWN]:
             say(f"    {short(step)}")
-        if guard.evidence:
+        if guard.evidence and not guard.file:
             say(f"All its calls: aiobr query @guard-calls --param guard={short(guard.id)}")
 
 
@@ -124,7 +128,7 @@ def _show_fix(name: str, format: str) -> None:
         print_record(fix, format)
         return
     say_wrapped(f"{fix_line(fix)} {example_line(fix)}")
-    if fix.overrides and not fix.approved:
+    if not fix.may_be_shown:
         notify(f"Agents are not told this until: aiobr guards approve {name}")
 
 

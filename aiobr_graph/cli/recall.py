@@ -71,7 +71,7 @@ def recall(text: tuple[str, ...], format: str, **options: Any) -> None:
     help="How to print the result.",
 )
 def why(iri: str, limit: int, format: str) -> None:
-    """Show the history and evidence of a memory, Skill or run."""
+    """Show the history and evidence of a memory, Skill or run, or the queries behind a claim."""
     explanation = open_ledger().why(iri, limit=limit)
     if format == "json":
         print_json(explanation)
@@ -87,6 +87,8 @@ def why(iri: str, limit: int, format: str) -> None:
             say(f"  version {event.version:{width}}  {event.time}  {told}".rstrip())
     if explanation.evidence or explanation.omitted:
         say("\n".join(["\nEvidence", *_evidence_lines(explanation, "  ")]))
+    for figure in explanation.figures:
+        say(f"\n# {one_line(figure.name)}: {figure.value:,}\n{figure.query}")
 
 
 def _heading(explanation: Explanation) -> str:

@@ -59,6 +59,8 @@ def report(paths: tuple[str, ...], local: bool, format: str, **options: Any) -> 
     if not found.totals.runs:
         raise UsageError("there are no runs to report on; name a log, or a folder of logs")
     print_report(found, format)
+    for problem in found.problems:
+        notify(f"A claim was left out. {problem}")
     if errors:
         notify(f"The report leaves out {counted(len(errors), 'file')} that could not be read.")
         raise SystemExit(max(map(exit_status, errors)))
@@ -84,7 +86,6 @@ def _local_logs() -> tuple[str, ...]:
 
 
 def print_report(found: Report, format: str = "text") -> None:
-
     if format == "json":
         print_json(found)
     elif format == "html":

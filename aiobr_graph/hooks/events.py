@@ -62,7 +62,6 @@ class _Hook:
         self._session = Session(adviser.folder, self._past, payload["session_id"], self._subagent)
 
     def start(self) -> Reply:
-        from aiobr_graph.hooks import brief
         from aiobr_graph.ledger import Ledger
 
         source = self._payload.get("source")
@@ -70,7 +69,7 @@ class _Hook:
         if source in ("compact", "clear"):
             self._session.forget_what_was_told()
         with Ledger.open_briefly(self._state.ledger, _LOCK_WAIT_SECONDS) as ledger:
-            text = brief.brief(ledger)
+            text = ledger.brief()
         return self._say(text) if text and self._session.is_news("brief") else None
 
     def prompt(self) -> None:

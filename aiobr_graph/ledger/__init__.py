@@ -2,8 +2,10 @@
 
 import io
 import os
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing, suppress
+from dataclasses import replace
 from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import IO, Any, Self, overload
@@ -13,7 +15,7 @@ from aiobr_graph.ledger.parts import Parts
 from aiobr_graph.ledger.run import Run
 from aiobr_graph.model.advice import Assessment, Measurement, Suggestion
 from aiobr_graph.model.changes import Erasure, Evolution, ImportReport, Redaction
-from aiobr_graph.model.errors import AiobrError, LedgerError, UsageError
+from aiobr_graph.model.errors import AiobrError, LedgerError, NotFoundError, UsageError
 from aiobr_graph.model.explanations import Explanation
 from aiobr_graph.model.guards import Guard, Objection
 from aiobr_graph.model.imports import LabelSources
@@ -28,15 +30,15 @@ from aiobr_graph.model.projections import (
     WorldModel,
 )
 from aiobr_graph.model.queries import NamedQuery, QueryAnswer
-from aiobr_graph.model.recollections import Recollection
-from aiobr_graph.model.reports import Report
+from aiobr_graph.model.recollections import BINDING_KINDS, Recollection
+from aiobr_graph.model.reports import BRIEF_BUDGET, Claim, Report
 from aiobr_graph.model.runs import RunSummary, Step, Trajectory, checked_steps
 from aiobr_graph.model.settings import Settings
 from aiobr_graph.model.skills import Skill
 from aiobr_graph.project import default_ledger, located
 from aiobr_graph.store import catalogue, scopes
 from aiobr_graph.store.journal.transactions import Journal
-from aiobr_graph.text.names import scope_name
+from aiobr_graph.text.names import scope_name, short
 from aiobr_graph.text.phrasing import counted
 
 File = str | os.PathLike[str]
@@ -423,15 +425,28 @@ class Ledger:
     def why(self, name: Any, *, limit: int | None = 50) -> Explanation:
         """The history of a memory, lesson, Skill, Projection, step or run, and what it rests on.
 
-        `limit` bounds the evidence that is followed from each of them; None follows all.
+        `limit` bounds the evidence that is followed from each of them; None follows all. Given a
+        claim of the report, or its lesson, Guard or Skill, it has each figure with its query.
         """
         from aiobr_graph.recall import why
 
         if limit is not None and (type(limit) is not int or limit < 0):
             raise UsageError(f"the limit is {limit!r}; it must be a whole number from 0")
-        iri = self._resolve(name)
+        given = str(getattr(name, "id", name))
+        try:
+            iri = self._resolve(name)
+        except NotFoundError:
+            is_claim = re.fullmatch(r"(claim/)?[0-9a-f]{16}", given)
+            if not (is_claim and (claim := self.claim(given.removeprefix("claim/")))):
+                raise
+            with self._journal.snapshot() as reader:
+                return why.Walk(reader, limit).explain_claim(claim)
         with self._journal.snapshot() as reader:
-            return why.Walk(reader, limit).explain(iri)
+            explanation = why.Walk(reader, limit).explain(iri)
+        if limit != 0 and short(iri).startswith(("lesson/", "guard/", "skill/")):
+            claim = self.claim(iri)
+            return replace(explanation, figures=claim.figures if claim else ())
+        return explanation
 
     def retract(self, name: Any, *, reason: str | None = None) -> None:
         """Mark an Observation, a lesson or a run as wrong. It stays for audit, and steers no more.
@@ -544,7 +559,7 @@ class Ledger:
 
     def lessons(self) -> list[LessonSummary]:
         """The lessons that still steer, as `score` or `evolve` last wrote them."""
-        return self._parts.scoring.lessons()
+        return self._parts.queries.lessons(self.adviser.stored().lessons)
 
     def report(self, *, learn: bool = True) -> Report:
         """What works, what fails and why, with the runs behind each claim.
@@ -552,9 +567,12 @@ class Ledger:
         It first runs the rules if any run is new to them. Without `learn` it writes nothing, and
         says how many runs it has not learned from.
         """
+        from aiobr_graph.report import reports
+
         if learn:
             self.catch_up()
-        return self._parts.reports.report()
+        with self._parts.claims.current() as claims:
+            return reports.assemble(claims)
 
     # Skills and Guards
 
@@ -642,8 +660,12 @@ class Ledger:
         return self.adviser.guards()
 
     def guard(self, name: str | Guard) -> Guard:
-        """One Guard, by its IRI, its short id or the start of that."""
-        return self.adviser.guard(_name(name))
+        """One Guard, by its IRI, its short id or the start of that.
+
+        One of your own is counted over all past calls, which says what it would have stopped.
+        """
+        guard = self.adviser.guard(_name(name))
+        return self._parts.scoring.counted(guard)[0] if guard.file else guard
 
     def check(
         self, step: Step, *, goal: str | None = None, steps: Iterable[Step] = ()
@@ -855,6 +877,43 @@ class Ledger:
     def catch_up(self) -> None:
         """Internal: run the rules as they were last run, if any run is new to them."""
         self._parts.rules.catch_up()
+
+    def upgrade_rules(self) -> None:
+        """Internal: derive anew what an earlier release derived, if the ledger can be written."""
+        from aiobr_graph.store.derived import is_outdated
+
+        if is_outdated(self._journal):
+            with suppress(LedgerError):
+                self.catch_up()
+
+    def claim(self, name: str) -> Claim | None:
+        """Internal: the claim with this id, or about this IRI, whether or not a report shows it."""
+        from aiobr_graph.report import reports
+
+        with self._parts.claims.current() as claims:
+            return reports.find(claims, name)
+
+    def brief(self, budget: int = BRIEF_BUDGET) -> str:
+        """Internal: the few lines that an agent should know, as Markdown."""
+        from aiobr_graph.report import brief
+
+        self.upgrade_rules()
+        memories = (m for k in BINDING_KINDS for m in self.recall(kind=k, limit=brief.MOST_LINES))
+        guards = (each.guard for each in self.adviser.stored().guards)
+        learned = brief.learned_lines(self._journal, lambda: self._parts.claims.current())
+        return brief.brief(memories, guards, learned, budget)
+
+    def with_brief(self, document: str, text: str, *, replace: bool) -> str | None:
+        """Internal: the document with this brief in its block; None if that is another ledger's."""
+        from aiobr_graph.report import brief_block
+
+        return brief_block.rewritten(document, text, self._journal, replace=replace)
+
+    def calls_met(self, guard: Guard) -> list[str]:
+        """Internal: the past calls that met a Guard's condition."""
+        if guard.file:
+            return self._parts.scoring.counted(guard)[1]
+        return [row["step"] for row in self.query("@guard-calls", params={"guard": guard.id})]
 
     def diagnose(self, run: str) -> Comparison:
         """Internal: `compare` with no other run. Only one that failed has a verdict."""

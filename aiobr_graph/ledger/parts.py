@@ -7,11 +7,12 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from aiobr_graph.advice.adviser import Adviser
-from aiobr_graph.store.journal.transactions import Journal
+from aiobr_graph.store.journal.transactions import Head, Journal
 
 if TYPE_CHECKING:
     from aiobr_graph.ledger.erasing import Erasing
@@ -21,8 +22,9 @@ if TYPE_CHECKING:
     from aiobr_graph.ledger.scoring import Scoring
     from aiobr_graph.prediction.predictions import Predictions
     from aiobr_graph.recall.search import Search
-    from aiobr_graph.report.reports import Reports
+    from aiobr_graph.report.claims import KeptClaims
     from aiobr_graph.rules.evolve import Rules
+    from aiobr_graph.rules.graph import Graph
     from aiobr_graph.skills.approval import StoredSkills
     from aiobr_graph.store.sandbox.pool import Sandbox
     from aiobr_graph.store.views.oxigraph import View
@@ -77,6 +79,26 @@ class Parts:
         return View(self._journal)
 
     @part
+    def linked_view(self) -> View:
+        """With link's facts of every run, whether or not the rules have run since it came."""
+        from aiobr_graph.rules.link.updating import linking_view
+
+        return linking_view(self._journal)
+
+    def present(self) -> View:
+        """What queries read: the journal, with any facts that an earlier release did not derive."""
+        from aiobr_graph.store.derived import is_outdated
+
+        return self.linked_view if is_outdated(self._journal) else self.view
+
+    @contextmanager
+    def graph(self) -> Iterator[tuple[Head, Graph]]:
+        from aiobr_graph.rules.graph import Graph
+
+        with self.linked_view.pinned() as head:
+            yield head, Graph.of(self._journal, self.linked_view, head)
+
+    @part
     def sandbox(self) -> Sandbox:
         from aiobr_graph.store.sandbox.pool import Sandbox
 
@@ -86,7 +108,7 @@ class Parts:
     def queries(self) -> Queries:
         from aiobr_graph.ledger.queries import Queries
 
-        return Queries(self._journal, self.view, self.sandbox)
+        return Queries(self._journal, self.present, self.sandbox)
 
     @part
     def importing(self) -> Importing:
@@ -132,19 +154,19 @@ class Parts:
     def scoring(self) -> Scoring:
         from aiobr_graph.ledger.scoring import Scoring
 
-        return Scoring(self._journal, self.rules.runs, self.adviser)
+        return Scoring(self._journal, self.linked_view, self.adviser)
 
     @part
     def predictions(self) -> Predictions:
         from aiobr_graph.prediction.predictions import Predictions
 
-        return Predictions(self._journal, lambda: self.rules)
+        return Predictions(self._journal, lambda: self.rules, self.graph)
 
     @part
-    def reports(self) -> Reports:
-        from aiobr_graph.report.reports import Reports
+    def claims(self) -> KeptClaims:
+        from aiobr_graph.report.claims import KeptClaims
 
-        return Reports(self)
+        return KeptClaims(self._journal, self.present, self.sandbox, self.skills.skills)
 
 
 def _fit(*given: Any) -> bytes:

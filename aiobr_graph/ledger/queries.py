@@ -1,14 +1,18 @@
 """Users' SPARQL, with its parameters filled in: answered in this process, or in the sandbox."""
 
-from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import lru_cache, partial
 from typing import Any
 
 from aiobr_graph.model.errors import QueryError, UsageError
-from aiobr_graph.model.queries import QueryAnswer
+from aiobr_graph.model.guards import Fix
+from aiobr_graph.model.projections import LessonSummary
+from aiobr_graph.model.queries import QueryAnswer, Row
 from aiobr_graph.rdf.sparql import decay, evaluation, named, parameters
 from aiobr_graph.rdf.terms import iri, literal
 from aiobr_graph.store import catalogue
+from aiobr_graph.store.derived import is_outdated
 from aiobr_graph.store.journal.transactions import Journal
 from aiobr_graph.store.sandbox.pool import Request, Sandbox
 from aiobr_graph.store.views.oxigraph import View
@@ -21,14 +25,16 @@ Params = Mapping[str, Any] | None
 
 
 class Queries:
-    def __init__(self, journal: Journal, view: View, sandbox: Sandbox) -> None:
+    """`view` gives the view of the present."""
+
+    def __init__(self, journal: Journal, view: Callable[[], View], sandbox: Sandbox) -> None:
         self._journal, self._view, self._sandbox = journal, view, sandbox
         # The latest such view is kept, since an audit asks many things of one moment.
-        self._view_as_of = lru_cache(1)(lambda version: View(journal, as_of=version))
+        self._view_as_of = lru_cache(1)(partial(view_of, journal))
 
     def answer(self, text: str, params: Params, as_of: int | None) -> Any:
         query = evaluation.prepare(*self._text_and_terms(text, params, as_of))
-        view = self._view if as_of is None else self._view_as_of(as_of)
+        view = self._view() if as_of is None else self._view_as_of(as_of)
         return view.evaluate(query, evaluation.python_results)
 
     def answer_in_sandbox(
@@ -41,6 +47,14 @@ class Queries:
         query = self._text_and_terms(text, params, options["as_of"])
         answer: QueryAnswer = self._sandbox.run(Request(*query, scopes=own, **options))
         return answer
+
+    def lessons(self, about_errors: Iterable[LessonSummary]) -> list[LessonSummary]:
+        """Every live lesson. `about_errors` are those that have a fix."""
+        fixes, compared = {each.id: each.fix for each in about_errors}, defaultdict(list)
+        for row in self.answer("@lesson-branches", None, None):
+            compared[row["lesson"]].append(row)
+        rows = self.answer("@lessons", None, None)
+        return [_lesson(row, compared[row["lesson"]], fixes.get(row["lesson"])) for row in rows]
 
     def _text_and_terms(
         self, text: str, params: Params, as_of: int | None
@@ -67,3 +81,31 @@ class Queries:
         if "time" in query.parameters and as_of is not None:
             terms.setdefault("time", literal(catalogue.time_of(self._journal, as_of)))
         return query.text, terms
+
+
+def view_of(journal: Journal, as_of: int | None, **options: Any) -> View:
+    """The journal holds link's facts of the present only, and an older one not all of those."""
+    if as_of is None and (options.get("without") or not is_outdated(journal)):
+        return View(journal, **options)
+    from aiobr_graph.rules.link.updating import linking_view
+
+    return linking_view(journal, as_of=as_of, **options)
+
+
+def _lesson(row: Row, branches: list[Row], fix: Fix | None) -> LessonSummary:
+    choices = {None if each["stopping"] else each["alternative"] for each in branches}
+    return LessonSummary(
+        id=row["lesson"],
+        content=row["content"],
+        confidence=row["confidence"],
+        world_version=row["worldVersion"],
+        basis="projections" if branches else "errors" if row["runs"] else None,
+        trigger=row["concerns"],
+        after=branches[0]["lastTrigger"] if branches else None,
+        after_status=branches[0]["lastStatus"] if branches else None,
+        avoid=tuple(sorted(choices - {row["concerns"]}, key=lambda c: (c is None, c))),
+        evidence=row["runs"],
+        action=row["action"] or row["concerns"],
+        error_kind=row["errorKind"],
+        fix=fix,
+    )

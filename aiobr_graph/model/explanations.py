@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from aiobr_graph.model.reports import Figure
+
 
 @dataclass(frozen=True, kw_only=True)
 class Event:
@@ -21,10 +23,11 @@ class Explanation:
     """A memory, Skill, Projection, Situation, step or run, and the same for its evidence.
 
     `kind` is an Observation's kind, or else `skill`, `guard`, `projection`, `situation`, `step`,
-    `run` or `unknown`; an erased Observation's is `observation`. `status` is such as `live`,
-    `superseded`, `retracted`, `expired`, `erased` or a run's outcome. `relation` joins the thing
-    above to this one, and `omitted` counts the evidence beyond the limit. `scope` is a memory's, if
-    it has one.
+    `run`, `claim` or `unknown`; an erased Observation's is `observation`. `status` is such as
+    `live`, `superseded`, `retracted`, `expired`, `erased` or a run's outcome. `relation` joins the
+    thing above to this one, and `omitted` counts the evidence beyond the limit. `scope` is a
+    memory's, if it has one. `figures` are those of a claim, or of the claim about a lesson, Guard
+    or Skill.
     """
 
     id: str
@@ -36,3 +39,4 @@ class Explanation:
     evidence: tuple["Explanation", ...] = ()
     omitted: int = 0
     scope: str | None = None
+    figures: tuple[Figure, ...] = ()

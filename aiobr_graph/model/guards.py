@@ -60,3 +60,8 @@ class Fix:
     steps: tuple[str, ...] = ()
     overrides: str | None = None
     approved: bool = False
+
+    @property
+    def may_be_shown(self) -> bool:
+        """Whether an agent may be told it."""
+        return self.approved or not self.overrides

@@ -2,6 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
+
+Row = dict[str, Any]
+"""One solution of a SELECT, as Python values by the names of its variables."""
 
 
 @dataclass(frozen=True, kw_only=True)

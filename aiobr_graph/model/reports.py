@@ -1,15 +1,46 @@
 """What `report` answers: what works, what fails, and why."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+
+BRIEF_BUDGET = 600
+"""The tokens that the brief may cost."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Figure:
+    """A number in a report, with the IRIs of the runs and steps that it counts.
+
+    `query` is a whole SELECT with one row, whose `?value` is the number. It gives the same on an
+    export, in any store whose default graph is the union of the graphs.
+    """
+
+    name: str
+    value: int | float
+    runs: tuple[str, ...]
+    steps: tuple[str, ...]
+    query: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mention:
+    """Where a claim's words give a figure. `line` is 0 for its text, and 1 for its first detail.
+
+    `counts` is `steps`, `tasks` or `runs`.
+    """
+
+    figure: str
+    counts: str
+    line: int
+    start: int
+    end: int
 
 
 @dataclass(frozen=True, kw_only=True)
 class Claim:
     """One finding. In `text` and `details`, what runs hold stands in Markdown code spans.
 
-    `runs` and `steps` are the IRIs of all that it counts, and `examples` says in words which to
-    open first. `about` is the IRI of its lesson, Guard or Skill. `id` names it within the report.
+    `runs` and `steps` are those of its first figure, and `examples` says in words which to open
+    first. `about` is the IRI of its lesson, Guard or Skill. `why` takes `claim/` and its `id`.
     """
 
     id: str
@@ -19,16 +50,8 @@ class Claim:
     steps: tuple[str, ...] = ()
     examples: tuple[str, ...] = ()
     about: str | None = None
-
-
-class Counted(NamedTuple):
-    """What one `figure` of the sentence `text` counts. `of` is a claim, lesson or Deviation."""
-
-    of: str
-    figure: str
-    text: str
-    runs: tuple[str, ...]
-    steps: tuple[str, ...] = ()
+    figures: tuple[Figure, ...] = ()
+    mentions: tuple[Mention, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,11 +68,13 @@ class Totals:
     tokens: int | None = None
     cost: float | None = None
     example: str | None = None
+    figures: tuple[Figure, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
 class Section:
-    """`name` is `diagnoses`, `errors`, `guards`, `choices`, `skills`, `trends` or `unknowns`.
+    """`name` is `diagnoses`, `errors`, `guards`, `choices`, `skills`, `trends`, `unknowns`,
+    or one that a claim of your own names.
 
     `omitted` counts the lesser claims that did not fit, and the command `more` lists them all.
     """
@@ -63,8 +88,12 @@ class Section:
 
 @dataclass(frozen=True, kw_only=True)
 class Report:
-    """`groups` has the totals by agent and model, where there are several. No section is empty."""
+    """`groups` has the totals by agent and model, where there are several. No section is empty.
+
+    `problems` names each claim of your own that could not be run, with the cause.
+    """
 
     totals: Totals
     groups: tuple[Totals, ...]
     sections: tuple[Section, ...]
+    problems: tuple[str, ...] = ()

@@ -9,7 +9,6 @@ from functools import cache
 import numpy as np
 
 from aiobr_graph.model.advice import Measurement
-from aiobr_graph.model.experience import Experience, RunOutline
 from aiobr_graph.model.runs import Trajectory
 from aiobr_graph.prediction import sample
 from aiobr_graph.prediction.advisor import Advisor
@@ -18,35 +17,34 @@ from aiobr_graph.prediction.features import Story
 from aiobr_graph.prediction.hashing import terms, words
 from aiobr_graph.prediction.learning import study
 from aiobr_graph.prediction.precedents import Rarity, likeness
+from aiobr_graph.rules.graph import Graph, RunRow
 
 _BUDGET = 10_000
 _RETRIEVED = 5
 _STEP_METHODS = ("suggest", "suggest without cues", "retrieval", "commonest tool")
 
 
-def cross_validate(experience: Experience, folds: int) -> list[Measurement]:
+def cross_validate(graph: Graph, folds: int) -> list[Measurement]:
     """The measures that these runs allow: none for one task, and no AUC for one outcome."""
-    runs = sample.spread(experience.runs, _BUDGET)
-    detail = cache(experience.detail)
+    runs = sample.spread(graph.runs, _BUDGET)
+    detail = cache(graph.trajectory)
     exemplary = "success" if any(run.outcome == "success" for run in runs) else "unknown"
     hits: list[list[bool]] = []
     verdicts: list[tuple[bool, float, int]] = []
     for train, test in _folds(runs, folds):
-        advisor = Advisor(study(replace(experience, runs=train, detail=detail)))
+        advisor = Advisor(study(train, detail))
         baselines = _Baselines([run for run in train if run.outcome == exemplary])
-        for outline in test:
-            run = detail(outline.id)
-            if outline.outcome == exemplary:
+        for row in test:
+            run = detail(row.id)
+            if row.outcome == exemplary:
                 hits += _hits(run, advisor, baselines)
             chance = advisor.assess(Story(run.goal, run.steps, None)).probability
-            if outline.outcome != "unknown" and chance is not None:
-                verdicts.append((outline.outcome == "success", chance, -len(run.steps)))
+            if row.outcome != "unknown" and chance is not None:
+                verdicts.append((row.outcome == "success", chance, -len(run.steps)))
     return _accuracies(hits) + _areas(verdicts)
 
 
-def _folds(
-    runs: Sequence[RunOutline], folds: int
-) -> Iterator[tuple[list[RunOutline], list[RunOutline]]]:
+def _folds(runs: Sequence[RunRow], folds: int) -> Iterator[tuple[list[RunRow], list[RunRow]]]:
     """Runs without a task are grouped by goal, so that no repeat is tested on its twin."""
     groups = [run.task.removeprefix("task ") for run in runs]
     hashes = {group: zlib.crc32(group.encode("utf-8", "surrogatepass")) for group in groups}
@@ -62,7 +60,7 @@ def _folds(
 class _Baselines:
     """What one would do without learning: copy like runs, or call the commonest tool."""
 
-    def __init__(self, runs: Sequence[RunOutline]) -> None:
+    def __init__(self, runs: Sequence[RunRow]) -> None:
         self._runs = runs
         goals = [terms(words(run.goal)) for run in runs]
         self._rarity = Rarity.of(goals)

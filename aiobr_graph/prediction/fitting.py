@@ -58,7 +58,7 @@ def _recency(kin: Array) -> Array:
 
 def _worth_copying(examples: Sequence[Example], kin: Array) -> Array:
     """A failed run still shows how tools fit together, which matters while successes are few."""
-    outcomes = np.array([each.outline.outcome for each in examples])
+    outcomes = np.array([each.row.outcome for each in examples])
     won, lost = outcomes == "success", outcomes == "failure"
     needed = _FAILURE_WEIGHT / (1 + kin @ won / _ENOUGH_SUCCESSES)
     weights = _recency(kin)
@@ -105,19 +105,19 @@ def fit_policy(
 @_in_one_thread
 def fit_judge(examples: Sequence[Example], kin: Array) -> Judge | None:
     """The judge of outcomes, or None where no run has one."""
-    known = [at for at, each in enumerate(examples) if each.outline.outcome != "unknown"]
+    known = [at for at, each in enumerate(examples) if each.row.outcome != "unknown"]
     if not known:
         return None
-    outlines = [examples[at].outline for at in known]
+    runs = [examples[at].row for at in known]
     rows = [outcome.describe(examples[at].story) for at in known]
     keys = choose_keys(outcome.GROUPS, rows, np.arange(len(rows)), _MOST_JUDGE_TERMS)
     features = _matrix(encode(outcome.GROUPS, rows, keys), len(rows), len(keys)).toarray()
     means = features.mean(axis=0)
     # Doubles: at five columns of singles, OpenBLAS on AVX-512 reads unset memory and numpy warns.
     features = np.column_stack([features - means, np.ones(len(rows))])
-    won = np.array([run.outcome == "success" for run in outlines], np.float32)
+    won = np.array([run.outcome == "success" for run in runs], np.float32)
     numbers: dict[str, int] = {}
-    tasks = np.array([numbers.setdefault(run.task or run.id, len(numbers)) for run in outlines])
+    tasks = np.array([numbers.setdefault(run.task or run.id, len(numbers)) for run in runs])
     weights = _recency(kin)[known].astype(np.float32)
 
     penalties = _penalties(_choose_penalty(features, won, weights, tasks), len(keys))

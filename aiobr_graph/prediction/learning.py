@@ -2,14 +2,12 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 
 import numpy as np
 
 from aiobr_graph.model.errors import LedgerError
-from aiobr_graph.model.experience import Experience, RunOutline
 from aiobr_graph.model.runs import Trajectory
 from aiobr_graph.prediction import payoff, precedents, sample
 from aiobr_graph.prediction.columns import Array
@@ -18,45 +16,46 @@ from aiobr_graph.prediction.learned_model import Casebook, Fit, Knowledge, dump,
 from aiobr_graph.prediction.pitfalls import pitfalls
 from aiobr_graph.prediction.precedents import Precedents, Rarity
 from aiobr_graph.prediction.sample import Decision, Example
+from aiobr_graph.rules.graph import Graph, RunRow
 
 
-def learn(experience: Experience, previous: bytes | None = None) -> bytes:
+def learn(graph: Graph, previous: bytes | None = None) -> bytes:
     """What the runs teach, as data. The bytes from last time save work, and change nothing."""
     fit = None
     if previous is not None:
         with suppress(LedgerError):
             fit = load(previous).fit
-    return dump(study(experience, fit))
+    return dump(study(graph.runs, graph.trajectory, fit))
 
 
-def study(experience: Experience, previous: Fit | None = None) -> Knowledge:
+def study(
+    runs: Sequence[RunRow], trajectory: Callable[[str], Trajectory], previous: Fit | None = None
+) -> Knowledge:
     """What the runs teach. `previous` saves time, and never changes the answer."""
-    if not experience.runs:
+    if not runs:
         return Knowledge(None, None, [], [])
-    fitted, waiting = sample.split(experience.runs)
-    # A late result or closing cue leaves a run's outline as it was. In a large ledger it waits
+    fitted, waiting = sample.split(runs)
+    # A late result or closing cue leaves a run's row as it was. In a large ledger it waits
     # for the next fit, since looking for one would cost a good part of fitting.
-    small = len(experience.runs) < sample.LARGE
-    details = [experience.detail(run.id) for run in fitted] if small else []
+    small = len(runs) < sample.LARGE
+    details = [trajectory(run.id) for run in fitted] if small else []
     digest = _digest(fitted, details)
     if previous is not None and previous.digest == digest:
         fit = previous
     else:
-        runs = details or (experience.detail(run.id) for run in fitted)
-        fit = _fit(list(map(sample.example, fitted, runs)), digest)
-    later = [sample.example(run, experience.detail(run.id)) for run in waiting]
+        whole = details or (trajectory(run.id) for run in fitted)
+        fit = _fit(list(map(sample.example, fitted, whole)), digest)
+    later = [sample.example(run, trajectory(run.id)) for run in waiting]
     recent = _recent(fit, later) if later else None
-    steps = (step for run in experience.runs for step in run.steps if step.action != step.trigger)
-    return Knowledge(
-        fit, recent, pitfalls(experience.runs), [*{s.action: s.trigger for s in steps}.items()]
-    )
+    steps = (step for run in runs for step in run.steps if step.action != step.trigger)
+    return Knowledge(fit, recent, pitfalls(runs), [*{s.action: s.trigger for s in steps}.items()])
 
 
-def _digest(outlines: Sequence[RunOutline], details: Sequence[Trajectory]) -> str:
+def _digest(rows: Sequence[RunRow], details: Sequence[Trajectory]) -> str:
     digest = hashlib.sha256()
-    for outline in outlines:
-        steps = [(step.action, step.status) for step in outline.steps]
-        digest.update(ascii((replace(outline, steps=()), steps)).encode())
+    for row in rows:
+        steps = [(step.action, step.status) for step in row.steps]
+        digest.update(ascii((row._replace(steps=()), steps)).encode())
     for run in details:
         told = [(step.arguments, step.result, step.error, step.cue) for step in run.steps]
         digest.update(json.dumps([run.closing_cue, told], sort_keys=True).encode())
@@ -108,11 +107,11 @@ def _casebook(
         np.array([each.run for each in decisions], np.int32),
         np.array([each.moment.place for each in decisions], np.uint32),
         np.array([numbers[each.action] for each in decisions], np.int32),
-        np.array([_ending(each, examples[each.run].outline) for each in decisions], np.int8),
+        np.array([_ending(each, examples[each.run].row) for each in decisions], np.int8),
         np.array([scenes.sketch(precedents.scene(each.moment)) for each in decisions]),
         *precedents.leanings(probabilities),
     )
-    runs = [each.outline.id for each in examples]
+    runs = [each.row.id for each in examples]
     return Casebook(runs, _sketches(goals, examples), actions, found)
 
 
@@ -120,7 +119,7 @@ def _sketches(goals: Rarity, examples: Sequence[Example]) -> Array:
     return np.array([goals.sketch(each.story.goal.words) for each in examples])
 
 
-def _ending(decision: Decision, run: RunOutline) -> int:
+def _ending(decision: Decision, run: RunRow) -> int:
     if run.outcome == "unknown":
         return precedents.ERRED if decision.failed else precedents.UNKNOWN
     return precedents.WON if run.outcome == "success" else precedents.LOST

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from aiobr_graph.model.advice import Pitfall
-from aiobr_graph.model.experience import RunOutline, StepOutline
+from aiobr_graph.rules.graph import RunRow, StepRow
 
 _MOST_ACTIONS = 2_000
 _STEPS_AHEAD = 3
@@ -16,11 +16,11 @@ _Kind = tuple[str, str | None]
 """An action, and the kind of its error."""
 
 
-def pitfalls(runs: Sequence[RunOutline]) -> list[tuple[str, list[Pitfall]]]:
+def pitfalls(runs: Sequence[RunRow]) -> list[tuple[str, list[Pitfall]]]:
     """For each action, its commonest errors, then those of other actions that follow it."""
     calls: Counter[str] = Counter()
     counts: Counter[_Kind] = Counter()
-    latest: dict[_Kind, StepOutline] = {}
+    latest: dict[_Kind, StepRow] = {}
     ahead: defaultdict[str, Counter[_Kind]] = defaultdict(Counter)
     for run in runs:
         actions = [step.action for step in run.steps]
@@ -42,7 +42,7 @@ def pitfalls(runs: Sequence[RunOutline]) -> list[tuple[str, list[Pitfall]]]:
     return [(name, listed(name)) for name, _ in calls.most_common(_MOST_ACTIONS) if name in ahead]
 
 
-def _pitfall(step: StepOutline, count: int, calls: int) -> Pitfall:
+def _pitfall(step: StepRow, count: int, calls: int) -> Pitfall:
     text = (step.error or "").strip()
     brief = text if len(text) <= _BRIEF and "\n" not in text else None
     error = brief or step.error_kind or "failed with no message"

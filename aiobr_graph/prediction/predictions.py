@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -13,17 +13,23 @@ from aiobr_graph.prediction import features
 from aiobr_graph.prediction.advisor import Advisor
 from aiobr_graph.prediction.learned_model import load
 from aiobr_graph.store import catalogue, graphs, intake, trajectories
-from aiobr_graph.store.journal.transactions import Journal
+from aiobr_graph.store.journal.transactions import Head, Journal
 from aiobr_graph.store.views.caches import LEARNED, read_cache
 from aiobr_graph.text.names import graph_name
 
 if TYPE_CHECKING:
     from aiobr_graph.rules.evolve import Rules
+    from aiobr_graph.rules.graph import Graph
 
 
 class Predictions:
-    def __init__(self, journal: Journal, rules: Callable[[], "Rules"]) -> None:
-        self._journal, self._rules = journal, rules
+    def __init__(
+        self,
+        journal: Journal,
+        rules: Callable[[], "Rules"],
+        graph: Callable[[], AbstractContextManager[tuple[Head, "Graph"]]],
+    ) -> None:
+        self._journal, self._rules, self._graph = journal, rules, graph
         self._held: tuple[object, Advisor | None] = (None, None)
 
     def suggest(
@@ -42,7 +48,8 @@ class Predictions:
     def evaluate(self, folds: int) -> list[Measurement]:
         from aiobr_graph.prediction.cross_validation import cross_validate
 
-        return cross_validate(self._rules().runs.read()[1], folds)
+        with self._graph() as (_, graph):
+            return cross_validate(graph, folds)
 
     def _advisor(self) -> Advisor | None:
         """The same one until `evolve` has learned anew; None if it never has."""
@@ -59,12 +66,16 @@ class Predictions:
         key = (head.generation, seq, stamp)
         if self._held[0] != key:
             cached = read_cache(self._journal, LEARNED)
-            learned = cached[1] if cached and cached[0] >= seq else self._rules().relearn()
+            learned = cached[1] if cached and cached[0] >= seq else self._relearn()
             self._held = (key, Advisor(load(learned)))
         return self._held[1]
 
+    def _relearn(self) -> bytes:
+        with self._graph() as (head, graph):
+            return self._rules().relearn(head, graph)
+
     def _story(self, goal: str | None, steps: Iterable[Step], cue: str | None) -> features.Story:
-        """The run so far as the ledger would store it, which is how the predictors met"""
+        """The run so far as the ledger would store it, which is the form that was learned from."""
         told, taken = (
             checked_steps(steps, goal=goal, cue=cue),
             intake.Intake(self._journal.settings()),

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from aiobr_graph.model.experience import RunOutline
 from aiobr_graph.model.runs import Trajectory
 from aiobr_graph.prediction.features import Moment, Story
+from aiobr_graph.rules.graph import RunRow
 
 _MOST_DECISIONS_A_RUN = 100
 _FIT_BUDGET = 12_000
@@ -17,9 +17,9 @@ _STRIDES = ((5_000, 250), (2_000, 100), (LARGE, 50))
 
 @dataclass(frozen=True)
 class Example:
-    """A run to learn from. `outline` has its outcome, its task and its id."""
+    """A run to learn from. `row` has its outcome, its task and its id."""
 
-    outline: RunOutline
+    row: RunRow
     story: Story
 
 
@@ -33,14 +33,14 @@ class Decision:
     failed: bool
 
 
-def split(runs: Sequence[RunOutline]) -> tuple[list[RunOutline], list[RunOutline]]:
+def split(runs: Sequence[RunRow]) -> tuple[list[RunRow], list[RunRow]]:
     """The runs to fit, and the newer ones that wait for the next fit. Both oldest first."""
     stride = next((stride for size, stride in _STRIDES if len(runs) >= size), 1)
     cut = len(runs) - len(runs) % stride
     return spread(runs[:cut], _FIT_BUDGET), _newest(runs[cut:], _TAIL_BUDGET)
 
 
-def spread(runs: Sequence[RunOutline], budget: int) -> list[RunOutline]:
+def spread(runs: Sequence[RunRow], budget: int) -> list[RunRow]:
     """Runs that fit the budget: half of it for the newest, and half for a thin spread of the rest.
 
     The newest show the world as it is, and the rest keep rare goals and scarce labels in sight.
@@ -56,8 +56,8 @@ def spread(runs: Sequence[RunOutline], budget: int) -> list[RunOutline]:
     return [older[at] for at in sorted(order[:count])] + newest
 
 
-def example(outline: RunOutline, run: Trajectory) -> Example:
-    return Example(outline, Story(run.goal, run.steps, run.closing_cue))
+def example(row: RunRow, run: Trajectory) -> Example:
+    return Example(row, Story(run.goal, run.steps, run.closing_cue))
 
 
 def positions(story: Story) -> list[int]:
@@ -87,11 +87,11 @@ def decisions(examples: Sequence[Example]) -> list[Decision]:
     return found
 
 
-def _newest(runs: Sequence[RunOutline], budget: int) -> list[RunOutline]:
+def _newest(runs: Sequence[RunRow], budget: int) -> list[RunRow]:
     return list(_within(reversed(runs), budget))[::-1]
 
 
-def _within(runs: Iterable[RunOutline], budget: int) -> Iterator[RunOutline]:
+def _within(runs: Iterable[RunRow], budget: int) -> Iterator[RunRow]:
     for run in runs:
         if budget <= 0:
             return
@@ -99,6 +99,6 @@ def _within(runs: Iterable[RunOutline], budget: int) -> Iterator[RunOutline]:
         yield run
 
 
-def _cost(run: RunOutline) -> int:
+def _cost(run: RunRow) -> int:
     """In decisions. Reading a run costs something even where few of its steps are used."""
     return max(6, min(len(run.steps) + 1, _MOST_DECISIONS_A_RUN + min(len(run.steps) // 10, 400)))

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from aiobr_graph.model.explanations import Event, Explanation
+from aiobr_graph.model.reports import Claim
 from aiobr_graph.rdf.observations import end_of, has_passed
 from aiobr_graph.rdf.terms import (
     AKU,
@@ -74,6 +75,18 @@ class Walk:
         if self._account(iri).kind == "unknown":
             raise missing(self._reader, iri, "memory, Skill, Projection or run")
         return self._explained(iri, None, ())
+
+    def explain_claim(self, claim: Claim) -> Explanation:
+        name, runs = f"claim/{claim.id}", claim.runs[: self._limit]
+        return Explanation(
+            id=name,
+            kind="claim",
+            status="live",
+            summary=" ".join([claim.text, *claim.details]),
+            evidence=tuple(self._explained(run, "counts", (name,)) for run in runs),
+            omitted=len(claim.runs) - len(runs),
+            figures=claim.figures,
+        )
 
     def _explained(self, iri: str, relation: str | None, above: tuple[str, ...]) -> Explanation:
         kind, status, summary, history, links, scope = self._account(iri)

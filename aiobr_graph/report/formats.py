@@ -3,7 +3,7 @@
 import textwrap
 
 from aiobr_graph.model.reports import Claim, Report, Section, Totals
-from aiobr_graph.text.names import short
+from aiobr_graph.text.names import named, short
 from aiobr_graph.text.phrasing import code, counted
 
 _NAME_LENGTH = 50
@@ -84,16 +84,14 @@ def as_text(report: Report, width: int) -> str:
 
 
 def remainder(section: Section) -> str | None:
-    return (
-        f"And {section.omitted:,} more: {code(section.more)}."
-        if section.omitted and section.more
-        else None
-    )
+    if not section.omitted:
+        return None
+    return f"And {section.omitted:,} more{f': {code(section.more)}' if section.more else ''}."
 
 
 def _beneath(claim: Claim) -> list[str]:
-    names = [*claim.examples, *([short(claim.about)] if claim.about else [])]
-    return [*claim.details, *([f"Open: {', '.join(names)}"] if names else [])]
+    names = [*claim.examples, *([named(claim.about)] if claim.about else []), f"claim/{claim.id}"]
+    return [*claim.details, f"Open: {', '.join(names)}"]
 
 
 def _quoted(rows: list[list[str]]) -> list[list[str]]:

@@ -1,42 +1,89 @@
-"""The report."""
+"""Putting the claims together: a report within its length, or one claim with its queries."""
 
-from aiobr_graph.report import assembly, recounts
-from aiobr_graph.rules import evolve
+from dataclasses import replace
+from typing import Any
 
+from aiobr_graph.model.reports import Claim, Report, Section, Totals
+from aiobr_graph.report.claims import Claims
+from aiobr_graph.report.findings import Finding
+from aiobr_graph.report.formats import as_markdown
 
-class Reports:  # type: ignore
-    def __init__(self, parts):  # type: ignore
-        self._parts = parts
-
-    def report(self):  # type: ignore
-        return self.assemble()[0]
-
-    def assemble(self):  # type: ignore
-        p = self._parts
-        return assembly.assemble(
-            assembly.Sources(
-                select=p.rules.runs.select,
-                explain=lambda run: p.scoring.diagnose(run).diagnosis,
-                skills=p.skills.skills(),
-                lessons=p.scoring.lessons(),
-                guards=[e.guard for e in p.adviser.stored().guards],
-                unread=evolve.unread_runs(p._journal),
-            )
-        )
-
-
-def kept_report(ledger):  # type: ignore
-    return ledger.report(learn=False)
+LONGEST = 12_000
+# For each section: its title, the most claims that it shows of one file, and what lists them all.
+_SECTIONS = {
+    "diagnoses": ("Why runs fail", 6, "aiobr query @failure-modes"),
+    "errors": ("Errors, and what fixed them", 7, "aiobr query @error-kinds"),
+    "guards": ("What can be caught before the call", 5, "aiobr guards"),
+    "choices": ("Choices that matter", 3, "aiobr query @lessons"),
+    "skills": ("What works", 7, "aiobr skills"),
+    "trends": ("Lately", 4, None),
+    "unknowns": ("What this cannot tell", 5, None),
+}
+_MOST_CLAIMS = 5
+_MOST_MINOR = 3
+_MOST_GROUPS = 10
 
 
-def counted_in(ledger, of):  # type: ignore
-    _, experience = ledger._parts.rules.runs.read()
-    found = (
-        [
-            *recounts.of_fixes(ledger.lessons(), experience),
-            *recounts.of_deviations(ledger.skills(), experience),
-        ]
-        if ":" in of
-        else ledger._parts.reports.assemble()[1]
+def assemble(claims: Claims) -> Report:
+    *ours, last = _SECTIONS
+    names = dict.fromkeys([*ours, *(f.section for f in claims.files.values() if f.section != last)])
+    sections = [_section(claims, name) for name in (*names, last)]
+    runs = claims.context.runs.values()
+    # What is the same for all runs is no reason to set them apart.
+    keys = [key for key in ("agent", "model") if len({run[key] for run in runs}) > 1]
+    groups = claims.totals(*keys) if keys else []
+    groups.sort(key=lambda group: (-len(group.runs), [str(group.value(key)) for key in keys]))
+    report = Report(
+        totals=next((_totals(claims, each, []) for each in claims.totals()), Totals()),
+        groups=tuple(_totals(claims, each, keys) for each in groups[:_MOST_GROUPS]),
+        sections=tuple(section for section in sections if section.claims),
+        problems=tuple(claims.problems),
     )
-    return {each.figure: each for each in found if each.of == of}
+    return _shortened(report)
+
+
+def find(claims: Claims, name: str) -> Claim | None:
+    """The claim with this id, or about the lesson, Guard or Skill with this IRI."""
+    for file in claims.files.values():
+        if ":" not in name or "?about" in file.query:
+            for finding in claims.findings(file.name):
+                if name in (finding.id, finding.value("about")) and finding.sentence("say"):
+                    return finding.claim
+    return None
+
+
+def _section(claims: Claims, name: str) -> Section:
+    title, most, more = _SECTIONS.get(name, (name[0].upper() + name[1:], _MOST_CLAIMS, None))
+    shown, omitted = list[Claim](), 0
+    for file in claims.files.values():
+        if file.section == name:
+            found = [each for each in claims.findings(file.name) if each.sentence("say")]
+            kept = ([each for each in found if not each.value("minor")] or found[:_MOST_MINOR])[
+                :most
+            ]
+            shown += [each.claim for each in kept]
+            omitted += len(found) - len(kept)
+    return Section(name=name, title=title, claims=tuple(shown), omitted=omitted, more=more)
+
+
+def _totals(claims: Claims, finding: Finding, keys: list[str]) -> Totals:
+    runs = (claims.context.runs[run] for run in sorted(finding.runs))
+    worst = max(runs, key=lambda run: (run["outcome"] == "failure", run["errors"]))
+    figures = tuple(
+        each for each in finding.figures() if each.value or each.name not in ("tokens", "cost")
+    )
+    values: dict[str, Any] = {each.name: each.value for each in figures}
+    values |= {key: finding.value(key) for key in keys}
+    return Totals(**values, example=worst["run"], figures=figures)
+
+
+def _shortened(report: Report) -> Report:
+    while len(as_markdown(report)) > LONGEST and report.sections:
+        longest = max(report.sections, key=lambda section: len(section.claims))
+        if len(longest.claims) == 1:
+            break
+        less = replace(longest, claims=longest.claims[:-1], omitted=longest.omitted + 1)
+        report = replace(
+            report, sections=tuple(less if s is longest else s for s in report.sections)
+        )
+    return report

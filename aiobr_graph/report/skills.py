@@ -1,60 +1,26 @@
-"""What works: the better choices, and the Skills."""
+"""A Skill's procedure in words, for `claims/skills.rq`."""
 
-from collections.abc import Iterator, Sequence
-
-from aiobr_graph.model.experience import Row
-from aiobr_graph.model.projections import LessonSummary
-from aiobr_graph.model.reports import Claim
 from aiobr_graph.model.skills import Procedure, Skill
 from aiobr_graph.redaction.secrets import for_sharing
-from aiobr_graph.report.runs import Runs
 from aiobr_graph.rules.link.call import ID_FIELDS
-from aiobr_graph.skills.wording import deviation_line, needs_line
-from aiobr_graph.text.phrasing import code, counted, listed
+from aiobr_graph.skills.wording import departure, needs_line
+from aiobr_graph.text.phrasing import code, listed
 
 _NAME_LENGTH = 80
 _ARGUMENTS_SHOWN = 3
-_LESSON_LENGTH = 400
 
 
-def choice_claims(
-    lessons: Sequence[LessonSummary], cited: Sequence[Row], runs: Runs
-) -> Iterator[Claim]:
-    """`cited` has the rows of `@lesson-evidence`."""
-    for lesson in lessons:
-        rows = [row for row in cited if row["lesson"] == lesson.id]
-        rows.sort(key=lambda row: row["outcome"] != "success")
-        better = code(lesson.action, _NAME_LENGTH) if lesson.action else "stopping"
-        when = f"After {code(lesson.after, _NAME_LENGTH)}" if lesson.after else "At the start"
-        yield runs.claim(
-            ["choice", lesson.id],
-            f"{when}, {better} does better than what else was tried.",
-            [(row["run"], None) for row in rows],
-            details=(code(lesson.content, _LESSON_LENGTH),),
-            about=lesson.id,
-        )
-
-
-def skill_claims(skills: Sequence[Skill], runs: Runs) -> Iterator[Claim]:
-    for skill in skills:
-        if skill.current and not skill.origin and skill.approval != "rejected":
-            procedure = skill.observed
-            known = [run for run in skill.evidence if run in runs.rows]
-            known.sort(
-                key=lambda run: (runs.rows[run]["outcome"] != "success", runs.rows[run]["errors"])
-            )
-            labelled = procedure.successes + procedure.failures
-            record = "tried in " * bool(_usual_error(procedure)) + counted(skill.support, "run")
-            if labelled:
-                record += f", {procedure.successes} of which succeeded"
-            deviations = (deviation_line(each, code) for each in procedure.deviations[:1])
-            yield runs.claim(
-                ["skill", skill.id],
-                f"{_way(procedure)}: {record}.",
-                [(run, None) for run in known],
-                details=(*_conditions(procedure), *deviations),
-                about=skill.id,
-            )
+def words_for(skill: Skill) -> dict[str, str]:
+    """Only one that is learned here has a `way`, and so a line in the report."""
+    usual = (code(step.action, _NAME_LENGTH) for step in skill.procedure.steps if step.usual)
+    words = {"steps": ", then ".join(usual)}
+    if skill.current and not skill.origin:
+        procedure = skill.observed
+        words["way"] = _way(procedure) + (": tried in" if _usual_error(procedure) else ":")
+        words["conditions"] = _conditions(procedure)
+        if procedure.deviations:
+            words["departure"] = departure(procedure.deviations[0], code)
+    return words
 
 
 def _way(procedure: Procedure) -> str:
@@ -62,7 +28,8 @@ def _way(procedure: Procedure) -> str:
     shown = [step for step in before if step.usual] or before
     names = listed([code(step.action, _NAME_LENGTH) for step in shown])
     how = ("mostly " if shown[0].usual else "often ") if any(s.optional for s in shown) else ""
-    how = "which worked " * bool(_usual_error(procedure)) + how
+    if _usual_error(procedure):
+        how = f"which worked {how}"
     return code(effect.action, _NAME_LENGTH) + (f", {how}after {names}" if shown else "")
 
 
@@ -72,7 +39,7 @@ def _usual_error(procedure: Procedure) -> str | None:
     return errors[0].pattern if errors and 2 * errors[0].runs > procedure.support else None
 
 
-def _conditions(procedure: Procedure) -> Iterator[str]:
+def _conditions(procedure: Procedure) -> str:
     effect = procedure.steps[-1]
     sources: dict[str, list[str]] = {}
     for argument in effect.arguments:
@@ -85,9 +52,11 @@ def _conditions(procedure: Procedure) -> Iterator[str]:
         for trigger, names in sources.items()
     ]
     sentences = [f"It mostly takes {'; '.join(taken)}."] if taken else []
-    sentences += ["The user mostly agrees first."] * effect.confirmed
-    sentences += [needs_line(effect.needs, code)] if effect.needs else []
+    if effect.confirmed:
+        sentences.append("The user mostly agrees first.")
+    if effect.needs:
+        sentences.append(needs_line(effect.needs, code))
     if error := _usual_error(procedure):
         pattern = code(for_sharing(error), _NAME_LENGTH)
         sentences.append(f"In most of them a call of it failed with {pattern}.")
-    yield from [" ".join(sentences)] * bool(sentences)
+    return " ".join(sentences)

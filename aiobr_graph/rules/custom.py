@@ -66,7 +66,8 @@ class CustomRules:
             yield partial(self._plan, *by_graph[graph], order[place:])
 
     def _emptied(self, graph: str) -> tuple[Head, list[Change]]:
-        return self._journal.head(), plan_graph(self._journal, graph, [])
+        head = self._journal.head()
+        return head, plan_graph(self._journal, head, graph, [])
 
     def _plan(self, name: str, data: bytes, later: list[str]) -> tuple[Head, list[Change]]:
         """`later` has the rule's own graph, then those of the rules after it."""
@@ -82,7 +83,7 @@ class CustomRules:
             triples = self._new_and_valid(self._sandbox.run(request), unseen)
             source = f"{graph.rpartition('/')[2]}:{hashlib.sha256(text.encode()).hexdigest()[:16]}"
             triples += provenance(graph, Path(name).stem, head.clock, queries=[source])
-            return head, plan_graph(self._journal, graph, triples)
+            return head, plan_graph(self._journal, head, graph, triples)
         except LedgerError:
             raise
         except AiobrError as error:

@@ -1,31 +1,33 @@
 """Running the rules in order, and writing what they derive."""
 
 import threading
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 
 from aiobr_graph.model.changes import Evolution
 from aiobr_graph.model.errors import LedgerError, NotFoundError, UsageError
-from aiobr_graph.model.experience import Experience, Lesson
 from aiobr_graph.rdf.sparql import decay
 from aiobr_graph.rdf.terms import AKU, Triple, integer, value_of
 from aiobr_graph.rules.compress import rule as compress
-from aiobr_graph.rules.compress.effects import find_effects
+from aiobr_graph.rules.compress.effects import Effects, find_effects
+from aiobr_graph.rules.counterfactuals.choices import choice_lessons
+from aiobr_graph.rules.counterfactuals.situations import survey_of
+from aiobr_graph.rules.counterfactuals.triples import branch_triples
 from aiobr_graph.rules.custom import CustomRules, Plan
+from aiobr_graph.rules.diagnosis import rule as diagnosis
+from aiobr_graph.rules.fixes import rule as fixes
+from aiobr_graph.rules.graph import Graph
+from aiobr_graph.rules.guard import rule as guard
 from aiobr_graph.rules.guard.call_shapes import read_guards
-from aiobr_graph.rules.guard.rule import approved_conditions, derive_guards
-from aiobr_graph.rules.lessons import lesson_triples
-from aiobr_graph.rules.link.triples import link_triples
-from aiobr_graph.rules.runs import Runs, with_lone_steps
-from aiobr_graph.rules.score import error_lessons
-from aiobr_graph.rules.score.rule import derive_branches
+from aiobr_graph.rules.lessons import Lesson, lesson_triples
+from aiobr_graph.rules.link import updating
 from aiobr_graph.store import graphs
-from aiobr_graph.store.cancellations import amend_refusals
 from aiobr_graph.store.catalogue import count_derived, count_world, withdrawn_lessons
 from aiobr_graph.store.derived import (
     Change,
     StaleError,
     commit,
     derivation_iri,
+    is_outdated,
     plan_graph,
     plan_lessons,
     provenance,
@@ -35,13 +37,13 @@ from aiobr_graph.store.sandbox.pool import Sandbox
 from aiobr_graph.store.views.caches import LEARNED, read_cache, write_cache
 from aiobr_graph.store.views.oxigraph import View
 from aiobr_graph.text.names import graph_name
-from aiobr_graph.text.refusals import refusal_in
 
 FROM_RUNS = (graphs.LINK, graphs.COMPRESS, graphs.SCORE, graphs.GUARD, graphs.PREDICT)
 EVERY_RULE = (*FROM_RUNS, graphs.USER_RULES, graphs.OBSERVE)
 _ATTEMPTS = 20
+_READ_BY_ALL = ("linked-runs", "linked-steps")
 
-Fit = Callable[[Experience, bytes | None], bytes]
+Fit = Callable[[Graph, bytes | None], bytes]
 """The parameters of `suggest` and `assess`, from the runs and the parameters before."""
 
 
@@ -57,6 +59,17 @@ def unread_runs(journal: Journal) -> set[str]:
     return {row[0] for row in journal.sql.rows("SELECT iri FROM runs WHERE seq > ?", (read,))}
 
 
+def derive_score(
+    graph: Graph, effects: Effects, approved: Mapping[str, str]
+) -> tuple[list[Triple], list[Lesson]]:
+    """Counterfactuals, diagnosis and fixes share the graph `score`, and write the lessons."""
+    survey = survey_of(graph)
+    choices = choice_lessons(survey)
+    cited = {projection for lesson in choices for projection in lesson.derived_from}
+    triples = [*branch_triples(survey, cited), *diagnosis.derive_diagnoses(graph, effects)]
+    return triples, [*choices, *fixes.error_lessons(survey, approved)]
+
+
 class Rules:
     """The rules of one open ledger, with what they keep from one run to the next."""
 
@@ -67,7 +80,6 @@ class Rules:
         self._sandbox = sandbox
         self._lock = threading.Lock()
         self._learned: tuple[Head, bytes] | None = None
-        self.runs = Runs(journal, view)
 
     def run(
         self,
@@ -110,8 +122,8 @@ class Rules:
         )
 
     def catch_up(self) -> None:
-        """Run the rules as they were last run, if any run is new to them."""
-        if unread_runs(self._journal):
+        """Run the rules as they were last run, if any run is new to them or they are new."""
+        if is_outdated(self._journal) or unread_runs(self._journal):
             self.run(min_support=last_min_support(self._journal), fit=False)
 
     def _settle(self, plan: Plan) -> list[Change]:
@@ -135,52 +147,40 @@ class Rules:
     def _plan_from_runs(
         self, names: Collection[str], min_support: int | None, fit: bool, linked: list[Change]
     ) -> tuple[Head, list[Change]]:
-        """The link rule is written first, since the others count in its graph."""
-        head, experience = self._read_runs()
-        changes: list[Change] = []
+        """The link rule is written first, since the others read its graph."""
+        for written in updating.update(self._journal, self._view):
+            linked += written
+        with self._view.pinned() as head:
+            graph = Graph.of(self._journal, self._view, head)
+            effects = find_effects(graph)
+            changes: list[Change] = []
 
-        def plan(name: str, triples: list[Triple], *queries: str) -> list[Change]:
-            return self._plan(head, name, triples, queries, len(experience.runs))
+            def plan(name: str, triples: list[Triple], *queries: str) -> list[Change]:
+                read = dict.fromkeys([*_READ_BY_ALL, *queries])
+                return self._plan(head, name, triples, read, len(graph.runs))
 
-        links = plan(graphs.LINK, link_triples(experience.runs))
-        commit(self._journal, head, links)
-        linked += links
-        effects = find_effects(experience.runs)
-        if graphs.COMPRESS in names:
-            support = min_support or self._journal.settings().min_support
-            everything = with_lone_steps(self._journal, head, experience)
-            ends = effects if everything.runs == experience.runs else find_effects(everything.runs)
-            triples = compress.derive_skills(everything, ends, support)
-            if min_support and everything.runs:
-                derivation = derivation_iri(graph_name(head.base, graphs.COMPRESS))
-                triples.append((f"<{derivation}>", AKU.minSupport, integer(min_support)))
-            changes += plan(graphs.COMPRESS, triples, compress.QUERY)
-        if graphs.SCORE in names:
-            rulings = self._journal.triples(self._journal.graph(graphs.APPROVALS))
-            approved = {value_of(s): value_of(o) for s, p, o in rulings if p == AKU.approvedFix}
-            triples, lessons = derive_branches(experience, effects, approved)
-            changes += plan(graphs.SCORE, triples, error_lessons.QUERY)
-            changes += self._plan_lessons(head, lessons)
-        if graphs.GUARD in names:
-            kept = approved_conditions(self._journal)
-            changes += plan(graphs.GUARD, derive_guards(experience, effects, kept))
-        if graphs.PREDICT in names:
-            self._learned = (head, self._learn(experience)) if fit else None
-            changes += plan(graphs.PREDICT, [])
+            if graphs.COMPRESS in names:
+                support = min_support or self._journal.settings().min_support
+                triples = compress.derive_skills(graph, effects, support)
+                if min_support and (graph.runs or graph.lone_steps):
+                    derivation = derivation_iri(graph_name(head.base, graphs.COMPRESS))
+                    triples.append((f"<{derivation}>", AKU.minSupport, integer(min_support)))
+                changes += plan(graphs.COMPRESS, triples, *compress.QUERIES)
+            if graphs.SCORE in names:
+                rulings = self._journal.triples(self._journal.graph(graphs.APPROVALS))
+                approved = {value_of(s): value_of(o) for s, p, o in rulings if p == AKU.approvedFix}
+                triples, lessons = derive_score(graph, effects, approved)
+                changes += plan(graphs.SCORE, triples, *diagnosis.QUERIES, *fixes.QUERIES)
+                changes += self._plan_lessons(head, lessons)
+            if graphs.GUARD in names:
+                kept = guard.approved_conditions(self._journal)
+                changes += plan(
+                    graphs.GUARD, guard.derive_guards(graph, effects, kept), *guard.QUERIES
+                )
+            if graphs.PREDICT in names:
+                self._learned = (head, self._learn(graph)) if fit else None
+                changes += plan(graphs.PREDICT, [])
         return head, changes
-
-    def _read_runs(self) -> tuple[Head, Experience]:
-        """No rule may learn from a refusal that an earlier release took for an error."""
-        head, experience = self.runs.read()
-        mistaken = [
-            run.id
-            for run in experience.runs
-            if any(step.failed and refusal_in(step.error) for step in run.steps)
-        ]
-        if not mistaken:
-            return head, experience
-        amend_refusals(self._journal, mistaken)
-        return self.runs.read()
 
     def _plan_lessons(self, head: Head, lessons: list[Lesson]) -> list[Change]:
         former = withdrawn_lessons(self._journal).difference(each.id for each in lessons)
@@ -188,7 +188,7 @@ class Rules:
         settings = self._journal.settings()
         derivation = derivation_iri(graph_name(head.base, graphs.SCORE))
         described = {each.id: lesson_triples(each, settings, derivation) for each in kept}
-        return plan_lessons(self._journal, described)
+        return plan_lessons(self._journal, head, described)
 
     def _plan_observe(self) -> tuple[Head, list[Change]]:
         with self._view.pinned() as head:
@@ -202,11 +202,11 @@ class Rules:
         graph = graph_name(head.base, name)
         if triples or runs:
             triples += provenance(graph, name, head.clock, queries=read, runs=runs)
-        return plan_graph(self._journal, graph, triples)
+        return plan_graph(self._journal, head, graph, triples)
 
-    def _learn(self, experience: Experience) -> bytes:
+    def _learn(self, graph: Graph) -> bytes:
         cached = read_cache(self._journal, LEARNED)
-        return self._fit(experience, cached and cached[1])
+        return self._fit(graph, cached and cached[1])
 
     def _keep_learned(self) -> None:
         """Tag the parameters as of now, so that they count as newer than their own entry."""
@@ -215,10 +215,9 @@ class Rules:
         if learned and learned[0].generation == head.generation:
             write_cache(self._journal, LEARNED, head, learned[1])
 
-    def relearn(self) -> bytes:
+    def relearn(self, head: Head, graph: Graph) -> bytes:
         """The learned parameters anew, where their view is gone or another machine made it."""
         with self._lock:
-            head, experience = self.runs.read()
-            learned = self._learn(experience)
+            learned = self._learn(graph)
             write_cache(self._journal, LEARNED, head, learned)
             return learned

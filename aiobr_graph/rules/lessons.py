@@ -1,10 +1,8 @@
-"""Lessons as Observations."""
+"""Lessons as Observations: their triples, and their values when they are read back."""
 
-from __future__ import annotations
-
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field
 
 from aiobr_graph.model.guards import Fix
 from aiobr_graph.model.memories import Observation
@@ -15,22 +13,56 @@ from aiobr_graph.rdf.terms import (
     AKU,
     PROV,
     Description,
+    Term,
     Triple,
     by_subject,
     first,
-    json_value,
+    iri,
+    literal,
     text,
+    value_of,
 )
 from aiobr_graph.store import graphs
 from aiobr_graph.store.catalogue import withdrawn_lessons
 from aiobr_graph.store.journal.transactions import Reader
 
-if TYPE_CHECKING:
-    from aiobr_graph.model import experience
+_FIX_FIELDS = {
+    "advice": AKU.advice,
+    "tried": AKU.tried,
+    "worked": AKU.worked,
+    "passed": AKU.passed,
+    "tasks": AKU.tasks,
+    "before": AKU.exampleBefore,
+    "after": AKU.exampleAfter,
+    "overrides": AKU.overrides,
+}
 
 
-def lesson_triples(lesson: experience.Lesson, settings: Settings, derivation: str) -> list[Triple]:
+@dataclass(frozen=True, kw_only=True)
+class Lesson:
+    """An Observation that a rule wants written.
 
+    `derived_from` names its Projections or failed Transitions. `evidence` names Trajectories
+    behind it, among them every one whose text it quotes: erasing one of those erases the lesson.
+    `world_version` is that of its newest evidence. `former_ids` gives the IRIs under which
+    format 1 knew it. `statements` are its other properties, each with a value.
+    """
+
+    id: str
+    content: str
+    confidence: float
+    world_version: int
+    trigger: str | None
+    action: str | None = None
+    derived_from: tuple[str, ...]
+    evidence: tuple[str, ...]
+    former_ids: Callable[[], set[str]] = field(default=set, repr=False, compare=False)
+    error_kind: str | None = None
+    fix: Fix | None = None
+    statements: Sequence[tuple[Term, Term]] = ()
+
+
+def lesson_triples(lesson: Lesson, settings: Settings, derivation: str) -> list[Triple]:
     node = f"<{lesson.id}>"
     triples = observations.observation_triples(
         Observation(
@@ -50,16 +82,36 @@ def lesson_triples(lesson: experience.Lesson, settings: Settings, derivation: st
         AKU.aboutError: lesson.error_kind,
     }
     triples += [(node, predicate, text(value)) for predicate, value in about.items() if value]
-    if lesson.fix:
-        triples.append((node, AKU.fix, json_value(asdict(lesson.fix))))
+    triples += [(node, *pair) for pair in (*lesson.statements, *_fix_statements(lesson.fix))]
     triples += [(node, PROV.wasDerivedFrom, f"<{source}>") for source in lesson.derived_from]
     return triples + [(node, AKU.evidence, f"<{run}>") for run in lesson.evidence]
 
 
-def read_fix(stored: Any) -> Fix | None:
-    with suppress(TypeError, KeyError):
-        return Fix(**{**stored, "steps": tuple(stored["steps"])})
-    return None
+def _fix_statements(fix: Fix | None) -> Iterator[tuple[Term, Term]]:
+    if fix is None:
+        return
+    for name, predicate in _FIX_FIELDS.items():
+        if value := getattr(fix, name):
+            yield predicate, literal(value)
+    yield from ((AKU.exampleStep, iri(step)) for step in fix.steps[:1])
+    yield from ((AKU.workedIn, iri(step)) for step in fix.steps)
+    if not fix.may_be_shown:
+        yield AKU.awaitsApproval, literal(True)
+
+
+def _read_fix(node: Description) -> Fix | None:
+    if AKU.advice not in node:
+        # Formats 1 and 2 hold a fix as JSON, until the rules next run.
+        with suppress(TypeError, KeyError):
+            stored = first(node, AKU.fix)
+            return Fix(**{**stored, "steps": tuple(stored["steps"])})
+        return None
+    steps = [*node.get(AKU.exampleStep, ()), *sorted(node.get(AKU.workedIn, ()))]
+    return Fix(
+        **{name: first(node, term) for name, term in _FIX_FIELDS.items() if term in node},
+        steps=tuple(map(value_of, dict.fromkeys(steps))),
+        approved=AKU.overrides in node and AKU.awaitsApproval not in node,
+    )
 
 
 def read_lessons(reader: Reader) -> list[LessonSummary]:
@@ -74,9 +126,9 @@ def read_lessons(reader: Reader) -> list[LessonSummary]:
     ]
 
 
-def _lesson(iri: str, node: Description) -> LessonSummary:
+def _lesson(name: str, node: Description) -> LessonSummary:
     return LessonSummary(
-        id=iri,
+        id=name,
         content=first(node, AKU.content),
         confidence=first(node, AKU.confidence),
         world_version=first(node, AKU.worldVersion),
@@ -85,5 +137,5 @@ def _lesson(iri: str, node: Description) -> LessonSummary:
         evidence=len(node.get(AKU.evidence, ())),
         action=first(node, AKU.aboutAction),
         error_kind=first(node, AKU.aboutError),
-        fix=first(node, AKU.fix) and read_fix(first(node, AKU.fix)),
+        fix=_read_fix(node),
     )

@@ -133,15 +133,18 @@ def error_line(error: StepError, quote: Quote = str) -> str:
     return f"{failed}; {error.recovered} recovered{', most often' * (error.recovered > 1)} {how}."
 
 
-def deviation_line(deviation: Deviation, quote: Quote = str) -> str:
+def departure(deviation: Deviation, quote: Quote = str) -> str:
     act = "Stopping" if deviation.trigger is None else f"Calling {quote(deviation.trigger)}"
-    when = (
-        f"after {_then(deviation.after, quote)}" if deviation.after else "without the step before"
-    )
+    if not deviation.after:
+        return f"{act} without the step before"
+    return f"{act} after {_then(deviation.after, quote)}"
+
+
+def deviation_line(deviation: Deviation, quote: Quote = str) -> str:
     total = deviation.failures + deviation.successes
     if total == 1:
-        return f"{act} {when}: seen once, and that run failed."
-    return f"{act} {when}: {deviation.failures} of {counted(total, 'run')} failed."
+        return f"{departure(deviation, quote)}: seen once, and that run failed."
+    return f"{departure(deviation, quote)}: {deviation.failures} of {counted(total, 'run')} failed."
 
 
 def _source(argument: Argument, quote: Quote) -> str:

@@ -19,6 +19,9 @@ from aiobr_graph.store.catalogue import withdrawn_lessons
 from aiobr_graph.store.journal.entries import Entry
 from aiobr_graph.store.journal.transactions import Head, Journal, Reader, Transaction
 
+VERSION = 2
+"""Raise it with any change to what the rules write, so that older ledgers derive that anew."""
+
 # Differences are kept until they outweigh the graph by this much; then it is written anew.
 _SLACK_TRIPLES = 150
 _TRIPLES_AN_ENTRY = 1_000
@@ -55,15 +58,33 @@ def provenance(
         (f"<{graph}>", PROV.wasGeneratedBy, activity),
         (activity, RDF.type, AKU.Derivation),
         (activity, AKU.rule, text(rule)),
+        (activity, AKU.ruleVersion, integer(VERSION)),
         (activity, AKU.worldVersion, integer(version)),
         *((activity, PROV.used, f"<urn:aiobr:query:{name}>") for name in queries),
     ]
     return triples if runs is None else [*triples, (activity, AKU.runsRead, integer(runs))]
 
 
-def plan_graph(reader: Reader, graph: str, triples: Iterable[Triple]) -> list[Change]:
+def is_outdated(reader: Reader) -> bool:
+    """Whether the rules last ran in a release that derived other facts."""
+    # Each run of all the rules describes itself in this graph, which holds nothing else.
+    stamps = {(p, o) for _, p, o in reader.triples(reader.graph(graphs.PREDICT))}
+    return bool(stamps) and (AKU.ruleVersion, integer(VERSION)) not in stamps
+
+
+def plan_difference(
+    graph: str, after: int, removed: list[Triple], added: list[Triple], whole: Iterable[Triple]
+) -> list[Change]:
+    """The entry for a difference that is known. `whole` describes each changed node afterwards."""
+    if not removed and not added:
+        return []
+    _validate_changed({s for s, _, _ in chain(removed, added)}, whole)
+    return [Change("derive", graph, graph, after, removed, added, (len(added), len(removed)))]
+
+
+def plan_graph(reader: Reader, read: Head, graph: str, triples: Iterable[Triple]) -> list[Change]:
     """The entry, if any, that makes a derived graph hold exactly these triples."""
-    after = reader.last_seq(graph)
+    after = _last_seq(reader, read, graph)
     wanted = dict.fromkeys(triples, False)
     removed, added, replayed = _difference(reader.entries(graph=graph, until=after), wanted)
     if not removed and not added:
@@ -74,13 +95,13 @@ def plan_graph(reader: Reader, graph: str, triples: Iterable[Triple]) -> list[Ch
     return [Change("derive", graph, graph, after, removed, added, counts)]
 
 
-def plan_lessons(reader: Reader, lessons: dict[str, list[Triple]]) -> list[Change]:
+def plan_lessons(reader: Reader, read: Head, lessons: dict[str, list[Triple]]) -> list[Change]:
     """An entry for each lesson that is new, differs, or is no longer borne out.
 
     A retracted lesson stays as it was, for audit, and an erased one is never written again.
     """
     graph = reader.graph(graphs.LESSONS)
-    after = reader.last_seq(graph)
+    after = _last_seq(reader, read, graph)
     histories: dict[str, list[Entry]] = {}
     for entry in reader.entries(graph=graph, until=after):
         histories.setdefault(entry.subject, []).append(entry)
@@ -92,6 +113,13 @@ def plan_lessons(reader: Reader, lessons: dict[str, list[Triple]]) -> list[Chang
             counts = (len(added), len(removed))
             changes.append(Change("lesson", lesson, graph, after, removed, added, counts))
     return changes
+
+
+def _last_seq(reader: Reader, read: Head, graph: str) -> int:
+    after = reader.last_seq(graph)
+    if after > read.seq:
+        raise StaleError
+    return after
 
 
 def _difference(
@@ -146,16 +174,18 @@ def _root(node: str) -> str:
     return "/".join(node[:-1].split("/", 3)[:3]) if node.startswith("<urn:aiobr:") else ""
 
 
-def commit(journal: Journal, read: Head, changes: Sequence[Change]) -> None:
-    """Write the changes in one transaction, unless what they rest on has gone since `read`."""
+def commit(journal: Journal, read: Head, changes: Sequence[Change]) -> int:
+    """Write the changes in one transaction, unless what they rest on has gone since `read`.
 
-    def write(transaction: Transaction) -> None:
+    Gives the position of the last entry, or 0 if there was no change.
+    """
+
+    def write(transaction: Transaction) -> int:
         withdrawn = """SELECT 1 FROM entries WHERE seq > ? AND op IN ('erase', 'redact', 'retract')
                        LIMIT 1"""
         positions = {change.graph: change.after for change in changes}
         if transaction.sql.rows(withdrawn, (read.seq,)) or any(
-            after > read.seq or transaction.last_seq(graph) != after
-            for graph, after in positions.items()
+            transaction.last_seq(graph) != after for graph, after in positions.items()
         ):
             raise StaleError
         for op, subject, graph, _, removed, added, _ in changes:
@@ -163,9 +193,9 @@ def commit(journal: Journal, read: Head, changes: Sequence[Change]) -> None:
                 transaction.append(op, subject, graph, added=added, removed=removed)
             else:
                 append_derived(transaction, op, graph, removed, added)
+        return transaction.head().seq
 
-    if changes:
-        journal.write(write)
+    return journal.write(write) if changes else 0
 
 
 def append_derived(

@@ -21,8 +21,8 @@ from aiobr_graph.store.views.checkpoints import sweep
 from aiobr_graph.text.names import short
 
 # These rules read runs alone, so erasing anything else leaves their graphs as they are.
-_FROM_RUNS_ALONE = (graphs.LINK, graphs.SCORE, graphs.GUARD, graphs.PREDICT)
-_NOT_FROM_MEMORIES = (graphs.COMPRESS, *_FROM_RUNS_ALONE)
+_FROM_RUNS_ALONE = (graphs.SCORE, graphs.GUARD, graphs.PREDICT)
+_NOT_FROM_MEMORIES = (graphs.LINK, graphs.COMPRESS, *_FROM_RUNS_ALONE)
 _LATER = "once that is mended, the next process to open the ledger clears it"
 _FILE_IS_BUSY = (
     "a running process is reading the journal, so its files still hold a copy; "

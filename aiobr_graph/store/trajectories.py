@@ -5,9 +5,20 @@ from collections.abc import Iterable, Mapping
 
 from aiobr_graph.model.errors import UsageError
 from aiobr_graph.model.runs import OUTCOMES, RunSummary, Trajectory
-from aiobr_graph.rdf.terms import AKU, RDF, Term, Triple, integer, ntriples, parse_line, text
+from aiobr_graph.rdf.terms import (
+    AKU,
+    RDF,
+    Term,
+    Triple,
+    by_subject,
+    integer,
+    ntriples,
+    parse_line,
+    text,
+)
 from aiobr_graph.rdf.trajectories import read_trajectory
 from aiobr_graph.rdf.validation.shacl import require_valid
+from aiobr_graph.store import graphs
 from aiobr_graph.store.catalogue import bindable, holder, is_run, missing
 from aiobr_graph.store.journal.entries import replay, replay_lines
 from aiobr_graph.store.journal.transactions import Journal, Reader, Transaction
@@ -144,3 +155,14 @@ def set_properties(
     added = [triple for triple in wanted if triple not in head]
     if added or removed:
         transaction.append(op, run, run, added=added, removed=removed, clock=clock)
+
+
+def lone_steps(reader: Reader, until: int | None = None) -> dict[str, Trajectory]:
+    """Each Transition that came outside any run, as a run of one step with the same IRI."""
+    nodes = by_subject(replay(reader.entries(graph=reader.graph(graphs.NODES), until=until)))
+    lone = {}
+    for term, node in sorted(nodes.items()):
+        if AKU.Transition in node.get(RDF.type, ()):
+            triples = [(term, p, o) for p, objects in node.items() for o in objects]
+            lone[term[1:-1]] = read_trajectory(term[1:-1], [*triples, (term, AKU.step, term)])
+    return lone

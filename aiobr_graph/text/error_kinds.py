@@ -7,6 +7,8 @@ from contextlib import suppress
 from itertools import chain
 from typing import Any
 
+from aiobr_graph.text.phrasing import code
+
 BLANK = "…"
 _LONGEST = 160
 _ENDS_READ = 8_000
@@ -58,6 +60,19 @@ _PARTICULAR = re.compile(r"[\d@/\\]|\w\.\w|^[a-f]{8,}$")
 _OPERAND = re.compile(r"^([a-z]+: )[\w.]+(?=: .*(?:[Nn]o such file|not found|denied|a directory))")
 _BLANKS = re.compile(rf"{BLANK}(?:[ ,]*{BLANK}|\.\.\.)+")
 _MESSAGE_KEYS = ("message", "error", "detail", "msg", "reason", "stderr", "errors", "text")
+_CAUSES = {
+    r"^([\w+-]+): (?:command )?not found|command not found: ([\w+-]+)": (
+        "{0} is not installed here."
+    ),
+    r"(?:No module named|Cannot find (?:module|package)) '?([\w@][\w@/-]*)'?$": (
+        "{0} is not installed here, or not on the path."
+    ),
+    r"^([\w-]+): (?:invalid|illegal) option -- '?(\w)'?$": "Here {0} has no option {2}.",
+    r"^([\w-]+): (?:unknown|unrecognized) (?:option|flag|predicate):? '?(-[\w-]+)": (
+        "Here {0} has no option {1}."
+    ),
+    r"^([\w-]+): (-[\w-]+): .*(?:not found|No such file)": "Here {0} has no option {1}.",
+}
 
 
 def error_kind(error: str, given: Collection[str] = (), *, shell: bool = False) -> str | None:
@@ -137,3 +152,12 @@ def _message(value: Any) -> str:
 def complaint_in(error: str, result: object, *, shell: bool) -> str:
     """A step's error, or its output where that is all that a log's `error` stands for."""
     return result if shell and isinstance(result, str) and not telling_line(error) else error
+
+
+def known_cause(kind: str) -> str | None:
+    """What an error says of the machine, where it says anything."""
+    for pattern, sentence in _CAUSES.items():
+        if found := re.search(pattern, kind):
+            names = list(filter(None, found.groups()))
+            return sentence.format(*map(code, [*names, f"-{names[-1]}"]))
+    return None

@@ -1,8 +1,10 @@
 """The IRIs that a ledger mints, and the short forms that people type."""
 
 import hashlib
+import re
 
 from aiobr_graph.model.errors import UsageError
+from aiobr_graph.text.phrasing import code
 
 AKU_NAMESPACE = "https://aiobn.com/schema/v1/"
 PREFIXES = {
@@ -12,9 +14,17 @@ PREFIXES = {
     "rdfs": "http://www.w3.org/2000/01/rdf-schema#",
     "xsd": "http://www.w3.org/2001/XMLSchema#",
 }
+# The link rule names properties for a call's arguments, for their sources, and for its facts.
+LINK_PREFIXES = {
+    "arg": "urn:aiobr:argument:",
+    "source": "urn:aiobr:source:",
+    "call": "urn:aiobr:call:",
+}
 BASE_SCHEME = "urn:aiobr:"
 _BASE_LENGTH = len(BASE_SCHEME) + 37
 _LONGEST_SCOPE = 256
+_LONGEST_IRI = 200
+_OWN_ID = re.compile(r"[a-z]+/[0-9a-f]{16}(/step/\d+)?")
 
 
 def mint(base: str, kind: str, *identity: str) -> str:
@@ -26,6 +36,12 @@ def mint(base: str, kind: str, *identity: str) -> str:
 def short_hash(text: str) -> str:
     """Stored IRIs and record keys are made of it, so it must never change."""
     return hashlib.sha256(text.encode("utf-8", "surrogatepass")).hexdigest()[:16]
+
+
+def task_key(run: str, task: str | None, goal: str | None) -> str:
+    """What makes runs attempts at one task: its name, else the very same goal, else nothing."""
+    words = " ".join((goal or "").split())
+    return f"task {task}" if task else mint("", "goal", words) if words else run
 
 
 def graph_name(base: str, name: str) -> str:
@@ -55,6 +71,11 @@ def short(iri: str) -> str:
         if iri.startswith(namespace):
             return f"{prefix}:{iri[len(namespace) :]}"
     return iri
+
+
+def named(iri: str) -> str:
+    """For a sentence: the short id of a ledger's own node, and any other IRI as a code span."""
+    return short(iri) if _OWN_ID.fullmatch(short(iri)) else code(iri, _LONGEST_IRI)
 
 
 def expand(name: str) -> str:

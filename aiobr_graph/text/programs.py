@@ -76,6 +76,22 @@ SHIRKING_FLAG = re.compile(
 SHIRKING = {"pytest": ("-k", "--co"), "make": ("-i", "-n"), "git commit": ("--allow-empty",)}
 """With the pattern above, what makes a command pass by leaving out its job."""
 
+CHECKERS = re.compile(
+    r"(?:.*/)?(?:pytest|py\.test|unittest|tox|nox|jest|vitest|mocha|rspec|phpunit|ctest|bats"
+    r"|mypy|pyright|flake8|pylint|eslint|oxlint|tsc|vue-tsc|golangci-lint|staticcheck|rubocop"
+    r"|shellcheck|gotestsum|pre-commit|run_?tests?\.(?:py|sh)|(?<=bin/)(?:doc)?test)"
+)
+"""Programs that run tests, lint or check types, whatever they are given."""
+TASK_RUNNERS = _names(
+    """biome bun bunx cargo cmake deno dotnet exec flutter go gradle gradlew just make manage.py
+    mise mix mvn mvnw npm npx nx playwright pnpm poe python rails rake rtk ruff run swift task
+    turbo uvx yarn"""
+)
+CHECKING_TASK = re.compile(
+    r"^(?:tests?|lint|build|check|type-?check|vet|clippy|nextest|verify|compile|ci|e2e)(?:[:-].*)?$"
+)
+"""What makes one of the `TASK_RUNNERS` a check."""
+
 _ONE_LEVEL = _names(
     """alembic apk apt apt-get brew bun bundle bunx cargo composer conda dbt deno django-admin dnf
     docker docker-compose dotnet flutter gem git go gradle gradlew helm just kubectl make mamba

@@ -10,7 +10,7 @@ import jinja2
 from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
-from aiobr_graph.model.reports import Report
+from aiobr_graph.model.reports import Claim, Report
 from aiobr_graph.report import formats as report_text
 from aiobr_graph.skills import wording as skill_text
 from aiobr_graph.text import lesson_text
@@ -49,6 +49,19 @@ def url(path: str, /, **fields: Any) -> str:
     """The path with those of these parameters that have a value."""
     kept = {name: value for name, value in fields.items() if value not in (None, "")}
     return f"{path}?{urlencode(kept, errors='replace')}".removesuffix("?") or "?"
+
+
+def _links(claim: Claim, line: int) -> list[tuple[int, int, str]]:
+    """From each figure in a line of a claim to the list of what it counts."""
+    values = {figure.name: figure.value for figure in claim.figures}
+    links = []
+    for mention in claim.mentions:
+        if mention.line == line and values[mention.figure]:
+            path = "/steps" if mention.counts == "steps" else "/runs"
+            order = "task" if mention.counts == "tasks" else None
+            target = url(path, finding=claim.id, figure=mention.figure, order=order)
+            links.append((mention.start, mention.end, target))
+    return links
 
 
 def _fill(template: str, values: Mapping[str, Any]) -> str:
@@ -105,6 +118,7 @@ _environment = jinja2.Environment(
 _environment.globals.update(
     here=_here,
     url=url,
+    links=_links,
     code=code,
     retraction_notice=lambda request: ledger_of(request).retraction_notice(),
     lesson_text=lesson_text,

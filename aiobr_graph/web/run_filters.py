@@ -12,10 +12,10 @@ from starlette.exceptions import HTTPException
 from aiobr_graph.files.package_data import resource_texts
 from aiobr_graph.ledger import Ledger
 from aiobr_graph.model.errors import NotFoundError
-from aiobr_graph.model.experience import Row
-from aiobr_graph.model.reports import Claim, Counted
+from aiobr_graph.model.queries import Row
+from aiobr_graph.model.reports import Claim, Figure
 from aiobr_graph.model.runs import OUTCOMES, RunSummary
-from aiobr_graph.report.reports import counted_in, kept_report
+from aiobr_graph.text.names import task_key
 from aiobr_graph.web.querying import kept
 
 NONE = "(none)"
@@ -28,7 +28,6 @@ SOURCES = (
     "figure",
     "difference",
     "about",
-    "argument",
     "situation",
     "choice",
     "retracted",
@@ -50,8 +49,7 @@ def locate(ledger: Ledger, steps: Iterable[str]) -> list[Row]:
 
 
 def task_of(run: RunSummary) -> str:
-    """As for the rules, runs with no task named are attempts at one if they share their goal."""
-    return run.task or " ".join((run.goal or "").split()) or run.id
+    return task_key(run.id, run.task, run.goal)
 
 
 def count_tasks(runs: Iterable[RunSummary]) -> int:
@@ -73,18 +71,17 @@ class Selection:
     def claim(self) -> Claim | None:
         if "finding" not in self.given:
             return None
-        for section in kept_report(self._ledger).sections:
-            for claim in section.claims:
-                if claim.id == self.given["finding"]:
-                    return claim
+        if found := self._ledger.claim(self.given["finding"]):
+            return found
         raise NotFoundError("the report has no such finding now")
 
     @cached_property
-    def counted(self) -> Counted | None:
-        if "of" not in self.given:
+    def figure(self) -> Figure | None:
+        if "figure" not in self.given:
             return None
-        if found := counted_in(self._ledger, self.given["of"]).get(self.given.get("figure", "")):
-            return found
+        for figure in self.claim.figures if self.claim else ():
+            if figure.name == self.given["figure"]:
+                return figure
         raise NotFoundError("the report has no such figure now")
 
     @cached_property
@@ -157,27 +154,29 @@ class Selection:
     def _source(self) -> tuple[Collection[str] | None, Collection[str]]:
         """The runs and steps of the finding, figure, diagnoses or branch that a link names."""
         given, rows = self.given, None
-        if "difference" in given or "argument" in given:
+        if "difference" in given:
             rows = [
                 row
                 for row in self._ledger.query("@diagnoses")
-                if given.get("difference") in (None, row["difference"])
+                if given["difference"] == row["difference"]
                 and given.get("about") in (None, row["action"])
-                and given.get("argument") in (None, *row["arguments"].split("\n"))
-                and (self.claim is None or row["run"] in self.claim.runs)
             ]
-        elif named := self.claim or self.counted:
+        elif named := self.figure or self.claim:
             return set(named.runs), set(named.steps)
+        elif "of" in given:
+            rows = select(self._ledger, "departures", deviation=self._node("of"))
         elif "situation" in given:
-            try:
-                situation = NamedNode(given["situation"])
-            except ValueError as error:
-                raise HTTPException(400, f"the situation must be a whole IRI: {error}") from None
-            choice = given.get("choice", "")
+            situation, choice = self._node("situation"), given.get("choice", "")
             rows = select(self._ledger, "chose", situation=situation, choice=choice)
         if rows is None:
             return None, ()
         return {row["run"] for row in rows}, {row["step"] for row in rows if row["step"]}
+
+    def _node(self, name: str) -> NamedNode:
+        try:
+            return NamedNode(self.given[name])
+        except ValueError as error:
+            raise HTTPException(400, f"the {name} must be a whole IRI: {error}") from None
 
     def _in_order(self, steps: list[Row]) -> list[Row]:
         place = {run.id: number for number, run in enumerate(self.runs)}

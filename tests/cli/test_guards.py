@@ -1,7 +1,7 @@
 import json
 
+from tests.rules.diagnosis.test_diagnosis import LOOK, refund
 from tests.rules.guard.test_mining import made_up, payments
-from tests.rules.score.test_diagnosis import LOOK, refund
 from tests.rules.worlds import record, run
 
 

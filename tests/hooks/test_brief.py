@@ -1,7 +1,7 @@
 import pytest
 
 from aiobr_graph.hooks import brief as briefing
-from aiobr_graph.hooks.brief import brief
+from aiobr_graph.report.brief_block import brief
 from aiobr_graph.text.prompts import estimate_tokens
 from tests.hooks.project import WORDS, teach
 

@@ -1,9 +1,9 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from aiobr_graph.rules.score import scorers
 
 from aiobr_graph import NotFoundError, UsageError
-from aiobr_graph.rules.score import scorers
 
 
 def record(ledger, choice, outcome, goal="Rotate the key"):

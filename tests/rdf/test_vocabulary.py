@@ -13,6 +13,9 @@ from tests.rdf.shape_cases import SHAPES
 
 KNOWN = vocabulary()
 WITHOUT_DOMAIN = {
+    "taskKey": "a run, or a step outside any run",
+    "lastVersion": "a run, or a step outside any run",
+    "tasks": "Guard, Observation",
     "scope": "a memory or a run",
     "erasedRecord": "a tombstone, which has no class",
     "approval": "whatever a user rules on",

@@ -1,18 +1,15 @@
-"""Experiences made in memory, read by the real link rule and counted by the real queries."""
+"""Runs made in memory, linked by the real rule and counted by the real queries."""
 
 from dataclasses import replace
-from functools import cache
 
 from pyoxigraph import RdfFormat, Store
 
-from aiobr_graph.model.experience import Experience
 from aiobr_graph.model.runs import Step, Trajectory, Transition
 from aiobr_graph.rdf.sparql.evaluation import python_results
-from aiobr_graph.rdf.sparql.named import named_query
 from aiobr_graph.rdf.terms import ntriples
 from aiobr_graph.rdf.trajectories import head_triples, step_triples
-from aiobr_graph.rules.link.outline import outline
-from aiobr_graph.rules.link.triples import link_triples
+from aiobr_graph.rules.graph import Graph
+from aiobr_graph.rules.link.rule import link_triples
 from aiobr_graph.text.shell import action_of
 
 BASE = "urn:aiobr:00000000-0000-4000-8000-000000000000/"
@@ -69,31 +66,22 @@ def stored(runs):
         yield replace(each, id=name, steps=tuple(steps), first_version=version - len(steps))
 
 
-def experience(runs, reads=None):
+def graph_of(runs, reads=None):
     whole = {each.id: each for each in stored(runs)}
-    outlines = list(map(outline, whole.values()))
 
-    def detail(name):
+    def trajectory(name):
         if reads is not None:
             reads.append(name)
         return whole[name]
 
-    @cache
-    def store():
-        triples = link_triples(outlines)
-        for each in whole.values():
-            triples += head_triples(each)
-            for step in each.steps:
-                triples += step_triples(each.id, replace(step, delta=None, result=None))
-        loaded = Store()
-        loaded.bulk_load(ntriples(triples), RdfFormat.N_TRIPLES)
-        return loaded
-
-    def select(name):
-        needed = any(s.error_kind or s.informed_by for each in outlines for s in each.steps)
-        return python_results(store().query(named_query(name).text)) if needed else []
-
-    return Experience(BASE, outlines, detail, select)
+    triples = []
+    for each in whole.values():
+        triples += [*link_triples(each), *head_triples(each)]
+        for step in each.steps:
+            triples += step_triples(each.id, replace(step, delta=None))
+    store = Store()
+    store.bulk_load(ntriples(triples), RdfFormat.N_TRIPLES)
+    return Graph(BASE, lambda query: python_results(store.query(query.text)), trajectory)
 
 
 def record(ledger, runs):

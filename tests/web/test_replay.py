@@ -6,7 +6,7 @@ import re
 from starlette.testclient import TestClient
 
 from aiobr_graph import Ledger
-from aiobr_graph.rules.score import alignment
+from aiobr_graph.rules.diagnosis import alignment
 from aiobr_graph.store import trajectories
 from aiobr_graph.web.app import create_app
 from aiobr_graph.web.options import Access, Limits

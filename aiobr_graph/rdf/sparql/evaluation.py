@@ -44,11 +44,13 @@ def start_query(store: Store, query: Query) -> Any:
     try:
         if query.default_graphs is None and query.named_graphs is None:
             return store.query(
-                query.text, prefixes=PREFIXES, use_default_graph_as_union=query.union
+                query.text,
+                prefixes=query_forms.QUERY_PREFIXES,
+                use_default_graph_as_union=query.union,
             )
         return store.query(
             query.text,
-            prefixes=PREFIXES,
+            prefixes=query_forms.QUERY_PREFIXES,
             default_graph=[NamedNode(graph) for graph in query.default_graphs or ()],
             named_graphs=[NamedNode(graph) for graph in query.named_graphs or ()],
         )

@@ -8,7 +8,7 @@ from aiobr_graph.files.package_data import resource_texts
 from aiobr_graph.model.errors import QueryError
 from aiobr_graph.model.queries import NamedQuery
 
-_FOLDERS = ("link", "compress", "score", "guard", "observe", "runs")
+_FOLDERS = ("link", "compress", "counterfactuals", "diagnosis", "fixes", "guard", "observe", "runs")
 _PARAMETER = re.compile(r"^# param \??(\w+): *(.*)$", re.MULTILINE)
 
 

@@ -12,9 +12,10 @@ from string import ascii_lowercase
 from pyoxigraph import Store
 
 from aiobr_graph.model.errors import QueryError
-from aiobr_graph.text.names import PREFIXES
+from aiobr_graph.text.names import LINK_PREFIXES, PREFIXES
 
 MAX_NESTING = 200
+QUERY_PREFIXES = PREFIXES | LINK_PREFIXES
 
 # Strings, IRIs and comments come first, so that what is inside them is never taken for syntax.
 TOKEN = re.compile(
@@ -106,7 +107,7 @@ def _misspelt(text: str, keyword: str) -> str:
 
 def _parse(text: str, *, explain: bool = False) -> bool:
     try:
-        Store().query(text, prefixes=PREFIXES)
+        Store().query(text, prefixes=QUERY_PREFIXES)
     except SyntaxError as error:
         if explain:
             raise syntax_error(error) from None
@@ -128,7 +129,7 @@ def syntax_error(error: SyntaxError) -> QueryError:
 def _cause(expected: str) -> str:
     """Oxigraph lists the last tokens that it tried, which misleads, and any real cause."""
     if "Prefix not found" in expected:
-        return f"a prefix is not declared; only {', '.join(PREFIXES)} need no PREFIX line"
+        return f"a prefix is not declared; only {', '.join(QUERY_PREFIXES)} need no PREFIX line"
     if "variable that is unbound" in expected:
         return "a selected variable is neither in GROUP BY nor inside an aggregate"
     cause = re.search(r"\b[A-Z][A-Za-z]*(?: [^\s,\"']+){2,}", expected)

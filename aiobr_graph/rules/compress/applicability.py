@@ -7,13 +7,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
-from aiobr_graph.model.experience import RunOutline
+from aiobr_graph.model.queries import Row
 from aiobr_graph.model.skills import Fact, ProcedureStep
 from aiobr_graph.rdf.terms import json_text
 from aiobr_graph.redaction.secrets import REDACTED
 from aiobr_graph.rules.compress.samples import RECENT, Sample
-from aiobr_graph.rules.compress.support import Evidence
-from aiobr_graph.rules.link.retries import subjects
+from aiobr_graph.rules.compress.slices import Evidence
+from aiobr_graph.rules.graph import RunRow
 from aiobr_graph.text.words import ASKING_WORDS, STOP_WORDS, paired, split
 
 MIN_TASKS = 5
@@ -37,7 +37,7 @@ def plain_words(text: str) -> frozenset[str]:
 class Vocabulary:
     """How common each word is in goals and cues at large, to find those that set a Skill apart."""
 
-    def __init__(self, runs: Sequence[RunOutline], drawn: Sequence[Sample]) -> None:
+    def __init__(self, runs: Sequence[RunRow], drawn: Sequence[Sample]) -> None:
         self._goals = list({run.task: _goal_words(run) for run in runs}.values())
         self._cues = [_cue_words(sample) for sample in drawn]
 
@@ -58,7 +58,7 @@ def typical_goals(evidence: Evidence, typical: Iterable[str]) -> tuple[str, ...]
     return tuple(filter(None, goals))[:3]
 
 
-def _goal_words(run: RunOutline) -> frozenset[str]:
+def _goal_words(run: RunRow) -> frozenset[str]:
     return plain_words(run.goal[:GOAL_LENGTH])
 
 
@@ -75,28 +75,28 @@ def is_confirmed(evidence: Evidence) -> bool:
     return 2 * sum("confirmed" in step.signs for step in firsts.values()) > len(firsts)
 
 
-def needs(evidence: Evidence, everywhere: Counter[str]) -> tuple[Fact, ...]:
-    """What held of the things that the effect was given whenever it worked, beyond chance.
+class GivenFields:
+    """The fields of the things that calls were given, from the rows of `@given-fields`."""
 
-    `everywhere` is from `count_fields`.
-    """
-    calls = [call.run.steps[call.at] for call in evidence.calls]
-    held = set.intersection(*(set(subjects(step.facts, "field")) for step in calls))
-    tasks = len({call.run.task for call in evidence.calls})
-    found = []
-    for fact in sorted(held) if tasks >= MIN_TASKS else ():
-        key, value = fact.split(" = ", 1)
-        elsewhere = (everywhere[fact] - len(calls) + 1) / (everywhere[key] - len(calls) + 2)
-        found += [Fact(key=key, value=value)] * (elsewhere**tasks < _BY_CHANCE)
-    return tuple(found[:_MAX_FACTS])
+    def __init__(self, rows: Sequence[Row]) -> None:
+        self._of_step = defaultdict(set)
+        self._calls: Counter[str] = Counter()
+        for row in rows:
+            self._of_step[row["step"]].add(row["field"])
+            self._calls.update([row["field"], row["field"].partition(" = ")[0]])
 
-
-def count_fields(runs: Sequence[RunOutline]) -> Counter[str]:
-    """How many calls were given a thing with each field, and with each value of it."""
-    facts = Counter(f for run in runs for step in run.steps for f in subjects(step.facts, "field"))
-    for fact, count in list(facts.items()):
-        facts[fact.partition(" = ")[0]] += count
-    return facts
+    def needs(self, evidence: Evidence) -> tuple[Fact, ...]:
+        """What held of the things that the effect was given whenever it worked, beyond chance."""
+        steps = [call.run.steps[call.at].id for call in evidence.calls]
+        held = set.intersection(*(self._of_step[step] for step in steps))
+        tasks = len({call.run.task for call in evidence.calls})
+        found = []
+        for fact in sorted(held) if tasks >= MIN_TASKS else ():
+            key, value = fact.split(" = ", 1)
+            elsewhere = (self._calls[fact] - len(steps) + 1) / (self._calls[key] - len(steps) + 2)
+            if elsewhere**tasks < _BY_CHANCE:
+                found.append(Fact(key=key, value=value))
+        return tuple(found[:_MAX_FACTS])
 
 
 def preconditions(steps: Sequence[ProcedureStep], samples: Sequence[Sample]) -> tuple[Fact, ...]:

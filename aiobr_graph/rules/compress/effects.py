@@ -1,11 +1,12 @@
 """Which actions change the world or end the job. No sign is enough alone, so they are weighed."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import combinations
 
-from aiobr_graph.model.experience import RunOutline, StepOutline
+from aiobr_graph.rules.graph import Graph, RunRow
+from aiobr_graph.rules.link.call import Digests
 from aiobr_graph.text import programs
 from aiobr_graph.text.verbs import verb
 
@@ -28,25 +29,13 @@ class Effects:
     unstable: frozenset[tuple[str, str]]
 
 
-def find_effects(runs: Sequence[RunOutline]) -> Effects:
+def find_effects(graph: Graph) -> Effects:
     signs: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for run in runs:
-        done = [step for step in run.steps if step.done]
-        for step in done:
-            tally = signs[step.action]
-            tally["calls"] += 1
-            for sign in step.signs:
-                tally[sign] += 1
-            tally["parting words"] += step is done[-1] and is_prose(step)
-        # A run that failed may have stopped anywhere.
-        if done and run.outcome != "failure" and done[-1] is run.steps[-1]:
-            signs[done[-1].action]["last"] += 1
-        if run.outcome != "failure":
-            for action in {step.action for step in done}:
-                signs[action]["runs"] += 1
-    agreement, unstable = _agreement(runs)
+    for row in graph.select("signs"):
+        signs[row["action"]][row["sign"]] = row["count"]
+    agreement, unstable = _agreement(graph)
     actions = {a for a, tally in signs.items() if _weight(a, tally, agreement.get(a, 0.0)) >= 1}
-    endings = {a for a in actions if signs[a]["parting words"] >= 0.7 * signs[a]["calls"]}
+    endings = {a for a in actions if signs[a]["parting"] >= 0.7 * signs[a]["calls"]}
     return Effects(frozenset(actions), frozenset(endings), unstable)
 
 
@@ -59,18 +48,12 @@ def _weight(action: str, tally: Counter[str], agreement: float) -> float:
     return shown + _AGREEMENT * agreement + _VERB * verb(action)
 
 
-def is_prose(step: StepOutline) -> bool:
-    """A call that takes only free text, such as a summary or a note to oneself."""
-    free = bool(step.arguments) and not any(digest for _, digest in step.arguments)
-    return free and "shell" not in step.signs
-
-
-def _agreement(runs: Sequence[RunOutline]) -> tuple[dict[str, float], frozenset[tuple[str, str]]]:
+def _agreement(graph: Graph) -> tuple[dict[str, float], frozenset[tuple[str, str]]]:
     """How much oftener two successful attempts at a task agree on an action than one that failed
     does with one that succeeded, and the arguments on which the successful ones differ.
     """
     tasks = defaultdict(list)
-    for run in runs:
+    for run in graph.runs:
         if run.outcome != "unknown":
             tasks[run.task].append(run)
     pairs: Counter[tuple[str, bool]] = Counter()
@@ -78,7 +61,9 @@ def _agreement(runs: Sequence[RunOutline]) -> tuple[dict[str, float], frozenset[
     compared: Counter[tuple[str, str]] = Counter()
     differed: Counter[tuple[str, str]] = Counter()
     for attempts in (each for each in tasks.values() if len(each) > 1):
-        made = [(run.outcome == "success", _calls(run)) for run in attempts[-_ATTEMPTS_COMPARED:]]
+        made = [
+            (run.outcome == "success", _calls(graph, run)) for run in attempts[-_ATTEMPTS_COMPARED:]
+        ]
         for (won, ours), (too, theirs) in combinations(made, 2):
             for action in {*ours, *theirs} if won or too else ():
                 one, other = ours.get(action, []), theirs.get(action, [])
@@ -101,15 +86,15 @@ def _agreement(runs: Sequence[RunOutline]) -> tuple[dict[str, float], frozenset[
     return agreement, frozenset(unstable)
 
 
-def _calls(run: RunOutline) -> dict[str, list[tuple[tuple[str, int], ...]]]:
+def _calls(graph: Graph, run: RunRow) -> dict[str, list[Digests]]:
     calls = defaultdict(list)
     for step in run.steps:
         if step.done:
-            calls[step.action].append(step.arguments)
-    return {action: sorted(map(tuple, made)) for action, made in calls.items()}
+            calls[step.action].append(graph.arguments(step))
+    return {action: sorted(made) for action, made in calls.items()}
 
 
-def _by_name(calls: Iterable[Sequence[tuple[str, int]]]) -> dict[str, list[int]]:
+def _by_name(calls: Iterable[Digests]) -> dict[str, list[int]]:
     values = defaultdict(list)
     for name, digest in sorted(pair for call in calls for pair in call):
         values[name].append(digest)

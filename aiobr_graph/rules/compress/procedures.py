@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from functools import cache
 from heapq import nlargest
 
-from aiobr_graph.model.experience import Experience
 from aiobr_graph.model.skills import Procedure, ProcedureStep, Variant
 from aiobr_graph.rules.compress import applicability, exceptions
 from aiobr_graph.rules.compress.arguments import Tracer
 from aiobr_graph.rules.compress.disclosure import Disclosure
 from aiobr_graph.rules.compress.samples import RECENT, Sample, samples
-from aiobr_graph.rules.compress.support import Evidence
+from aiobr_graph.rules.compress.slices import Evidence
+from aiobr_graph.rules.graph import Graph, RunRow
 from aiobr_graph.rules.statistics import clustered_interval
 from aiobr_graph.skills.wording import describe, name_skills
 
@@ -23,19 +23,20 @@ _REPEATS_SHARE = 0.15
 
 @dataclass(frozen=True)
 class Learned:
-    """`runs` are the IRIs of the runs that took it."""
+    """`runs` are the IRIs of the runs that took it, and `departures` those of each Deviation."""
 
     observed: Procedure
     shareable: Procedure
     weight: float
     goals: tuple[str, ...]
     runs: tuple[str, ...]
+    departures: tuple[list[str], ...]
 
 
-def describe_all(chosen: Sequence[Evidence], experience: Experience) -> list[Learned]:
-    read = cache(experience.detail)
+def describe_all(chosen: Sequence[Evidence], graph: Graph, runs: Sequence[RunRow]) -> list[Learned]:
+    read = cache(graph.trajectory)
     drawn = [samples(evidence, read) for evidence in chosen]
-    describer = _Describer(experience, chosen, [sample for group in drawn for sample in group])
+    describer = _Describer(graph, runs, chosen, [sample for group in drawn for sample in group])
     names = name_skills([_named_for(evidence) for evidence in chosen])
     return [describer.learned(*each) for each in zip(names, chosen, drawn, strict=True)]
 
@@ -49,16 +50,17 @@ def _named_for(evidence: Evidence) -> list[str]:
 
 class _Describer:
     def __init__(
-        self, experience: Experience, chosen: Sequence[Evidence], drawn: list[Sample]
+        self, graph: Graph, runs: Sequence[RunRow], chosen: Sequence[Evidence], drawn: list[Sample]
     ) -> None:
-        outcomes = Counter(run.outcome for run in experience.runs)
+        self._graph = graph
+        outcomes = Counter(run.outcome for run in runs)
         labelled = outcomes["success"] + outcomes["failure"]
         self._base_rate = round(outcomes["success"] / labelled, 6) if labelled else None
         self._triggers = {slot.trigger for evidence in chosen for slot in evidence.slots}
-        self._routes = exceptions.Routes(experience.runs)
-        self._fields = applicability.count_fields(experience.runs)
+        self._routes = exceptions.Routes(runs)
+        self._fields = applicability.GivenFields(graph.select("given-fields"))
         self._tracer = Tracer()
-        self._words = applicability.Vocabulary(experience.runs[-4 * RECENT :], drawn)
+        self._words = applicability.Vocabulary(runs[-4 * RECENT :], drawn)
         self._disclosure = Disclosure()
         for sample in drawn:
             self._disclosure.read_sample(sample)
@@ -68,7 +70,8 @@ class _Describer:
                 self._disclosure.read_text(step.error_kind or "", run.task)
 
     def learned(self, name: str, evidence: Evidence, drawn: list[Sample]) -> Learned:
-        observed = self._procedure(name, evidence, drawn)
+        departures = self._routes.deviations(evidence, self._triggers)
+        observed = replace(self._procedure(name, evidence, drawn), deviations=tuple(departures))
         shareable = self._disclosure.shareable(observed, drawn)
         return Learned(
             observed=replace(observed, description=describe(observed)),
@@ -76,6 +79,7 @@ class _Describer:
             weight=evidence.weight,
             goals=applicability.typical_goals(evidence, observed.goal_words),
             runs=tuple(sorted(run.id for run in evidence.runs)),
+            departures=tuple(departures.values()),
         )
 
     def _procedure(self, name: str, evidence: Evidence, drawn: list[Sample]) -> Procedure:
@@ -92,7 +96,6 @@ class _Describer:
             preconditions=applicability.preconditions(steps, drawn),
             steps=steps,
             variants=_variants(evidence),
-            deviations=self._routes.deviations(evidence, self._triggers),
             support=len(evidence.runs),
             successes=successes,
             failures=len(results) - successes,
@@ -105,7 +108,7 @@ class _Describer:
     def _step(self, evidence: Evidence, index: int, drawn: list[Sample]) -> ProcedureStep:
         slot, last = evidence.slots[index], index == len(evidence.slots) - 1
         calls = [len(sample.calls[index]) for sample in drawn if sample.calls[index]]
-        varying = evidence.varying(slot.action)
+        varying = evidence.varying(self._graph, slot.action)
         return ProcedureStep(
             trigger=slot.trigger,
             action=slot.action,
@@ -113,7 +116,7 @@ class _Describer:
             usual=slot.usual,
             repeats=sum(count > 1 for count in calls) > _REPEATS_SHARE * len(calls),
             confirmed=last and applicability.is_confirmed(evidence),
-            needs=applicability.needs(evidence, self._fields) if last else (),
+            needs=self._fields.needs(evidence) if last else (),
             arguments=tuple(
                 replace(each, source="agent", value=None)
                 if each.source == "constant" and each.name in varying
@@ -121,7 +124,7 @@ class _Describer:
                 for each in self._tracer.arguments(evidence.slots, index, drawn)
             ),
             effects=applicability.effects(index, drawn),
-            errors=exceptions.step_errors(evidence.runs, slot.action),
+            errors=exceptions.step_errors(self._graph, evidence.runs, slot.action),
         )
 
 

@@ -1,26 +1,32 @@
 """From the runs to the whole content of the derived graph `compress`."""
 
-from aiobr_graph.model.experience import Experience
 from aiobr_graph.model.skills import Procedure
 from aiobr_graph.rdf.terms import Triple
 from aiobr_graph.rules.compress.effects import Effects
 from aiobr_graph.rules.compress.procedures import describe_all
-from aiobr_graph.rules.compress.slices import backward_slice, data_flow, occasions, worked
-from aiobr_graph.rules.compress.support import Evidence
+from aiobr_graph.rules.compress.slices import (
+    Evidence,
+    backward_slice,
+    data_flow,
+    effect_calls,
+    worked,
+)
 from aiobr_graph.rules.compress.triples import skill_triples
+from aiobr_graph.rules.graph import Graph
 from aiobr_graph.text.names import mint
 
-QUERY = "data-flow"
+QUERIES = ("signs", "data-flow", "given-fields", "retries")
 _MOST_SKILLS = 12
 _COMMON = 0.25
 _FEW = 0.05
 
 
-def derive_skills(experience: Experience, effects: Effects, min_support: int) -> list[Triple]:
-    flows = data_flow(experience.select(QUERY))
-    ends = occasions(experience.runs, effects).values()
+def derive_skills(graph: Graph, effects: Effects, min_support: int) -> list[Triple]:
+    runs = [*graph.lone_steps, *graph.runs]
+    flows = data_flow(graph.select("data-flow"))
+    ends = effect_calls(runs, effects).values()
     candidates = [
-        Evidence(backward_slice(calls, flows, effects), calls, experience.runs)
+        Evidence(backward_slice(graph, calls, flows, effects), calls, runs)
         for calls in sorted(ends, key=len, reverse=True)[: 4 * _MOST_SKILLS]
     ]
     kept = [each for each in candidates if _is_worth_keeping(each, min_support)]
@@ -28,8 +34,8 @@ def derive_skills(experience: Experience, effects: Effects, min_support: int) ->
     kept.sort(key=lambda each: (-each.weight, each.slots[-1].action))
     return [
         triple
-        for skill in describe_all(kept[:_MOST_SKILLS], experience)
-        for triple in skill_triples(_iri(experience.base, skill.observed), skill)
+        for skill in describe_all(kept[:_MOST_SKILLS], graph, runs)
+        for triple in skill_triples(_iri(graph.base, skill.observed), skill)
     ]
 
 

@@ -7,9 +7,8 @@ from typing import Any
 
 from aiobr_graph.model.runs import Trajectory, Transition
 from aiobr_graph.model.skills import ANY_ITEM
-from aiobr_graph.rules.compress.slices import Occasion, Slot
-from aiobr_graph.rules.compress.support import Evidence
-from aiobr_graph.text.names import mint
+from aiobr_graph.rules.compress.slices import EffectCall, Evidence, Slot
+from aiobr_graph.text.names import short, short_hash
 
 SAMPLE_SIZE = 16
 RECENT = 500
@@ -38,11 +37,11 @@ class Sample:
 def samples(evidence: Evidence, detail: Callable[[str], Trajectory]) -> list[Sample]:
     """Recent runs in which it worked, one a task before a second of any.
 
-    They are drawn by a hash of their IRI, so that a new run seldom changes the draw and Skills
+    They are drawn by a hash of their id, so that a new run seldom changes the draw and Skills
     share what is read.
     """
     firsts = {call.run.id: call for call in reversed(evidence.calls[-RECENT:])}
-    drawn = sorted(firsts.values(), key=lambda call: mint("", "", call.run.id))
+    drawn = sorted(firsts.values(), key=lambda call: short_hash(short(call.run.id)))
     leading = {call.run.id for call in {each.run.task: each for each in reversed(drawn)}.values()}
     chosen = sorted(drawn, key=lambda call: call.run.id not in leading)[:SAMPLE_SIZE]
     located = ((call.run, _locate(evidence.slots, call)) for call in chosen)
@@ -62,7 +61,7 @@ def walk(document: Any) -> Iterator[tuple[Path, Any]]:
                 queue += [((*path, ANY_ITEM), item) for item in node[:room]]
 
 
-def _locate(slots: Sequence[Slot], call: Occasion) -> tuple[tuple[int, ...], ...]:
+def _locate(slots: Sequence[Slot], call: EffectCall) -> tuple[tuple[int, ...], ...]:
     """For each slot, the last stretch of its calls on the way to this one. Empty if one lacks."""
     steps = call.run.steps
     done = (index for index, step in enumerate(steps) if step.done)

@@ -1,11 +1,17 @@
-"""The walk back from an effect to the steps that supply it, merged over runs."""
+"""The walk back from an effect to the steps that supply it, and the runs that took those steps."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cached_property
+from itertools import groupby, takewhile
 from typing import NamedTuple
 
-from aiobr_graph.model.experience import Row, RunOutline, StepOutline
+import networkx as nx
+
+from aiobr_graph.model.queries import Row
 from aiobr_graph.rules.compress.effects import Effects
+from aiobr_graph.rules.graph import Graph, RunRow, StepRow
 from aiobr_graph.text import programs
 
 MOST_STEPS = 8
@@ -18,9 +24,7 @@ _RECENT = 300
 _LOOK_BACK = 60
 _BROKEN = 8
 _ENOUGH = 10
-
-Flows = dict[str, dict[str, float]]
-"""For each action, the share of its calls that each other action supplied."""
+_HALF_LIFE = 1_000
 
 
 class Slot(NamedTuple):
@@ -36,31 +40,33 @@ class Slot(NamedTuple):
         return self.share >= 0.5
 
 
-class Occasion(NamedTuple):
+class EffectCall(NamedTuple):
     """A call of an effect that worked."""
 
-    run: RunOutline
+    run: RunRow
     at: int
 
-    def before(self) -> list[StepOutline]:
+    def before(self) -> list[StepRow]:
         earlier = self.run.steps[max(0, self.at - _LOOK_BACK) : self.at]
         return [step for step in earlier if step.done]
 
 
-def data_flow(rows: Iterable[Row]) -> Flows:
-    flows: Flows = defaultdict(dict)
+def data_flow(rows: Iterable[Row]) -> "nx.DiGraph[str]":
+    """An edge leads from an action to one that supplied a `share` of its calls."""
+    flows: nx.DiGraph[str] = nx.DiGraph()
     for row in rows:
-        flows[row["action"]][row["supplier"]] = row["supplied"] / row["calls"]
+        share = row["supplied"] / row["calls"]
+        flows.add_edge(row["action"], row["supplier"], share=share, weight=-math.log(share))
     return flows
 
 
-def occasions(runs: Sequence[RunOutline], effects: Effects) -> dict[str, list[Occasion]]:
+def effect_calls(runs: Sequence[RunRow], effects: Effects) -> dict[str, list[EffectCall]]:
     """The calls that a Skill could end in, oldest first. Where runs have no effect, the step that
     supplied the answer stands in.
     """
     broken = _broken(runs)
-    found: defaultdict[str, list[Occasion]] = defaultdict(list)
-    answers: defaultdict[str, list[Occasion]] = defaultdict(list)
+    found: defaultdict[str, list[EffectCall]] = defaultdict(list)
+    answers: defaultdict[str, list[EffectCall]] = defaultdict(list)
     callers: Counter[str] = Counter()
     for run in runs:
         done = {n: step for n, step in enumerate(run.steps) if step.done}
@@ -70,29 +76,29 @@ def occasions(runs: Sequence[RunOutline], effects: Effects) -> dict[str, list[Oc
             continue
         for index, step in done.items():
             if step.action in effects.actions:
-                found[step.action].append(Occasion(run, index))
+                found[step.action].append(EffectCall(run, index))
         if done and worked(run) and effects.actions.isdisjoint(actions):
             index = max(done, key=lambda n: ("answers" in done[n].signs, n))
             if _gives_answers(done[index]):
-                answers[done[index].action].append(Occasion(run, index))
+                answers[done[index].action].append(EffectCall(run, index))
     standing_in = {a: calls for a, calls in answers.items() if 2 * len(calls) > callers[a]}
     return standing_in | {action: _exemplary(calls) for action, calls in found.items()}
 
 
-def _exemplary(calls: list[Occasion]) -> list[Occasion]:
+def _exemplary(calls: list[EffectCall]) -> list[EffectCall]:
     """A run that failed still shows what a call needs, so it counts where few have succeeded."""
     good = [call for call in calls if worked(call.run)]
     return good if len(good) >= _ENOUGH else calls
 
 
-def worked(run: RunOutline) -> bool:
+def worked(run: RunRow) -> bool:
     """It succeeded or, with no outcome, did not end on a failed call."""
     if run.outcome == "unknown":
         return not run.steps or run.steps[-1].done
     return run.outcome == "success"
 
 
-def _broken(runs: Sequence[RunOutline]) -> set[str]:
+def _broken(runs: Sequence[RunRow]) -> set[str]:
     """The actions that used to work, and have failed for good in each of the last runs to try."""
     streaks: Counter[str] = Counter()
     tried: Counter[str] = Counter()
@@ -111,17 +117,19 @@ def is_streak(streak: int, failures: int, size: int) -> bool:
     return min(streak, size - failures) >= _BROKEN and usual**streak <= 1e-4
 
 
-def is_utility(step: StepOutline) -> bool:
+def is_utility(step: StepRow) -> bool:
     """A command that only moves files or text about, as in any job."""
     return "shell" in step.signs and programs.weight(step.action) < programs.OWN_WORK
 
 
-def _gives_answers(step: StepOutline) -> bool:
+def _gives_answers(step: StepRow) -> bool:
     """A bare program, such as `python`, runs whatever the agent has written."""
     return "shell" not in step.signs or (" " in step.action and not is_utility(step))
 
 
-def backward_slice(calls: Sequence[Occasion], flows: Flows, effects: Effects) -> list[Slot]:
+def backward_slice(
+    graph: Graph, calls: Sequence[EffectCall], flows: "nx.DiGraph[str]", effects: Effects
+) -> list[Slot]:
     """What supplies the effect, directly or in turn, and what nearly always comes before it."""
     calls = calls[-_RECENT:]
     last = calls[-1].run.steps[calls[-1].at]
@@ -131,7 +139,7 @@ def backward_slice(calls: Sequence[Occasion], flows: Flows, effects: Effects) ->
     share = {a: n / len(calls) for a, n in Counter(a for order in orders for a in order).items()}
     need = _suppliers(last.action, flows)
     # Where nothing is seen to flow, what agents do is all that there is to go by.
-    habit = _HABIT if need or last.arguments else _BARE_HABIT
+    habit = _HABIT if need or graph.arguments(last) else _BARE_HABIT
     kept = [
         action
         for action in share
@@ -147,16 +155,16 @@ def backward_slice(calls: Sequence[Occasion], flows: Flows, effects: Effects) ->
     return [*slots, Slot(last.trigger, last.action, 1.0, False)]
 
 
-def _suppliers(action: str, flows: Flows) -> dict[str, float]:
+def _suppliers(action: str, flows: "nx.DiGraph[str]") -> dict[str, float]:
     """The share of its calls that each action supplied, directly or along the likeliest chain."""
-    found = {a: s for a, s in flows.get(action, {}).items() if a != action and s >= _SUPPLIES}
-    waiting = list(found)
-    for other in waiting:
-        for further, then in flows.get(other, {}).items():
-            share = found[other] * then
-            if further != action and share >= _SUPPLIES_IN_TURN and share > found.get(further, 0):
-                found[further] = share
-                waiting.append(further)
+    if action not in flows:
+        return {}
+    direct = {a: edge["share"] for a, edge in flows[action].items() if edge["share"] >= _SUPPLIES}
+    # The weights are negative logarithms, so the shortest path is the likeliest chain.
+    furthest = 1e-9 - math.log(_SUPPLIES_IN_TURN)
+    distances = nx.single_source_dijkstra_path_length(flows, action, cutoff=furthest)
+    found = direct | {a: round(math.exp(-distance), 12) for a, distance in distances.items()}
+    del found[action]
     return found
 
 
@@ -170,16 +178,61 @@ def _in_order(actions: list[str], orders: list[list[str]]) -> list[str]:
     return sorted(actions, key=lambda b: sum(ahead[a, b] > ahead[b, a] for a in actions))
 
 
-def _required(
-    actions: list[str], share: dict[str, float], pasts: list[list[StepOutline]]
-) -> list[str]:
+def _required(actions: list[str], share: dict[str, float], pasts: list[list[StepRow]]) -> list[str]:
     """As many of these as nearly every call had before it, in this order."""
     while sum(follows(past, actions) for past in pasts) < _REQUIRED * len(pasts):
         actions.remove(min(actions, key=share.__getitem__))
     return actions
 
 
-def follows(steps: Iterable[StepOutline], actions: Sequence[str]) -> bool:
+def follows(steps: Iterable[StepRow], actions: Sequence[str]) -> bool:
     """Whether the steps have these actions in this order, whatever lies between."""
     remaining = (step.action for step in steps)
     return all(action in remaining for action in actions)
+
+
+class Evidence:
+    """A run counts if it made the required calls in order, whether or not they worked.
+
+    `calls` are the effect's calls that worked in such runs. Both lists are oldest first.
+    """
+
+    def __init__(
+        self, slots: Sequence[Slot], calls: Sequence[EffectCall], runs: Sequence[RunRow]
+    ) -> None:
+        self.slots = slots
+        self.required = [slot for slot in slots if not slot.optional]
+        actions = [slot.action for slot in self.required]
+        taking = [n for n, run in enumerate(runs) if follows(run.steps, actions)]
+        self.runs = [runs[n] for n in taking]
+        ids = {run.id for run in self.runs}
+        self.calls = [call for call in calls if call.run.id in ids]
+        done = {call.run.id for call in self.calls}
+        ages = (len(runs) - 1 - n for n in taking if runs[n].id in done and worked(runs[n]))
+        self.weight = round(sum(0.5 ** (age / _HALF_LIFE) for age in ages), 1) or 0.1
+
+    @cached_property
+    def outcomes(self) -> Counter[str]:
+        return Counter(run.outcome for run in self.runs)
+
+    def has_stopped_working(self) -> bool:
+        labelled = [run.outcome for run in reversed(self.runs) if run.outcome != "unknown"]
+        streak = len(list(takewhile("failure".__eq__, labelled)))
+        return is_streak(streak, self.outcomes["failure"], len(labelled))
+
+    def varying(self, graph: Graph, action: str) -> set[str]:
+        """The arguments that had two values or more, in any call of its runs that worked."""
+        steps = (s for run in self.runs for s in run.steps if s.action == action and s.done)
+        names = Counter(name for name, _ in {pair for s in steps for pair in graph.arguments(s)})
+        return {name for name, count in names.items() if count > 1}
+
+    def sequences(self) -> Counter[tuple[int, ...]]:
+        """The slots that runs took up to their first call of the effect, without repeats."""
+        place = {slot.action: n for n, slot in enumerate(self.slots)}
+        found: Counter[tuple[int, ...]] = Counter()
+        for run in self.runs:
+            taken = [place[s.action] for s in run.steps if s.done and s.action in place]
+            if len(place) - 1 in taken:
+                taken = taken[: taken.index(len(place) - 1) + 1]
+                found[tuple(slot for slot, _ in groupby(taken))] += 1
+        return found

@@ -34,6 +34,11 @@ def skill_triples(iri: str, learned: "Learned") -> list[Triple]:
         (skill, AKU.weight, terms.double(learned.weight)),
         *dict.fromkeys((skill, AKU.typicalGoal, terms.text(goal)) for goal in learned.goals),
         *((skill, PROV.wasDerivedFrom, terms.iri(run)) for run in learned.runs),
+        *(
+            (terms.iri(f"{iri}/deviation/{number}"), PROV.wasDerivedFrom, terms.iri(run))
+            for number, runs in enumerate(learned.departures, 1)
+            for run in runs
+        ),
     ]
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
 from typing import NamedTuple
-from urllib.parse import quote
 
 from aiobr_graph.model.guards import Guard
 from aiobr_graph.rdf.terms import (
@@ -21,10 +20,8 @@ from aiobr_graph.rdf.terms import (
     value_of,
 )
 from aiobr_graph.rules.link.call import Call
+from aiobr_graph.rules.link.facts import FACTS, argument_term, fact_terms
 
-FACTS = "urn:aiobr:call:"
-_CALL = "<urn:aiobr:call>"
-_ARGUMENTS = "urn:aiobr:argument:"
 _OF_THE_CALL_ALONE = ("given", "value", "form", "runs", "flag", "wrapped", "folder")
 
 
@@ -33,17 +30,19 @@ class GuardShape(NamedTuple):
     shape: tuple[Triple, ...]
 
 
-def call_triples(call: Call, facts: Sequence[str], goal: str | None) -> list[Triple]:
+def call_triples(
+    call: Call, facts: Sequence[str], goal: str | None, node: Term = "<urn:aiobr:call>"
+) -> list[Triple]:
     """Learned Guards read its trigger and its facts. The rest is for those that users write."""
     said = {AKU.aboutAction: call.action, f"<{FACTS}goal>": goal, f"<{FACTS}cue>": call.step.cue}
-    pairs = [(RDF.type, AKU.Call), (AKU.concerns, text(call.step.trigger)), *map(_fact, facts)]
+    pairs = [(RDF.type, AKU.Call), (AKU.concerns, text(call.step.trigger)), *map(fact_terms, facts)]
     pairs += [(predicate, text(value)) for predicate, value in said.items() if value]
     pairs += [
-        (f"<{_ARGUMENTS}{quote(each.path, safe='', errors='replace')}>", literal(each.value))
+        (argument_term(each.path), literal(each.value))
         for each in call.values
         if each.value is not None and not isinstance(each.value, list)
     ]
-    return [(_CALL, predicate, value) for predicate, value in dict.fromkeys(pairs)]
+    return [(node, predicate, value) for predicate, value in dict.fromkeys(pairs)]
 
 
 def shape_triples(
@@ -58,7 +57,7 @@ def shape_triples(
     yield node, getattr(SH, "not"), condition
     yield condition, RDF.type, SH.NodeShape
     tests = [((AKU.concerns, text(trigger)), True)] if trigger else []
-    tests += [(_fact(fact), held) for fact, held in clauses]
+    tests += [(fact_terms(fact), held) for fact, held in clauses]
     for number, ((path, value), held) in enumerate(tests, 1):
         part = f"<{guard}/condition/{number}>"
         yield condition, SH.property if held else getattr(SH, "not"), part
@@ -134,8 +133,3 @@ def reads_the_run(triples: Sequence[Triple]) -> bool:
     """Whether a shape's verdict may rest on more than the call itself."""
     terms = {o for _, p, o in triples if FACTS in o and p != SH.message}
     return not terms <= {f"<{FACTS}{kind}>" for kind in _OF_THE_CALL_ALONE}
-
-
-def _fact(fact: str) -> tuple[Term, Term]:
-    kind, _, subject = fact.partition(" ")
-    return f"<{FACTS}{kind}>", text(subject)

@@ -6,18 +6,21 @@ from heapq import nlargest
 from itertools import takewhile
 from typing import NamedTuple
 
-from aiobr_graph.model.experience import RunOutline
-from aiobr_graph.rules.guard.conditions import (
-    LEAST_FAILURES,
-    RETRYING,
-    Case,
-    Clause,
-    Condition,
-    Table,
-)
+from aiobr_graph.rules.graph import Graph, RunRow, StepRow
 from aiobr_graph.rules.statistics import fisher
 from aiobr_graph.text.identifiers import field_words
 
+# A call can lack these to its cost.
+_NEEDED = ("given ", "after ", "used ", "handled ", "field ")
+# These look like a mistake before anything is counted, so less evidence is needed to believe it.
+RETRYING = ("repeats ", "blamed ", "streak ")
+_SUSPECT = (
+    *RETRYING,
+    *("missing ", "unseen ", "unreturned ", "unknown ", "unmade "),
+    *("length ", "exceeds ", "outnumbers ", "apart ", "short ", "shared "),
+    *("uneven ", "labelled "),
+)
+LEAST_FAILURES = 3
 _PRECISION = 0.6
 _ALWAYS = 0.9
 _LEVEL = 0.05
@@ -29,19 +32,92 @@ _WINDOW = 20_000
 _CONTRADICTED = 0.01
 
 
+class Clause(NamedTuple):
+    """A fact that a call has, or lacks."""
+
+    fact: str
+    held: bool = True
+
+    @property
+    def suspect(self) -> bool:
+        return self.held and self.fact.startswith(_SUSPECT)
+
+
+class Condition(NamedTuple):
+    """With no `trigger` it is about every tool; with no clause, about every call of one."""
+
+    trigger: str | None
+    clauses: tuple[Clause, ...]
+
+    def met_by(self, case: "Case") -> bool:
+        return self.trigger in (None, case.step.trigger) and all(
+            (fact in case.facts) == held for fact, held in self.clauses
+        )
+
+
+class Case(NamedTuple):
+    """A call, what was known before it, and whether it went badly."""
+
+    run: RunRow
+    step: StepRow
+    facts: Sequence[str]
+    bad: bool
+
+
+class Table:
+    """Cases as the bits of an integer, so that a condition is counted with one `&`."""
+
+    def __init__(self, cases: Sequence[Case]) -> None:
+        self.cases = cases
+        self.everything = (1 << len(cases)) - 1
+        self.bad = self.mask([n for n, case in enumerate(cases) if case.bad])
+        places = defaultdict(list)
+        for place, case in enumerate(cases):
+            for fact in case.facts:
+                places[fact].append(place)
+        good = len(cases) - self.bad.bit_count()
+        clauses: dict[Clause, int] = {}
+        for fact in sorted(fact for fact in places if len(places[fact]) >= LEAST_FAILURES):
+            clauses[Clause(fact)] = having = self.mask(places[fact])
+            if fact.startswith(_NEEDED) and 2 * (having & ~self.bad).bit_count() >= good:
+                clauses[Clause(fact, held=False)] = self.everything & ~having
+        self.tested = Counter(clause.suspect for clause in clauses)
+        self.clauses = {
+            clause: mask
+            for clause, mask in clauses.items()
+            if (mask & self.bad).bit_count() >= LEAST_FAILURES and mask != self.everything
+        }
+
+    def mask(self, places: list[int]) -> int:
+        bits = bytearray(len(self.cases) // 8 + 1)
+        for place in places:
+            bits[place >> 3] |= 1 << (place & 7)
+        return int.from_bytes(bits, "little")
+
+    def among(self, mask: int) -> Iterator[Case]:
+        return (self.cases[n] for n, bit in enumerate(reversed(f"{mask:b}")) if bit == "1")
+
+    def split(self, mask: int) -> tuple[int, int]:
+        """How many of these went badly, and how many there are."""
+        return (mask & self.bad).bit_count(), mask.bit_count()
+
+
 class Candidate(NamedTuple):
     clauses: tuple[Clause, ...]
     mask: int
 
 
-def error_conditions(runs: Sequence[RunOutline]) -> list[Condition]:
-    """Conditions are found among the newest calls. Whoever states one counts all."""
-    cases = [
-        Case(run, step, step.failed)
-        for run in runs
+def error_cases(graph: Graph) -> list[Case]:
+    return [
+        Case(run, step, graph.facts[step.id], step.failed)
+        for run in graph.runs
         for step in run.steps
         if step.status in ("ok", "error")
     ]
+
+
+def error_conditions(cases: Sequence[Case]) -> list[Condition]:
+    """Conditions are found among the newest calls. Whoever states one counts all."""
     by_tool = defaultdict(list)
     for case in cases:
         by_tool[case.step.trigger].append(case)
@@ -53,7 +129,7 @@ def error_conditions(runs: Sequence[RunOutline]) -> list[Condition]:
         if _always_fails(table, cases[-_WINDOW:]):
             found.append(Condition(trigger, ()))
             continue
-        known = [n for n, c in enumerate(table.cases) if any(g.met_by(c.step) for g in general)]
+        known = [n for n, c in enumerate(table.cases) if any(g.met_by(c) for g in general)]
         picked = cover(table, table.everything & ~table.mask(known), _holds)
         found += [Condition(trigger, each.clauses) for each in picked]
     return found
@@ -171,7 +247,7 @@ def _about_any_tool(by_tool: dict[str, list[Case]]) -> list[Condition]:
     meeting: defaultdict[str, list[Case]] = defaultdict(list)
     for cases in by_tool.values():
         for case in cases[-_WINDOW:]:
-            for fact in case.step.facts:
+            for fact in case.facts:
                 if Clause(fact).suspect:
                     meeting[fact].append(case)
     shared = {f: met for f, met in meeting.items() if len({c.step.trigger for c in met}) > 1}
@@ -196,7 +272,7 @@ def _about_any_tool(by_tool: dict[str, list[Case]]) -> list[Condition]:
 
 def _is_plain(case: Case, fact: str) -> bool:
     """A call to compare with: it lacks the fact, and is no retry that another Guard is about."""
-    return not any(each == fact or each.startswith(RETRYING) for each in case.step.facts)
+    return not any(each == fact or each.startswith(RETRYING) for each in case.facts)
 
 
 def _stands_out(met: tuple[int, int], rest: tuple[int, int], tested: float) -> bool:

@@ -3,10 +3,17 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from aiobr_graph.model.experience import RunOutline
 from aiobr_graph.rules.compress.effects import Effects
-from aiobr_graph.rules.guard.conditions import Case, Condition, Table
-from aiobr_graph.rules.guard.mining import Candidate, comparisons, contradicted, cover
+from aiobr_graph.rules.graph import Graph, RunRow
+from aiobr_graph.rules.guard.mining import (
+    Candidate,
+    Case,
+    Condition,
+    Table,
+    comparisons,
+    contradicted,
+    cover,
+)
 from aiobr_graph.rules.statistics import fisher, stratified_p_value
 
 _PRECISION = 0.95
@@ -20,17 +27,25 @@ _ABOUT = (
 )
 
 
-def outcome_conditions(runs: Sequence[RunOutline], effects: Effects) -> list[Condition]:
-    attempts: defaultdict[str, list[RunOutline]] = defaultdict(list)
-    by_tool = defaultdict(list)
-    for run in runs:
+def outcome_cases(graph: Graph) -> list[Case]:
+    return [
+        Case(run, step, graph.facts[step.id], run.outcome == "failure")
+        for run in graph.runs
+        for step in run.steps
+        if step.status == "ok" and run.outcome != "unknown"
+    ]
+
+
+def outcome_conditions(graph: Graph, cases: Sequence[Case], effects: Effects) -> list[Condition]:
+    attempts: defaultdict[str, list[RunRow]] = defaultdict(list)
+    for run in graph.runs:
         if run.outcome != "unknown":
             attempts[run.task].append(run)
-            for step in run.steps:
-                if step.status == "ok" and step.action in effects.actions:
-                    facts = [fact for fact in step.facts if fact.startswith(_ABOUT)]
-                    case = Case(run, step._replace(facts=facts), run.outcome == "failure")
-                    by_tool[step.trigger].append(case)
+    by_tool = defaultdict(list)
+    for case in cases:
+        if case.step.action in effects.actions:
+            facts = [fact for fact in case.facts if fact.startswith(_ABOUT)]
+            by_tool[case.step.trigger].append(case._replace(facts=facts))
 
     def holds(table: Table, candidate: Candidate, left: int) -> bool:
         met = list(table.among(candidate.mask))
@@ -42,7 +57,7 @@ def outcome_conditions(runs: Sequence[RunOutline], effects: Effects) -> list[Con
             return False
         return _within_tasks(met, attempts) * comparisons(table, candidate.clauses) <= _LEVEL
 
-    tables = {trigger: Table(cases[-_WINDOW:]) for trigger, cases in sorted(by_tool.items())}
+    tables = {trigger: Table(own[-_WINDOW:]) for trigger, own in sorted(by_tool.items())}
     return [
         Condition(trigger, each.clauses)
         for trigger, table in tables.items()
@@ -50,7 +65,7 @@ def outcome_conditions(runs: Sequence[RunOutline], effects: Effects) -> list[Con
     ]
 
 
-def _within_tasks(met: Sequence[Case], attempts: dict[str, list[RunOutline]]) -> float:
+def _within_tasks(met: Sequence[Case], attempts: dict[str, list[RunRow]]) -> float:
     """The p-value against attempts at the same tasks that made no such call."""
     meeting = {case.run.id for case in met}
     runs = [run for task in sorted({case.run.task for case in met}) for run in attempts[task]]

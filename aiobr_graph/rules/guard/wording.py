@@ -7,7 +7,7 @@ from aiobr_graph.text.identifiers import sample_of
 from aiobr_graph.text.phrasing import code, counted
 
 _LENGTH = 80
-_ERROR_LENGTH = 120
+_ERROR_LENGTH = 130
 # For each kind of fact: how its subject is spelt, then the words for having it and for lacking it.
 _FACTS: dict[str, tuple[str, ...]] = {
     "repeats": ("", "that repeats a failed one unchanged"),
@@ -50,28 +50,25 @@ _FACTS: dict[str, tuple[str, ...]] = {
 }
 
 
-def guard_sentence(
-    kind: str,
-    trigger: str | None,
-    clauses: Sequence[tuple[str, bool]],
-    counts: tuple[int, int, int],
-    error: str | None,
-) -> str:
-    """`counts` are the failures, the cases that met the condition, and the tasks."""
-    failures, cases, tasks = counts
+def condition_in_words(trigger: str | None, clauses: Sequence[tuple[str, bool]]) -> str:
     words = " and ".join(_clause(*each) for each in sorted(clauses, key=lambda c: not c[1]))
     words = re.sub(
         r"^(?:with|on) a (`[^`]*`) (.*) and (?:with|on) a \1 ", r"with a \1 \2 and ", words
     )
     words = re.sub(r"\ba (?=`[aeio])", "an ", words)
-    call = f"{code(trigger, _LENGTH) if trigger else 'A call'} {words}".strip()
+    return f"{code(trigger, _LENGTH) if trigger else 'A call'} {words}".strip()
+
+
+def guard_sentence(kind: str, call: str, counts: tuple[int, int, int], error: str | None) -> str:
+    """`counts` are the failures, the cases that met the condition, and the tasks."""
+    failures, cases, tasks = counts
     if not failures:
         return f"{call} is refused, by a Guard that was approved on earlier runs."
     if kind == "outcome":
-        record = f"{failures} of the {cases} runs that made such a call failed"
+        record = f"{failures:,} of the {cases:,} runs that made such a call failed"
         return f"{call} works, but {record}, in {counted(tasks, 'task')}."
     how = f", mostly with {code(error, _ERROR_LENGTH)}" if error else ""
-    return f"{call} failed {failures} of {cases} times, in {counted(tasks, 'task')}{how}."
+    return f"{call} failed {failures:,} of {cases:,} times, in {counted(tasks, 'task')}{how}."
 
 
 def _clause(fact: str, held: bool) -> str:

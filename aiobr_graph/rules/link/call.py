@@ -23,6 +23,9 @@ _FEW_LINES = 4
 _COMMENTS = frozenset({"description", "explanation", "justification", "thought", "timeout"})
 _EXIT_CODE = re.compile(r"(?:<returncode>|exit(?:ed with)? code:? )(\d+)", re.IGNORECASE)
 
+Digests = tuple[tuple[str, int], ...]
+"""The name of each argument of a call, with a number that stands for its value."""
+
 
 class Value(NamedTuple):
     """A scalar or a list in the arguments. `path` is dotted, and `holder` has it in a field."""
@@ -40,9 +43,6 @@ class Call:
     def __init__(self, step: Step) -> None:
         self.step = step
         self.script = shell.script_of(step.trigger, step.arguments)
-        self.commands = shell.commands(self.script) if self.script else ()
-        self.main = shell.main_command(self.commands)
-        self.action = self.main.action if self.main else step.trigger
         # Other writers of the protocol give no status: a step that names no error was done.
         self.status = step.status or ("ok" if step.error is None else "error")
         given = step.arguments
@@ -58,6 +58,18 @@ class Call:
         return cls(replace(step, arguments=as_json(step.arguments)))
 
     @cached_property
+    def commands(self) -> tuple[shell.Command, ...]:
+        return shell.commands(self.script) if self.script else ()
+
+    @cached_property
+    def main(self) -> shell.Command | None:
+        return shell.main_command(self.commands)
+
+    @cached_property
+    def action(self) -> str:
+        return self.main.action if self.main else self.step.trigger
+
+    @cached_property
     def scalars(self) -> list[str]:
         """The arguments that could be ids, as text."""
         return [str(value) for value in self.arguments.values() if isinstance(value, str | int)]
@@ -70,13 +82,20 @@ class Call:
             for name, value in sorted(self.arguments.items())
         }
 
-    def comparable(self) -> tuple[tuple[str, int], ...]:
+    @cached_property
+    def comparable(self) -> Digests:
         """The digests, with 0 for prose and scripts, which two attempts never word alike."""
         free = {n for n, v in self.arguments.items() if isinstance(v, str) and _is_prose(v)}
         return tuple(
             (name, 0 if name in free or self.script is not None else digest)
             for name, digest in self.digests.items()
         )
+
+    @property
+    def is_prose(self) -> bool:
+        """Whether it takes only free text, such as a summary or a note to oneself."""
+        free = bool(self.comparable) and not any(digest for _, digest in self.comparable)
+        return free and self.script is None
 
     @cached_property
     def identity(self) -> tuple[Any, ...]:

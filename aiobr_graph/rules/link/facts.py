@@ -7,9 +7,12 @@ import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import combinations, islice, product
 from typing import Any
+from urllib.parse import quote
 
+from aiobr_graph.rdf.terms import Term, text
 from aiobr_graph.rules.link.call import Call, Value, is_number, is_particular, names_in
 from aiobr_graph.rules.link.knowledge import Knowledge, places_of
 from aiobr_graph.text import programs
@@ -20,6 +23,10 @@ from aiobr_graph.text.identifiers import (
     names_a_category,
     shape,
 )
+from aiobr_graph.text.names import LINK_PREFIXES
+
+FACTS = LINK_PREFIXES["call"]
+ARGUMENTS = LINK_PREFIXES["arg"]
 
 _CATEGORY = re.compile(r"[a-z][a-z_-]{0,23}")
 # Elsewhere a capital or a space may be part of someone's name. Not so in a field like `status`.
@@ -38,6 +45,18 @@ def facts_of(call: Call, known: Knowledge) -> list[str]:
     if len(known.streaks[call.action]) >= 2:
         facts.add("streak 2")
     return sorted(facts)
+
+
+@lru_cache(maxsize=4096)
+def fact_terms(fact: str) -> tuple[Term, Term]:
+    """Its property and its value, the same on a call that is about to run and on a past step."""
+    kind, _, subject = fact.partition(" ")
+    return f"<{FACTS}{kind}>", text(subject)
+
+
+@lru_cache(maxsize=4096)
+def argument_term(path: str, namespace: str = ARGUMENTS) -> Term:
+    return f"<{namespace}{quote(path, safe='', errors='replace')}>"
 
 
 def _of_values(call: Call, known: Knowledge) -> Iterator[str]:
@@ -91,7 +110,8 @@ def _of_name(each: Value, known: Knowledge) -> Iterator[str]:
     if is_particular(names[-1]):
         users = known.used.get(names[-1], set())
         yield from (f"used {field} by {action}" for action in users)
-        yield from [f"handled {field}"] * (not users.isdisjoint(known.actions))
+        if not users.isdisjoint(known.actions):
+            yield f"handled {field}"
 
 
 def _of_thing(reference: Value, fields: dict[str, Any]) -> Iterator[str]:
@@ -100,7 +120,8 @@ def _of_thing(reference: Value, fields: dict[str, Any]) -> Iterator[str]:
         name, given = f"{reference.field}'s {key}", reference.holder.get(key, field)
         if _is_category(key, field):
             yield f"field {name} = {_spelt(field)}"
-            yield from [f"differs {key} from {name}"] * (given != field)
+            if given != field:
+                yield f"differs {key} from {name}"
         elif is_number(field):
             yield from (f"below {name} < {limit}" for limit in _THRESHOLDS if field < limit)
             for other, amount in reference.holder.items():
@@ -131,7 +152,8 @@ def _of_amounts(
     for (path, amount), ((within, name), total) in product((+paid).items(), totals.items()):
         others = [k for k in sizes if k in call.arguments and k not in (within, path.split(".")[0])]
         if not path.startswith(f"{within}."):
-            yield from [f"short {path} < {name}"] * (not others and amount < total)
+            if not others and amount < total:
+                yield f"short {path} < {name}"
             short = (other for other in others if amount < total * sizes[other])
             yield from (f"shared {path} < {name} times {other}" for other in short)
 

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 from aiobr_graph.rules.link.call import ID_FIELDS, Call, keyed_id, names_in
@@ -56,9 +57,9 @@ class Knowledge:
             paths = re.findall(r"(?<![\w/])/[\w./-]*\w", text[:_READ])[:_MOST_PATHS]
             self.places.update(places_of("ls", paths, ()))
 
-    def suppliers(self, call: Call) -> list[int]:
-        """For each name in the arguments, the first and the latest step that gave it."""
-        found = (self.holders[name] for name in call.names if name in self.holders)
+    def suppliers(self, names: Iterable[str]) -> list[int]:
+        """For each of these names, the first and the latest step that gave it."""
+        found = (self.holders[name] for name in names if name in self.holders)
         return sorted({step for steps in found for step in (steps[0], steps[-1])})
 
     def take(self, call: Call, result: Any) -> None:

@@ -7,7 +7,6 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from aiobr_graph.model.experience import StepOutline
 from aiobr_graph.model.json_values import as_text
 from aiobr_graph.rules.link.call import Call, is_number, names_in
 from aiobr_graph.rules.link.knowledge import Knowledge
@@ -42,22 +41,13 @@ def retried(call: Call, waiting: Sequence[tuple[int, Call]]) -> int | None:
     return None
 
 
-def mended(steps: Sequence[StepOutline], index: int) -> StepOutline | None:
-    """The retry that worked, in the chain of retries that begins at this failed step."""
-    while retry := retry_of(steps, index):
-        index, step = retry
-        if not step.failed:
-            return step if has_mended(step) else None
-    return None
-
-
-def retry_of(steps: Sequence[StepOutline], index: int) -> tuple[int, StepOutline] | None:
-    later = enumerate(steps[index + 1 : index + 1 + WINDOW], index + 1)
-    return next(((n, step) for n, step in later if step.retries == index), None)
-
-
-def has_mended(retry: StepOutline) -> bool:
-    return retry.status == "ok" and "hidden" not in retry.changes
+def result_of(failed: Call, retry: Call, changes: Sequence[str]) -> str:
+    """The value of `aku:retryResult`."""
+    if retry.status == "ok":
+        return "hidden" if "hidden" in changes else "worked"
+    if retry.status == "error":
+        return "same error" if retry.error_kind == failed.error_kind else "other error"
+    return "unknown"
 
 
 def subjects(statements: Iterable[str], kind: str) -> list[str]:
@@ -82,7 +72,9 @@ def changes(failed: Call, between: Sequence[Call], call: Call, known: Knowledge)
     """`hidden` marks a retry that reports no failure and yet mended nothing."""
     done = [step for step in between if step.status == "ok"]
     if failed.script is not None and call.script is not None:
-        found = {*_of_script(failed, call, done), *["hidden"] * _hides(failed, call)}
+        found = set(_of_script(failed, call, done))
+        if _hides(failed, call):
+            found.add("hidden")
         found.update(f"between {step.action}" for step in done if step.script is None)
     else:
         heard = "\n".join((each.step.cue or "")[:_READ] for each in (*between, call))
@@ -187,7 +179,8 @@ def _of_script(failed: Call, call: Call, between: Sequence[Call]) -> Iterator[st
         yield f"{kind if known else 'with'} {subject}"
     yield from (f"un{kind} {subject}" for kind, subject in before.keys() - after.keys())
     for kind, subject in earlier.keys() - before.keys():
-        yield from [f"{'with' if kind == 'flag' else kind} {subject}"] * (kind in ("run", "flag"))
+        if kind in ("run", "flag"):
+            yield f"{'with' if kind == 'flag' else kind} {subject}"
     if before == after and failed.identity != call.identity:
         bare = [re.sub(r"""['"\\]""", "", each.script or "") for each in (failed, call)]
         yield "quote" if bare[0] == bare[1] else "reword"

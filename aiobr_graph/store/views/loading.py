@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 from pyoxigraph import NamedNode, RdfFormat, Store, parse
 
-from aiobr_graph.store.journal.entries import Entry
+from aiobr_graph.rdf.terms import Triple
+from aiobr_graph.store.journal.entries import Entry, encode_payload
 
 _BATCH_BYTES = 48 * 2**20
 # The bulk loader writes table files of its own, which is only worth it for many quads.
@@ -23,6 +24,12 @@ def apply_entries(store: Store, entries: Iterable[Entry]) -> int:
             applied = total
     batch.flush()
     return total
+
+
+def apply_triples(store: Store, graph: str, removed: list[Triple], added: list[Triple]) -> None:
+    """Change a graph as an entry would, though the journal holds no such entry."""
+    payload = encode_payload(removed, added)
+    apply_entries(store, [Entry(0, "derive", graph, graph, 0, "", "", "", None, payload)])
 
 
 class _Batch:

@@ -42,6 +42,8 @@ class _Replica:
         self.seq = 0
         self.hash = ""
         self.unpublished = 0
+        self.derived_until = 0
+        self.has_own_triples = False
         self.filter: ScopeFilter | None = None
 
     def discard(self) -> None:
@@ -56,8 +58,9 @@ class View:
     """Opens on first use, applies the journal's tail before each read, and mends itself.
 
     With `as_of`, it holds the recorded facts and the lessons up to that version. With `without`,
-    it leaves out those graphs, and with `scopes` the memories and runs of all others. A view
-    that lacks anything is never published as a checkpoint.
+    it leaves out those graphs, and with `scopes` the memories and runs of all others. `derive`
+    may add triples of its own for the entries between two positions, and says whether it did. A
+    view that differs from the journal in any of these ways is never published as a checkpoint.
     """
 
     def __init__(
@@ -67,7 +70,9 @@ class View:
         as_of: int | None = None,
         without: Iterable[str] = (),
         scopes: Collection[str] | None = None,
+        derive: Callable[[Store, int, int], bool] | None = None,
     ) -> None:
+        self._derive = derive
         self._journal = journal
         self.as_of = as_of
         self._without = frozenset(without)
@@ -103,7 +108,7 @@ class View:
     def describe(self, subjects: Iterable[Term], *, without: Collection[str]) -> list[Triple]:
         """The triples about these nodes, in every graph but those named."""
 
-        def read(store: Store, head: Head) -> list[Triple]:
+        def read(store: Store) -> list[Triple]:
             return stored_triples(
                 quad
                 for subject in subjects
@@ -111,8 +116,12 @@ class View:
                 if str(quad.graph_name)[1:-1] not in without
             )
 
-        triples: list[Triple] = self._mending(read)
-        return triples
+        return self.read(read)
+
+    def read(self, look: Callable[[Store], T]) -> T:
+        """What `look` finds in the store. It must let no iterator escape."""
+        found: T = self._mending(lambda store, head: look(store))
+        return found
 
     def _mending(
         self,
@@ -177,7 +186,7 @@ class View:
         replica = self._replica
         replica.discard()
         replica.generation, replica.seq, replica.hash = head.generation, 0, ""
-        replica.unpublished = 0
+        replica.unpublished, replica.derived_until, replica.has_own_triples = 0, 0, False
         replica.filter = None if self._scopes is None else ScopeFilter(self._journal, self._scopes)
         if in_memory or _threads_lost:
             replica.store = Store()
@@ -198,12 +207,13 @@ class View:
     def _apply_tail(self, head: Head) -> bool:
         replica = self._replica
         assert replica.store is not None
-        skipped = False
+        skipped, until = False, head.seq
 
         def wanted() -> Iterator[Entry]:
-            nonlocal skipped
+            nonlocal skipped, until
             for entry in self._journal.entries(after=replica.seq, until=head.seq):
                 if self.as_of is not None and entry.clock > self.as_of:
+                    until = entry.seq - 1
                     return
                 skipped |= entry.payload is None
                 if self._holds(head.base, entry.graph):
@@ -213,6 +223,9 @@ class View:
             replica.filter.hide_runs(replica.store)
         entries = filter(replica.filter.admits, wanted()) if replica.filter else wanted()
         replica.unpublished += apply_entries(replica.store, entries)
+        if self._derive and until > replica.derived_until:
+            replica.has_own_triples |= self._derive(replica.store, replica.derived_until, until)
+            replica.derived_until = until
         if replica.filter:
             replica.filter.clear_derived(replica.store)
         replica.seq, replica.hash = head.seq, head.hash
@@ -221,6 +234,7 @@ class View:
         whole = (
             self.as_of is None
             and not self._without
+            and not replica.has_own_triples
             and not (replica.filter and replica.filter.hidden)
         )
         if whole and replica.unpublished >= CHECKPOINT_BYTES:

@@ -62,6 +62,7 @@ class ScopeFilter:
         self._clear(store, graphs.OBSERVE, AKU.currentAt, AKU.Observation)
         if self._runs:
             self._clear(store, graphs.LINK, AKU.action, AKU.Transition)
+            self._clear(store, graphs.LINK, AKU.taskKey, AKU.Trajectory)
 
     def _clear(self, store: Store, name: str, mark: Term, kind: Term) -> None:
         """Delete what a derived graph says of each node with the `mark` that is not in view."""

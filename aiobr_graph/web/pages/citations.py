@@ -9,7 +9,7 @@ from starlette.requests import Request
 
 from aiobr_graph.ledger import Ledger
 from aiobr_graph.model.errors import NotFoundError
-from aiobr_graph.model.experience import Row
+from aiobr_graph.model.queries import Row
 from aiobr_graph.model.runs import RunSummary, Trajectory, Transition
 from aiobr_graph.web.paging import Page, page_of
 from aiobr_graph.web.querying import ledger_of

@@ -1,6 +1,5 @@
 """The Guards, and one with the calls that met its condition."""
 
-from pyoxigraph import NamedNode
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -34,9 +33,10 @@ def find(ledger: Ledger, iri: str) -> Guard | None:
 
 
 def detail(request: Request, world: World, guard: Guard) -> Response:
-    rows = ledger_of(request).query("@guard-calls", params={"guard": NamedNode(guard.id)})
+    ledger = ledger_of(request)
+    guard = ledger.guard(guard)
     failed = set(guard.evidence)
-    calls = sorted((row["step"] for row in rows), key=lambda step: step not in failed)
+    calls = sorted(ledger.calls_met(guard), key=lambda step: step not in failed)
     return render(
         "guard.html", request=request, world=world, guard=guard, calls=steps_page(request, calls)
     )

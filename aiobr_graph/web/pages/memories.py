@@ -17,7 +17,6 @@ from aiobr_graph.model.recollections import SKILL
 from aiobr_graph.model.settings import Settings
 from aiobr_graph.text.names import expand, short
 from aiobr_graph.web.decay_curves import curve_of
-from aiobr_graph.web.figures import Figures
 from aiobr_graph.web.pages.citations import runs_page, steps_in, steps_page
 from aiobr_graph.web.paging import Page, page_of, query_page
 from aiobr_graph.web.querying import ledger_of
@@ -100,7 +99,7 @@ def detail(request: Request, world: World, memory: Observation) -> Response:
         curve=curve_of(memory, world.world_version) if in_graph else None,
         successor=_successor(ledger, memory),
         fix=fix,
-        figures=Figures(ledger),
+        claim=ledger.claim(memory.id) if fix else None,
         retries=retries,
         steps=steps_page(request, steps) if steps else None,
         runs=None if steps else runs_page(request, runs),

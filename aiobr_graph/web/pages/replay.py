@@ -11,10 +11,10 @@ from starlette.responses import PlainTextResponse, Response
 
 from aiobr_graph.ledger import Ledger
 from aiobr_graph.model.errors import NotFoundError
-from aiobr_graph.model.experience import Row
 from aiobr_graph.model.json_values import delta_from_result
 from aiobr_graph.model.ledgers import World
 from aiobr_graph.model.projections import STOP, Comparison
+from aiobr_graph.model.queries import Row
 from aiobr_graph.model.runs import Trajectory, Transition
 from aiobr_graph.text.names import short
 from aiobr_graph.text.verbs import verb

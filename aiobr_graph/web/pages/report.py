@@ -3,8 +3,6 @@
 from starlette.requests import Request
 from starlette.responses import Response
 
-from aiobr_graph.report.reports import kept_report
-from aiobr_graph.web.figures import Figures
 from aiobr_graph.web.paging import page_of
 from aiobr_graph.web.querying import ledger_of
 from aiobr_graph.web.rendering import render
@@ -14,13 +12,12 @@ _ERRORS_A_PAGE = 50
 
 def page(request: Request) -> Response:
     ledger = ledger_of(request)
-    report = kept_report(ledger)
+    report = ledger.report(learn=False)
     return render(
         "report.html",
         request=request,
         world=ledger.world(),
         report=report,
-        figures=Figures(ledger),
         tools=ledger.query("@failing-tools") if report.totals.errors else [],
     )
 

@@ -5,7 +5,6 @@ from starlette.responses import Response
 
 from aiobr_graph.model.ledgers import World
 from aiobr_graph.model.skills import Skill
-from aiobr_graph.web.figures import Figures
 from aiobr_graph.web.flow_diagram import flow_of
 from aiobr_graph.web.pages.citations import runs_page
 from aiobr_graph.web.paging import page_of
@@ -27,7 +26,6 @@ def detail(request: Request, world: World, skill: Skill) -> Response:
         request=request,
         world=world,
         skill=skill,
-        figures=Figures(ledger_of(request)),
         flow=flow_of(skill.observed),
         evidence=runs_page(request, skill.evidence),
     )

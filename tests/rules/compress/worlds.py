@@ -6,7 +6,7 @@ from aiobr_graph.model.runs import Step
 from aiobr_graph.rules.compress.effects import find_effects
 from aiobr_graph.rules.compress.rule import derive_skills
 from aiobr_graph.skills.stored import read_skills
-from tests.rules.worlds import BASE, experience, record, run
+from tests.rules.worlds import BASE, graph_of, record, run
 
 __all__ = ["BASE", "NAMES", "derive", "jammed", "learn", "record", "refund", "run"]
 
@@ -43,8 +43,8 @@ def jammed(one, error):
 
 
 def derive(runs, min_support=3, reads=None):
-    known = experience(runs, reads)
-    return derive_skills(known, find_effects(known.runs), min_support)
+    known = graph_of(runs, reads)
+    return derive_skills(known, find_effects(known), min_support)
 
 
 def learn(runs, **options):

@@ -7,7 +7,7 @@ from aiobr_graph.model.runs import Step
 from aiobr_graph.rules.compress.effects import find_effects
 from aiobr_graph.rules.guard.mining import error_conditions
 from aiobr_graph.rules.guard.outcomes import outcome_conditions
-from tests.rules.worlds import experience, run, sh
+from tests.rules.worlds import graph_of, run, sh
 
 
 def payments(count, mistake, *, seed=0, enforced=True):
@@ -30,7 +30,7 @@ def made_up(card, given):
 
 
 def found(runs):
-    conditions = error_conditions(experience(list(runs)).runs)
+    conditions = error_conditions(graph_of(list(runs)).runs)
     return [
         (each.trigger, *(("" if held else "no ") + f for f, held in each.clauses))
         for each in conditions
@@ -145,6 +145,6 @@ def test_a_guard_about_outcomes_must_hold_among_attempts_at_one_task(hard_tasks)
         ]
         return run(steps, not (basic and (cancels or hard_tasks)), task=str(task))
 
-    runs = experience([attempt(task, trial) for task in range(16) for trial in range(4)]).runs
+    runs = graph_of([attempt(task, trial) for task in range(16) for trial in range(4)]).runs
     conditions = outcome_conditions(runs, find_effects(runs))
     assert [c.clauses[0].fact for c in conditions] == ["field id's fare = basic"] * (not hard_tasks)

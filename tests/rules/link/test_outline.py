@@ -1,11 +1,11 @@
 import pytest
 
 from aiobr_graph.model.runs import Step
-from tests.rules.worlds import experience, run, sh
+from tests.rules.worlds import graph_of, run, sh
 
 
 def linked(*steps, goal=""):
-    return experience([run(steps, goal=goal)]).runs[0].steps
+    return graph_of([run(steps, goal=goal)]).runs[0].steps
 
 
 def test_a_step_is_informed_by_the_first_and_the_latest_result_that_held_its_ids():

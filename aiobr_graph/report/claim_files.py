@@ -1,0 +1,161 @@
+"""A claim's file: a SELECT whose rows are the evidence, under a header of figures and sentences."""
+
+import re
+from dataclasses import dataclass, field
+from textwrap import indent
+from typing import NamedTuple
+
+from aiobr_graph.model.errors import QueryError
+from aiobr_graph.rdf.sparql.query_forms import QUERY_PREFIXES, TOKEN, names_its_dataset, query_form
+from aiobr_graph.rdf.terms import text as quoted
+
+_HEADER = re.compile(
+    r"#\s*(section|each|rank|figure|say|detail|brief)(?:\s+(if\s.*?|[\w-]+))?\s*:\s*(.*?)\s*"
+)
+_FIGURE = re.compile(r"(count|sum)\s+[?$](\w+)(?:\s+by\s+[?$](\w+))?(?:\s+if\s+(.+))?", re.I)
+_TEST = re.compile(r"[?$]?(\w+)(?:\s*([=>])\s*(.+))?")
+_NUMBER = re.compile(r"\d+(\.\d+)?")
+
+
+class Test(NamedTuple):
+    """With no `operator`: that a variable is bound and not false, or a figure is not zero."""
+
+    name: str
+    operator: str | None
+    value: str | None
+
+
+class Measure(NamedTuple):
+    """A figure: the `count` or `sum` of a variable, over the rows that pass the tests.
+
+    With `by`, there is one for each value of that other variable.
+    """
+
+    function: str
+    variable: str
+    by: str | None
+    tests: tuple[Test, ...]
+
+
+class Line(NamedTuple):
+    tests: tuple[Test, ...]
+    template: str
+
+
+@dataclass
+class ClaimFile:
+    """`lines` has the sentences of each sort: `say`, `detail` and `brief`."""
+
+    name: str
+    query: str
+    section: str = ""
+    each: tuple[str, ...] = ()
+    rank: tuple[str, ...] = ()
+    figures: dict[str, Measure] = field(default_factory=dict)
+    lines: dict[str, list[Line]] = field(
+        default_factory=lambda: {"say": [], "detail": [], "brief": []}
+    )
+
+
+def parse(name: str, text: str) -> ClaimFile:
+    file = ClaimFile(name, text)
+    for number, line in enumerate(text.splitlines(), 1):
+        if header := _HEADER.fullmatch(line.strip()):
+            try:
+                _take(file, *header.groups(""))
+            except QueryError as error:
+                raise QueryError(f"line {number}: {error}") from None
+    return file
+
+
+def _take(file: ClaimFile, keyword: str, qualifier: str, value: str) -> None:
+    if keyword == "figure":
+        figure = _FIGURE.fullmatch(value)
+        if not (figure and qualifier.isidentifier()) or qualifier in file.figures:
+            raise QueryError("a figure has a name of its own, then `count ?name` or `sum ?name`")
+        tests = _tests(figure[4] or "")
+        file.figures[qualifier] = Measure(figure[1].lower(), figure[2], figure[3], tests)
+    elif qualifier and not (keyword in file.lines and qualifier.split()[0] == "if"):
+        return  # A comment that happens to begin with a keyword.
+    elif keyword in file.lines:
+        file.lines[keyword].append(Line(_tests(qualifier[2:].strip()), value))
+    elif keyword == "section":
+        if not re.fullmatch(r"\w[\w -]{0,40}", value):
+            raise QueryError("a section's name is a word or a few, such as `cost`")
+        file.section = value
+    elif keyword == "each":
+        file.each = tuple(re.findall(r"\w+", value))
+    else:
+        file.rank = tuple(re.findall(r"\w+", value))
+
+
+def _tests(condition: str) -> tuple[Test, ...]:
+    tests = []
+    for part in condition.split(" and ") if condition else ():
+        test = _TEST.fullmatch(part.strip())
+        if not test or (test[2] == ">" and not _NUMBER.fullmatch(test[3])):
+            raise QueryError(f"{part!r} is none of `NAME`, `NAME = VALUE` and `NAME > NUMBER`")
+        tests.append(Test(test[1], test[2], test[3] and test[3].strip('"')))
+    return tuple(tests)
+
+
+def require_whole(file: ClaimFile) -> None:
+    """What a user's file must have before it is run."""
+    wanted = {"section:": file.section, "figure NAME:": file.figures, "say:": file.lines["say"]}
+    for header, given in wanted.items():
+        if not given:
+            raise QueryError(f"it has no line `# {header} …`")
+    if query_form(file.query) != "select" or names_its_dataset(file.query):
+        raise QueryError("a claim must be a SELECT query, without FROM")
+
+
+def figure_query(query: str, measure: Measure, group: dict[str, str | None]) -> str:
+    """The query for one figure. `group` has the term, or None, that each variable must have."""
+    tokens = TOKEN.findall(query)
+    start = next(n for n, token in enumerate(tokens) if token.lower() == "select")
+    prologue, body = (_without_comments(part) for part in (tokens[:start], tokens[start:]))
+    used = {token.partition(":")[0] for token in tokens if ":" in token}
+    declared = [
+        f"PREFIX {prefix}: <{namespace}>"
+        for prefix, namespace in QUERY_PREFIXES.items()
+        if prefix in used and f"{prefix}:" not in tokens[:start]
+    ]
+    filters = [f"sameTerm(?{n}, {t})" if t else f"!BOUND(?{n})" for n, t in group.items()]
+    filters += map(_as_sparql, measure.tests)
+    total = f"COUNT(DISTINCT ?{measure.variable})"
+    if measure.function == "sum":
+        total = f"SUM(?{measure.variable})"
+        filters.append(f"isNumeric(?{measure.variable})")
+    name = "figure_" if "?value" in tokens or "$value" in tokens else "value"
+    # A text that spans lines would change if it were indented.
+    is_plain = not any("\n" in token for token in tokens if token[0] in "'\"")
+    lines = [
+        f"SELECT ({total} AS ?{name}) WHERE {{",
+        "  {",
+        indent(body, "    ") if is_plain else body,
+        "  }",
+        f"  MINUS {{ ?run <{QUERY_PREFIXES['aku']}retractedAt> [] }}",
+        *(f"  FILTER ({each})" for each in filters),
+        "}",
+    ]
+    if name != "value":
+        lines = [f"SELECT (?{name} AS ?value) WHERE {{", *lines, "}"]
+    return "\n".join(filter(None, [*declared, prologue, *lines]))
+
+
+def _without_comments(tokens: list[str]) -> str:
+    kept: list[str] = []
+    for token in tokens:
+        if not token.startswith("#"):
+            kept.append(token)
+        elif kept and kept[-1].isspace():
+            kept.pop()
+    return "".join(kept).strip()
+
+
+def _as_sparql(test: Test) -> str:
+    if test.operator == "=":
+        return f"STR(?{test.name}) = {quoted(test.value or '')}"
+    if test.operator == ">":
+        return f"?{test.name} > {test.value}"
+    return f"BOUND(?{test.name}) && !sameTerm(?{test.name}, false)"

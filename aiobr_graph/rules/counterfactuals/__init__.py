@@ -1,0 +1,1 @@
+"""The branches not taken: Survey, Projections, and lessons about choices."""

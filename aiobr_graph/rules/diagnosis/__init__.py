@@ -1,0 +1,1 @@
+"""Why a run failed, from the attempts at its task that succeeded."""

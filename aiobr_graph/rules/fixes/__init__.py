@@ -1,0 +1,1 @@
+"""Lessons about errors that recur, with what mended them."""

@@ -1,0 +1,181 @@
+"""One walk through a run, which writes down all that the later rules and the claims count."""
+
+import re
+from collections import deque
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from aiobr_graph.model.json_values import as_text
+from aiobr_graph.model.runs import Trajectory, Transition
+from aiobr_graph.rdf.terms import AKU, PROV, Term, Triple, double, integer, literal, text
+from aiobr_graph.rdf.trajectories import step_iri
+from aiobr_graph.rules.link import retries
+from aiobr_graph.rules.link.call import Call, is_particular, keyed_id, names_in
+from aiobr_graph.rules.link.checks import check_result
+from aiobr_graph.rules.link.facts import argument_term, fact_terms, facts_of
+from aiobr_graph.rules.link.files import accesses
+from aiobr_graph.rules.link.knowledge import Knowledge
+from aiobr_graph.text.error_kinds import known_cause
+from aiobr_graph.text.names import LINK_PREFIXES, task_key
+
+SOURCES = LINK_PREFIXES["source"]
+USER = "<urn:aiobr:user>"
+
+_SHORT = 200
+_ANSWER_READ = 1_000
+_LAST_WORDS = 300
+_ASSENT = re.compile(
+    r"\b(yes|yeah|yep|confirm(ed)?|proceed|go ahead|approved?|sí|oui|ja|sim|да)\b|是的|确认|はい",
+    re.IGNORECASE,
+)
+
+Pairs = list[tuple[Term, Term]]
+
+
+def link_triples(
+    run: Trajectory, result_of: Callable[[Transition], Any] = lambda step: step.result
+) -> list[Triple]:
+    """`result_of` gives a step's whole result, where the step holds only a summary."""
+    walk = _Walk(run)
+    facts = [walk.take(step, result_of(step)) for step in run.steps]
+    versions = [run.first_version or 0, *(step.world_version or 0 for step in run.steps)]
+    triples = [
+        (f"<{run.id}>", AKU.taskKey, text(task_key(run.id, run.task, run.goal))),
+        (f"<{run.id}>", AKU.lastVersion, integer(max(versions))),
+    ]
+    for step, pairs, signs in zip(run.steps, facts, walk.finish(), strict=True):
+        pairs += [(AKU.sign, text(sign)) for sign in sorted(signs)]
+        triples += [(f"<{step.id}>", *pair) for pair in dict.fromkeys(pairs)]
+    return triples
+
+
+class _Walk:
+    """Steps are known by their index. A later step may add to the signs of an earlier one."""
+
+    def __init__(self, run: Trajectory) -> None:
+        self._run = run
+        self._known = Knowledge(run.goal)
+        self._recent: deque[tuple[int, Call]] = deque(maxlen=retries.WINDOW)
+        self._retried: set[int] = set()
+        self._signs: list[set[str]] = []
+        self._answers: dict[tuple[Any, ...], tuple[int, Any]] = {}
+        self._last_done: tuple[int, Call] | None = None
+
+    def take(self, step: Transition, result: Any) -> Pairs:
+        call, index, known = Call(step), len(self._signs), self._known
+        known.hear(step.cue)
+        pairs = [
+            *_of_step(self._run, step, call, result),
+            *map(fact_terms, facts_of(call, known)),
+            *self._sources(call),
+            *self._retry(call),
+        ]
+        self._signs.append(set(_signs(call, result, known, underway=index > 0)))
+        self._sign_earlier_steps(index, call, result)
+        known.take(call, result)
+        self._recent.append((index, call))
+        if call.status not in ("error", "cancelled"):
+            self._last_done = index, call
+        return pairs
+
+    def finish(self) -> list[set[str]]:
+        known = self._known
+        for name in names_in((self._run.answer or "")[:_ANSWER_READ]):
+            if name in known.holders and name not in known.spoken and is_particular(name):
+                self._signs[known.holders[name][-1]].add("answers")
+        if self._last_done:
+            index, call = self._last_done
+            if index == len(self._signs) - 1:
+                self._signs[index].add("last")
+            if call.is_prose:
+                self._signs[index].add("parting")
+        return self._signs
+
+    def _step(self, index: int) -> Term:
+        return f"<{self._run.steps[index].id}>"
+
+    def _sources(self, call: Call) -> Iterator[tuple[Term, Term]]:
+        """For each argument that names something: the user, else the first result that held it."""
+        known = self._known
+        yield from ((PROV.wasInformedBy, self._step(n)) for n in known.suppliers(call.names))
+        wanted = set(call.names)
+        for path, value, _ in call.values if call.script is None else ():
+            names = names_in(value[:_SHORT]) if isinstance(value, str) else ()
+            for name in wanted.intersection([*names, keyed_id(path, value)]):
+                if name.removeprefix("=") in known.spoken:
+                    yield argument_term(path, SOURCES), USER
+                elif name in known.holders:
+                    yield argument_term(path, SOURCES), self._step(known.holders[name][0])
+
+    def _retry(self, call: Call) -> Pairs:
+        waiting = [
+            (n, c) for n, c in self._recent if c.status == "error" and n not in self._retried
+        ]
+        again = retries.retried(call, waiting)
+        if again is None:
+            return []
+        self._retried.add(again)
+        failed, *between = (each for n, each in self._recent if n >= again)
+        changes = retries.changes(failed, between, call, self._known)
+        return [
+            (AKU.retries, self._step(again)),
+            (AKU.retryResult, text(retries.result_of(failed, call, changes))),
+            *((AKU.retryChange, text(change)) for change in changes),
+        ]
+
+    def _sign_earlier_steps(self, index: int, call: Call, result: Any) -> None:
+        known, signs = self._known, self._signs
+        for name in call.names:
+            if name in known.holders and name not in known.spoken:
+                signs[known.holders[name][0]].add("supplies")
+        if call.status != "ok" or not call.arguments or result is None:
+            return
+        earlier, answer = self._answers.get(call.identity, (index, result))
+        self._answers[call.identity] = index, result
+        if earlier < index:
+            signs[index].discard("changes")
+            signs[index].add("reread")
+        # The same question has another answer now, so a step in between has changed something.
+        for n, other in self._recent if answer != result else ():
+            is_between = n > earlier and other.status == "ok" and other.action != call.action
+            if is_between and set(other.names) & set(call.names):
+                signs[n].add("changes")
+
+
+def _of_step(
+    run: Trajectory, step: Transition, call: Call, result: Any
+) -> Iterator[tuple[Term, Term]]:
+    """What the step shows by itself."""
+    yield AKU.action, text(call.action)
+    if step.id != step_iri(run.id, step.position):
+        yield AKU.order, integer(step.position)
+    if call.error_kind:
+        yield AKU.errorKind, text(call.error_kind)
+        if cause := known_cause(call.error_kind):
+            yield AKU.knownCause, text(cause)
+    for path, value, _ in call.values:
+        if isinstance(value, bool | int | float) or (
+            isinstance(value, str) and len(value) <= _SHORT
+        ):
+            yield argument_term(path), literal(value)
+    for mode, path in accesses(call, run.project):
+        yield getattr(AKU, mode), text(path)
+    if verdict := check_result(call, result):
+        yield AKU.checkResult, text(verdict)
+    if step.started_at and step.ended_at:
+        seconds = step.ended_at.timestamp() - step.started_at.timestamp()
+        yield AKU.seconds, double(round(max(0.0, seconds), 3))
+    if result is not None or step.error:
+        yield AKU.resultSize, integer(len(as_text(step.error if result is None else result)))
+
+
+def _signs(call: Call, result: Any, known: Knowledge, *, underway: bool) -> Iterator[str]:
+    """What shows, at the call itself, whether it changes the world."""
+    if underway and _ASSENT.search((call.step.cue or "")[-_LAST_WORDS:]):
+        yield "confirmed"
+    if call.script is not None:
+        yield "shell"
+    elif isinstance(result, dict):
+        things = [known.things[name] for name in call.scalars if name in known.things]
+        if any(thing.keys() == result.keys() and thing != result for thing in things):
+            yield "changes"
