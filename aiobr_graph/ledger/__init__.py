@@ -852,6 +852,13 @@ class Ledger:
         """Internal: what a reader in this scope may see of the runs and of what they taught."""
         return scopes.Reach(self._journal, scope)
 
+    def validate_in_sandbox(self, file: Path, **options: Any) -> bytes:
+        """Internal: the SHACL report for anyone's file. `options` are a `Validation`'s fields."""
+        from aiobr_graph.store.sandbox import Validation
+
+        report: bytes = self._parts.sandbox.run(Validation(file, **options))
+        return report
+
     def catch_up(self) -> None:
         """Internal: run the rules as they were last run, if any run is new to them."""
         self._parts.rules.catch_up()

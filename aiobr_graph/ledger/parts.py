@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from aiobr_graph.report.reports import Reports
     from aiobr_graph.rules.evolve import Rules
     from aiobr_graph.skills.approval import StoredSkills
-    from aiobr_graph.store.sandbox.pool import Sandbox
+    from aiobr_graph.store.sandbox import Sandbox
     from aiobr_graph.store.views.oxigraph import View
 
 T = TypeVar("T")
@@ -78,7 +78,7 @@ class Parts:
 
     @part
     def sandbox(self) -> Sandbox:
-        from aiobr_graph.store.sandbox.pool import Sandbox
+        from aiobr_graph.store.sandbox import Sandbox
 
         return Sandbox(self._location)
 

@@ -10,7 +10,7 @@ from aiobr_graph.rdf.sparql import decay, evaluation, named, parameters
 from aiobr_graph.rdf.terms import iri, literal
 from aiobr_graph.store import catalogue
 from aiobr_graph.store.journal.transactions import Journal
-from aiobr_graph.store.sandbox.pool import Request, Sandbox
+from aiobr_graph.store.sandbox import Request, Sandbox
 from aiobr_graph.store.views.oxigraph import View
 from aiobr_graph.text.names import scope_name
 

@@ -19,7 +19,7 @@ from aiobr_graph.store import graphs
 from aiobr_graph.store.derived import Change, derived_graphs, plan_graph, provenance
 from aiobr_graph.store.journal.transactions import Head, Journal
 from aiobr_graph.store.own_files import in_use
-from aiobr_graph.store.sandbox.pool import Request, Sandbox
+from aiobr_graph.store.sandbox import Request, Sandbox
 from aiobr_graph.store.views.oxigraph import View
 from aiobr_graph.text.names import graph_name, short
 

@@ -31,7 +31,7 @@ from aiobr_graph.store.derived import (
     provenance,
 )
 from aiobr_graph.store.journal.transactions import Head, Journal
-from aiobr_graph.store.sandbox.pool import Sandbox
+from aiobr_graph.store.sandbox import Sandbox
 from aiobr_graph.store.views.caches import LEARNED, read_cache, write_cache
 from aiobr_graph.store.views.oxigraph import View
 from aiobr_graph.text.names import graph_name

@@ -1,21 +1,17 @@
 """`POST /validate`: the SHACL report for a document, made in a process that can be killed."""
 
 import codecs
-import os
-import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-import anyio
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
 from aiobr_graph.web import media
 from aiobr_graph.web.bodies import read_body, text_of
-from aiobr_graph.web.options import Limits
-from aiobr_graph.web.validation_worker import OUT_OF_MEMORY, UNREADABLE
+from aiobr_graph.web.querying import ledger_of, while_awaited
 
 MAX_DOCUMENT_BYTES = 8 * 2**20
 _REPORTS = {
@@ -50,34 +46,21 @@ async def validate(request: Request) -> Response:
         raise HTTPException(400, "the body is empty; send the document to validate")
     name = "request" + _SUFFIXES.get(kind, "")
     strict = request.query_params.get("strict", "false").lower() not in ("false", "0")
-    async with request.app.state.validators:
+    format = "turtle" if media_type == media.TURTLE else "jsonld"
+    limits = request.app.state.limits
+
+    def report() -> bytes:
         with tempfile.TemporaryDirectory(prefix="aiobr-") as folder:
-            await anyio.Path(folder, name).write_bytes(body)
-            report = await _report(
-                Path(folder, name),
-                "turtle" if media_type == media.TURTLE else "jsonld",
-                strict,
-                request.app.state.limits,
+            file = Path(folder, name)
+            file.write_bytes(body)
+            return ledger_of(request).validate_in_sandbox(
+                file,
+                format=format,
+                strict=strict,
+                timeout=limits.timeout,
+                max_memory=limits.max_memory,
             )
-    return Response(report, media_type=media_type, headers={"Vary": "Accept"})
 
-
-async def _report(file: Path, format: str, strict: bool, limits: Limits) -> bytes:
-    strictness = "strict" if strict else "lenient"
-    arguments = [file.name, format, strictness, str(limits.timeout), str(limits.max_memory)]
-    path = os.pathsep.join(str(Path(each).absolute()) for each in sys.path if each)
-    with anyio.move_on_after(limits.timeout):
-        done = await anyio.run_process(
-            [sys.executable, "-P", "-m", "aiobr_graph.web.validation_worker", *arguments],
-            check=False,
-            cwd=file.parent,
-            env={**os.environ, "PYTHONPATH": path},
-        )
-        if done.returncode == 0:
-            return done.stdout
-        if done.returncode == UNREADABLE:
-            raise HTTPException(400, done.stdout.decode())
-        if done.returncode == OUT_OF_MEMORY:
-            raise HTTPException(422, "the validation was stopped for using too much memory")
-        raise HTTPException(422, f"the document crashed the validator (status {done.returncode})")
-    raise HTTPException(422, f"the validation was stopped after {limits.timeout:g} seconds")
+    async with request.app.state.validators:
+        found = await while_awaited(request, report)
+    return Response(found, media_type=media_type, headers={"Vary": "Accept"})

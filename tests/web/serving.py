@@ -75,7 +75,7 @@ def workers_of(parent):
     for entry in Path("/proc").iterdir():
         if entry.name.isdecimal() and _status(entry.name)[1] == str(parent):
             try:
-                if b"aiobr_graph.store.sandbox.worker" in (entry / "cmdline").read_bytes():
+                if b"aiobr_graph.worker" in (entry / "cmdline").read_bytes():
                     found.append(int(entry.name))
             except OSError:
                 continue

@@ -1,4 +1,7 @@
-"""Running other people's SPARQL in processes that can be killed."""
+"""A pool of processes that can be killed, for other people's queries and documents.
+
+Each process runs `aiobr_graph.worker`.
+"""
 
 import os
 import pickle
@@ -9,6 +12,7 @@ import time
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from aiobr_graph.cancellation import abandonment
@@ -26,7 +30,7 @@ MOST_WORKERS = 10
 SLOW_SECONDS = 2.0
 _IDLE_WORKERS = 8
 _TICK = 0.05
-_ABANDONED = "the query was stopped because nobody waits for its answer"
+_ABANDONED = "because nobody waits for its answer"
 
 
 class Request(NamedTuple):
@@ -47,12 +51,43 @@ class Request(NamedTuple):
     max_bytes: int | None = None
     max_memory: int | None = None
 
+    def stopped(self, why: str) -> str:
+        return f"the query was stopped {why}"
+
+    def error_at_exit(self, status: int) -> AiobrError:
+        if status == OUT_OF_MEMORY:
+            limit = (self.max_memory or 0) // 2**20
+            return QueryLimitError(self.stopped(f"for using over {limit:,} MB of memory"))
+        return QueryError(f"the query crashed the process that ran it (exit status {status})")
+
+
+class Validation(NamedTuple):
+    """A file to validate, the format of its SHACL report, and the limits."""
+
+    file: Path
+    format: str
+    strict: bool
+    timeout: float
+    max_memory: int
+
+    def stopped(self, why: str) -> str:
+        return f"the validation was stopped {why}"
+
+    def error_at_exit(self, status: int) -> AiobrError:
+        # Native code aborts when it is refused memory, so a crash counts as a passed limit too.
+        if status == OUT_OF_MEMORY:
+            return QueryLimitError(self.stopped("for using too much memory"))
+        return QueryLimitError(f"the document crashed the validator (status {status})")
+
+
+Job = Request | Validation
+
 
 class Reply(NamedTuple):
-    """An answer or an error. A `swollen` worker kept much of the memory that the query took."""
+    """An answer or an error. `holds_memory` if the worker kept much of what the job took."""
 
     content: Any
-    swollen: bool = False
+    holds_memory: bool = False
 
 
 class _Process:
@@ -60,7 +95,7 @@ class _Process:
         # The worker finds modules where this process did, and never in the working folder.
         path = os.pathsep.join(filter(None, sys.path))
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "aiobr_graph.store.sandbox.worker"],
+            [sys.executable, "-P", "-m", "aiobr_graph.worker"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -68,6 +103,7 @@ class _Process:
         )
         assert self._process.stdin and self._process.stdout
         self._requests, self._replies = self._process.stdin, self._process.stdout
+        self.job: Job | None = None
         self.interruption: AiobrError | None = None
         self._began: float | None = None
         # The location may hold a password, which a command line would show to every user.
@@ -79,17 +115,17 @@ class _Process:
 
     @property
     def seconds(self) -> float:
-        """How long its query has run. Catching up with the journal does not count."""
+        """How long its job has run. Catching up with the journal does not count."""
         began = self._began
         return 0.0 if began is None else time.monotonic() - began
 
-    def ask(self, request: Request, abandoned: threading.Event, ready: Callable[[], None]) -> Reply:
+    def ask(self, job: Job, abandoned: threading.Event, ready: Callable[[], None]) -> Reply:
         answered = threading.Event()
         watch = threading.Thread(
-            target=self._watch, args=(request.timeout, abandoned, answered), daemon=True
+            target=self._watch, args=(job.timeout, abandoned, answered), daemon=True
         )
         try:
-            pickle.dump(request, self._requests)
+            pickle.dump(job, self._requests)
             self._requests.flush()
             reply: Reply = pickle.load(self._replies)
             if reply.content == READY:
@@ -98,11 +134,12 @@ class _Process:
                 watch.start()
                 reply = pickle.load(self._replies)
         except (EOFError, OSError, pickle.UnpicklingError):
-            raise self._cause_of_death(request) from None
+            status = self.stop()
+            raise self.interruption or job.error_at_exit(status) from None
         finally:
             answered.set()
             self._began = None
-        # A late watch must not kill the next query.
+        # A late watch must not kill the next job.
         if watch.ident is not None:
             watch.join()
         return reply
@@ -110,25 +147,18 @@ class _Process:
     def _watch(
         self, timeout: float | None, abandoned: threading.Event, answered: threading.Event
     ) -> None:
-        while not answered.wait(_TICK) and self.interruption is None:
+        tick = min(_TICK, timeout or _TICK)
+        while not answered.wait(tick) and self.interruption is None:
             if abandoned.is_set():
-                self.interrupt(QueryError(_ABANDONED))
+                self.interrupt(QueryError, _ABANDONED)
             elif timeout is not None and self.seconds >= timeout:
                 unit = "second" if timeout == 1 else "seconds"
-                self.interrupt(QueryLimitError(f"the query was stopped after {timeout:g} {unit}"))
+                self.interrupt(QueryLimitError, f"after {timeout:g} {unit}")
 
-    def interrupt(self, cause: AiobrError) -> None:
-        self.interruption = self.interruption or cause
+    def interrupt(self, kind: type[QueryError], why: str) -> None:
+        assert self.job
+        self.interruption = self.interruption or kind(self.job.stopped(why))
         self._process.kill()
-
-    def _cause_of_death(self, request: Request) -> AiobrError:
-        status = self.stop()
-        if self.interruption is not None:
-            return self.interruption
-        if status == OUT_OF_MEMORY:
-            limit = (request.max_memory or 0) // 2**20
-            return QueryLimitError(f"the query was stopped for using over {limit:,} MB of memory")
-        return QueryError(f"the query crashed the process that ran it (exit status {status})")
 
     def stop(self, *, at_once: bool = False) -> int:
         if at_once:
@@ -147,9 +177,10 @@ class _Process:
 
 
 class Sandbox:
-    """A pool of workers that stay alive between queries, one a query at a time.
+    """A pool of workers that stay alive between jobs. Each does one job at a time.
 
-    When all are taken and a query waits, slow queries may keep only half of them.
+    Queries wait in turn for one of `MOST_WORKERS` places. While one waits, slow queries may keep
+    only half of them. A validation takes no place, so its caller limits how many run at once.
     """
 
     def __init__(self, location: str) -> None:
@@ -162,67 +193,75 @@ class Sandbox:
         self._waiting: list[object] = []
         self._idle: list[_Process] = []
         self._busy: set[_Process] = set()
-        self._warm = False
+        self._has_view = False
 
-    def run(self, request: Request) -> Any:
+    def run(self, job: Job) -> Any:
         abandoned = abandonment()
-        process = self._take(request.timeout, abandoned)
+        process = self._take(job, abandoned)
         try:
-            reply = process.ask(request, abandoned, self._warmed)
+            reply = process.ask(job, abandoned, lambda: self._note_ready(job))
         except BaseException:
             process.stop(at_once=True)
             self._give_back(process, keep=False)
             raise
-        self._give_back(process, keep=not reply.swollen)
+        self._give_back(process, keep=not reply.holds_memory)
         if isinstance(reply.content, AiobrError):
             raise reply.content
         return reply.content
 
-    def _warmed(self) -> None:
-        with self._changed:
-            self._warm = True
+    def _note_ready(self, job: Job) -> None:
+        if isinstance(job, Request):
+            with self._changed:
+                self._has_view = True
 
-    def _take(self, timeout: float | None, abandoned: threading.Event) -> _Process:
-        turn = object()
+    def _take(self, job: Job, abandoned: threading.Event) -> _Process:
         with self._changed:
-            self._waiting.append(turn)
-            try:
-                self._await(turn, timeout, abandoned)
-            finally:
-                self._waiting.remove(turn)
-                self._changed.notify_all()
+            if isinstance(job, Request):
+                self._wait_for_place(job, abandoned)
             while self._idle and not self._idle[-1].alive:
                 self._idle.pop().stop()
             try:
                 process = self._idle.pop() if self._idle else _Process(self._location)
             except OSError as error:
                 raise LedgerError(f"no process could be started for the query: {error}") from error
+            process.job = job
             self._busy.add(process)
             return process
 
-    def _await(self, turn: object, timeout: float | None, abandoned: threading.Event) -> None:
-        since = time.monotonic()
+    def _querying(self) -> list[_Process]:
+        return [process for process in self._busy if isinstance(process.job, Request)]
+
+    def _has_place(self) -> bool:
         # The first worker may have to build the view. The others then start from its checkpoint.
-        while self._waiting[0] is not turn or len(self._busy) >= (
-            MOST_WORKERS if self._warm else 1
-        ):
-            if abandoned.is_set():
-                raise QueryError(_ABANDONED)
-            if not self._warm:
-                since = time.monotonic()
-            elif timeout is not None and time.monotonic() - since > timeout:
-                raise QueryBusyError(f"{MOST_WORKERS} other queries are running; try again later")
-            elif len(self._busy) >= MOST_WORKERS:
-                self._make_room()
-            self._changed.wait(_TICK)
+        return len(self._querying()) < (MOST_WORKERS if self._has_view else 1)
+
+    def _wait_for_place(self, request: Request, abandoned: threading.Event) -> None:
+        turn, since = object(), time.monotonic()
+        self._waiting.append(turn)
+        try:
+            while self._waiting[0] is not turn or not self._has_place():
+                if abandoned.is_set():
+                    raise QueryError(request.stopped(_ABANDONED))
+                if not self._has_view:
+                    since = time.monotonic()
+                elif request.timeout is not None and time.monotonic() - since > request.timeout:
+                    busy = f"{MOST_WORKERS} other queries are running; try again later"
+                    raise QueryBusyError(busy)
+                elif not self._has_place():
+                    self._make_room()
+                self._changed.wait(_TICK)
+        finally:
+            self._waiting.remove(turn)
+            self._changed.notify_all()
 
     def _make_room(self) -> None:
         """Stop the slow query that has done the least work, so that the oldest can finish."""
-        running = [process for process in self._busy if process.interruption is None]
+        querying = self._querying()
+        running = [process for process in querying if process.interruption is None]
         slow = [process for process in running if process.seconds >= SLOW_SECONDS]
-        if len(slow) > MOST_WORKERS // 2 and len(self._busy) - len(running) < len(self._waiting):
-            cause = "the query was stopped because too many slow ones were running; try again later"
-            min(slow, key=lambda process: process.seconds).interrupt(QueryBusyError(cause))
+        if len(slow) > MOST_WORKERS // 2 and len(querying) - len(running) < len(self._waiting):
+            why = "because too many slow ones were running; try again later"
+            min(slow, key=lambda process: process.seconds).interrupt(QueryBusyError, why)
 
     def _give_back(self, process: _Process, *, keep: bool) -> None:
         with self._changed:
@@ -235,11 +274,11 @@ class Sandbox:
             process.stop()
 
     def close(self) -> None:
-        """End every worker. A later query starts a new one."""
+        """End every worker. A later job starts a new one."""
         with self._changed:
             idle, self._idle = self._idle, []
             for process in self._busy:
-                process.interrupt(QueryError("the query was stopped because the ledger was closed"))
+                process.interrupt(QueryError, "because the ledger was closed")
         for process in idle:
             process.disconnect()
         for process in idle:

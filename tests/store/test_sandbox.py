@@ -4,14 +4,16 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
 from aiobr_graph.cancellation import stopping_when
-from aiobr_graph.model.errors import QueryBusyError, QueryError, QueryLimitError
-from aiobr_graph.store.sandbox import pool as sandbox
+from aiobr_graph.model.errors import QueryBusyError, QueryError, QueryLimitError, UnreadableError
+from aiobr_graph.store import sandbox
 from tests.web.serving import RUNAWAY, is_alive, needs_proc, runaway_of, until, workers_of
 
 pytestmark = needs_proc
@@ -19,6 +21,7 @@ pytestmark = needs_proc
 THREE = 'SELECT * { VALUES ?a { 1 "two\\nlines" UNDEF } }'
 THREE_TRIPLES = "CONSTRUCT { <a:s> <a:p> ?a } { VALUES ?a { 1 2 3 } }"
 HUNGRY = RUNAWAY.replace("(COUNT(*) AS ?n)", "*") + " ORDER BY ?v0"
+STATE = "[] a <https://aiobn.com/schema/v1/State> ; <https://aiobn.com/schema/v1/worldVersion> 1 ."
 XML = "application/sparql-results+xml"
 ROW_TYPES = ("application/sparql-results+json", XML, "text/csv", "text/tab-separated-values")
 GRAPH_TYPES = ("text/turtle", "application/n-triples", "application/ld+json", "application/rdf+xml")
@@ -175,3 +178,34 @@ def test_a_worker_dies_with_its_parent_in_mid_query(tmp_path, first):
         parent.stdout.readline()
         parent.kill()
         until(lambda: not is_alive(worker))
+
+
+def validated(ledger, folder, text, **limits):
+    (file := folder / "posted.ttl").write_text(text)
+    limits = {"timeout": 120, "max_memory": 2**30} | limits
+    return ledger.validate_in_sandbox(file, format="turtle", strict=False, **limits)
+
+
+def test_one_worker_takes_documents_and_queries_each_under_its_own_limits(
+    ledger, workers, tmp_path
+):
+    assert b"sh:conforms true" in validated(ledger, tmp_path, STATE, max_memory=2**20)
+    (worker,) = workers()
+    assert Path(f"/proc/{worker}/limits").read_text() == Path("/proc/self/limits").read_text()
+    with pytest.raises(UnreadableError, match=r"^posted\.ttl"):
+        validated(ledger, tmp_path, "<a:s> <a:p>", timeout=0.5)
+    # Past the time at which a worker would end itself, had it still been validating.
+    time.sleep(1.7)
+    assert answers(ledger) and workers() == {worker}
+
+
+def test_a_document_does_not_wait_for_a_place_among_the_queries(ledger, tmp_path, monkeypatch):
+    monkeypatch.setattr(sandbox, "MOST_WORKERS", 1)
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(ledger.sparql, RUNAWAY, timeout=120)
+        runaway_of(os.getpid())
+        try:
+            assert b"sh:conforms true" in validated(ledger, tmp_path, STATE)
+            assert not running.done()
+        finally:
+            ledger.close()

@@ -1,9 +1,11 @@
-"""The process that answers queries from outside. `store.sandbox` starts and stops it.
+"""The process that answers queries and validates documents from outside.
 
-Oxigraph cannot cancel a query, so only a process can be timed out.
+Oxigraph cannot cancel a query, so only a process can be timed out. `store.sandbox` starts and
+stops it. It lies outside `ledger`, whose modules would take a query a third longer to start.
 """
 
 import csv
+import faulthandler
 import io
 import os
 import pickle
@@ -13,7 +15,8 @@ import signal
 import sys
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, chdir, contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -29,23 +32,27 @@ from pyoxigraph import (
     serialize,
 )
 
-from aiobr_graph.model.errors import AiobrError, QueryError, QueryLimitError
+from aiobr_graph.model.errors import AiobrError, QueryError, QueryLimitError, UnreadableError
 from aiobr_graph.model.queries import QueryAnswer
 from aiobr_graph.rdf.sparql.evaluation import prepare, stored_triples
 from aiobr_graph.rdf.terms import Triple
 from aiobr_graph.store.journal.transactions import Journal
-from aiobr_graph.store.sandbox.pool import OUT_OF_MEMORY, READY, Reply, Request
+from aiobr_graph.store.sandbox import OUT_OF_MEMORY, READY, Job, Reply, Request, Validation
 from aiobr_graph.store.views.oxigraph import View
 from aiobr_graph.text.names import PREFIXES
 
 _STACK_BYTES = 64 * 2**20
-_SWOLLEN_BYTES = 128 * 2**20
-# What stands about once a row, by file extension; it only tells when rows are worth counting.
+# A worker that has grown by more than this during a job is replaced.
+_MOST_GROWTH_BYTES = 128 * 2**20
+# What validation may take beyond the limit, for its libraries and the shapes.
+_VALIDATOR_BYTES = 256 * 2**20
+_RESIDENT_FIELD, _DATA_FIELD = 1, 5
+# Bytes that occur about once in each row, by file extension. They tell when to count the rows.
 _ROW_MARKS = {"srj": b"},{", "srx": b"<result>", "jsonld": b'{"@', "ttl": b" "}
 _NOT_XML = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]|\xef\xbf[\xbe\xbf]")
 
 
-class _Bounded(io.BytesIO):
+class _BoundedOutput(io.BytesIO):
     """Stops an answer soon after it passes a limit, and not only once it is whole."""
 
     def __init__(self, request: Request, format: Any) -> None:
@@ -53,13 +60,13 @@ class _Bounded(io.BytesIO):
         self._request, self._format = request, format
         self._mark = _ROW_MARKS.get(format.file_extension, b"\n")
         self._marks, self._next_count = 0, request.max_rows
-        self.passed: QueryLimitError | None = None
+        self.limit_error: QueryLimitError | None = None
 
     def write(self, data: Any) -> int:
         try:
             self._check(bytes(data))
         except QueryLimitError as error:
-            self.passed = error
+            self.limit_error = error
             raise ValueError("too large") from None
         return super().write(data)
 
@@ -81,17 +88,17 @@ def _serialised(results: Any, request: Request) -> QueryAnswer:
     format = formats.from_media_type(media_type)
     if format is None:
         raise QueryError(f"the results of this query cannot be given as {media_type}")
-    output = _Bounded(request, format)
+    output = _BoundedOutput(request, format)
     try:
         if tabular:
             results.serialize(output, format)
         else:
             serialize(results, output, format, prefixes=PREFIXES)
     except (OSError, ValueError):
-        if not output.passed:
+        if not output.limit_error:
             raise
-    if output.passed:
-        raise output.passed
+    if output.limit_error:
+        raise output.limit_error
     form = "ask" if isinstance(results, QueryBoolean) else "select" if tabular else "graph"
     body = _as_xml(output.getvalue()) if "xml" in media_type else output.getvalue()
     if form != "ask":
@@ -145,18 +152,19 @@ class _Worker:
         self.memory_ceiling: int | None = None
         self.busy = False
 
-    def serve(self, requests: "queue.SimpleQueue[Request]") -> None:
+    def serve(self, jobs: "queue.SimpleQueue[Job]") -> None:
         while True:
-            request = requests.get()
+            job = jobs.get()
+            self.busy = True
             try:
-                reply = self._answer(request)
+                reply = self._answer(job) if isinstance(job, Request) else self._validate(job)
             except AiobrError as error:
                 reply = error
             except BaseException as error:
                 reply = QueryError(f"the query failed: {type(error).__name__}: {error}")
-            grown = 0 if self._resident is None else resident_bytes() - self._resident
+            grown = 0 if self._resident is None else _resident_bytes() - self._resident
             self._resident, self.memory_ceiling, self.busy = None, None, False
-            self._send(Reply(reply, swollen=grown > _SWOLLEN_BYTES))
+            self._send(Reply(reply, holds_memory=grown > _MOST_GROWTH_BYTES))
             del reply
 
     def _send(self, reply: Reply) -> None:
@@ -164,11 +172,10 @@ class _Worker:
         self._replies.flush()
 
     def _answer(self, request: Request) -> Any:
-        self.busy = True
         view = self._view(request)
         with view.pinned():
             # The limits are for the query, so they start once the view has caught up.
-            self._resident = resident_bytes()
+            self._resident = _resident_bytes()
             if request.max_memory is not None:
                 self.memory_ceiling = self._resident + request.max_memory
             self._send(Reply(READY))
@@ -190,23 +197,60 @@ class _Worker:
             )
         return self._views[key]
 
+    def _validate(self, job: Validation) -> bytes:
+        from aiobr_graph.ledger.validation import validate
+
+        self._resident = _resident_bytes()
+        self._send(Reply(READY))
+        try:
+            # From its own folder, the report names the file without this machine's path.
+            with chdir(job.file.parent), _hard_limits(job):
+                report = validate(job.file.name, strict=job.strict).shacl(format=job.format)
+                return report.encode("utf-8", "replace")
+        except AiobrError as error:
+            raise UnreadableError(str(error)) from None
+        except BaseException as error:
+            os._exit(OUT_OF_MEMORY if isinstance(error, MemoryError) else 1)
+
     def close(self) -> None:
         if not self.busy:
             for view in self._views.values():
                 view.close()
 
 
-def resident_bytes() -> int:
-    """The memory that this process holds, or 0 where the system does not say."""
+@contextmanager
+def _hard_limits(job: Validation) -> Iterator[None]:
+    """Limits that hold while a parser keeps the GIL, and `_watch` cannot run."""
+    with ExitStack() as restore:
+        # Should the parent die first, nobody else would end this process.
+        faulthandler.dump_traceback_later(job.timeout + 1, exit=True)
+        restore.callback(faulthandler.cancel_dump_traceback_later)
+        # A small document can expand vastly, by using a long prefix many times.
+        with suppress(ImportError, ValueError, OverflowError):
+            import resource
 
-    try:
-        return int(Path("/proc/self/statm").read_bytes().split()[1]) * os.sysconf("SC_PAGE_SIZE")
-    except OSError:
-        if sys.platform != "darwin":
-            return 0
+            before = resource.getrlimit(resource.RLIMIT_DATA)
+            most = _statm_bytes(_DATA_FIELD) + job.max_memory + _VALIDATOR_BYTES
+            resource.setrlimit(resource.RLIMIT_DATA, (most, before[1]))
+            restore.callback(resource.setrlimit, resource.RLIMIT_DATA, before)
+        yield
+
+
+def _resident_bytes() -> int:
+    """The memory that this process holds, or 0 where the system does not say."""
+    if sys.platform == "darwin":
         import resource
 
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return _statm_bytes(_RESIDENT_FIELD)
+
+
+def _statm_bytes(field: int) -> int:
+    try:
+        pages = int(Path("/proc/self/statm").read_bytes().split()[field])
+    except OSError:
+        return 0
+    return pages * os.sysconf("SC_PAGE_SIZE")
 
 
 def _watch(worker: _Worker) -> None:
@@ -217,21 +261,21 @@ def _watch(worker: _Worker) -> None:
         if os.getppid() != parent:
             os._exit(0)
         ceiling = worker.memory_ceiling
-        if ceiling is not None and resident_bytes() > ceiling:
+        if ceiling is not None and _resident_bytes() > ceiling:
             os._exit(OUT_OF_MEMORY)
 
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    requests: queue.SimpleQueue[Request] = queue.SimpleQueue()
+    jobs: queue.SimpleQueue[Job] = queue.SimpleQueue()
     worker = _Worker(pickle.load(sys.stdin.buffer), sys.stdout.buffer)
     threading.stack_size(_STACK_BYTES)
-    threading.Thread(target=worker.serve, args=(requests,), daemon=True).start()
+    threading.Thread(target=worker.serve, args=(jobs,), daemon=True).start()
     threading.Thread(target=_watch, args=(worker,), daemon=True).start()
     # This thread only listens, so it sees the pipe close when the parent dies, even in mid-query.
     try:
         while True:
-            requests.put(pickle.load(sys.stdin.buffer))
+            jobs.put(pickle.load(sys.stdin.buffer))
     except EOFError:
         worker.close()
     finally:

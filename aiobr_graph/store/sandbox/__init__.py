@@ -1,1 +1,0 @@
-"""Other people's SPARQL, run in processes that can be killed."""
