@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 
@@ -23,3 +24,12 @@ def test_the_package_leaves_the_import_system_of_its_program_alone(tmp_path):
         "with Ledger.open(sys.argv[1]) as ledger: ledger.run().step('look'); ledger.report()"
     )
     assert subprocess.run([sys.executable, "-c", program, tmp_path]).returncode == 0
+
+
+def test_a_hook_notes_a_log_for_the_learner_without_loading_the_ledger(tmp_path):
+    payload = {"hook_event_name": "Stop", "session_id": "s", "transcript_path": "s.jsonl"}
+    command = [sys.executable, "-X", "importtime", "-m", "aiobr_graph.hooks", "codex", "--ledger"]
+    done = subprocess.run(
+        [*command, tmp_path], input=json.dumps(payload), capture_output=True, text=True
+    )
+    assert "aiobr_graph.learner" in done.stderr and "aiobr_graph.ledger" not in done.stderr

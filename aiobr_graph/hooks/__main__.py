@@ -15,11 +15,11 @@ from typing import NoReturn
 # The process is over before there is garbage worth the search.
 gc.disable()
 
-from aiobr_graph.hooks.agents import AGENTS, TIMEOUT_SECONDS, Agent  # noqa: E402
+from aiobr_graph.hooks.agents import AGENTS, TIMEOUT_SECONDS, Agent, ledger_for  # noqa: E402
 from aiobr_graph.hooks.events import respond  # noqa: E402
-from aiobr_graph.hooks.state import State, ledger_for  # noqa: E402
 from aiobr_graph.model.errors import UnreadableError  # noqa: E402
 from aiobr_graph.project import project_at  # noqa: E402
+from aiobr_graph.state_folder import State  # noqa: E402
 
 _PATIENCE_SECONDS = TIMEOUT_SECONDS - 2
 _LONGEST_INPUT = 32 * 2**20

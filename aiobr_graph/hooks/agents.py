@@ -1,6 +1,10 @@
 """What differs between coding agents: their settings, their events, and the replies they take."""
 
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, NamedTuple
+
+from aiobr_graph.project import Project
 
 MODULE = "aiobr_graph.hooks"
 TIMEOUT_SECONDS = 10
@@ -103,3 +107,15 @@ AGENTS = {
         ),
     )
 }
+
+
+def ledger_for(agent: Agent, project: Project) -> Path | None:
+    """A ledger among a project's files counts only beside the settings that have our hooks."""
+    for ledger in project.ledgers():
+        if ledger.parent == project.git:
+            return ledger
+        for name in agent.files:
+            with suppress(OSError):
+                if MODULE.encode() in (ledger.parent / name).read_bytes():
+                    return ledger
+    return None

@@ -13,8 +13,8 @@ from aiobr_graph.advice.cache import stamp_of
 from aiobr_graph.hooks.agents import Agent
 from aiobr_graph.hooks.payloads import Payload, call_in, step_in
 from aiobr_graph.hooks.session import Session
-from aiobr_graph.hooks.state import State
 from aiobr_graph.model.errors import AiobrError, UnreadableError
+from aiobr_graph.state_folder import State
 
 if TYPE_CHECKING:
     from aiobr_graph.redaction import secrets
@@ -33,19 +33,19 @@ def respond(agent: Agent, payload: Payload, state: State) -> Reply:
     if moment is None:
         return None
     if moment not in ("before", "after"):
-        from aiobr_graph.hooks import learning
+        import aiobr_graph.learner as learner
 
         # Before the ledger is touched, so that a session which meets trouble is recorded later.
         logs = (payload.get(key) for key in ("transcript_path", "agent_transcript_path"))
         own = [
-            learning.watch(state, agent, log, session)
+            learner.watch(state, log, agent.format, agent.run_id(session))
             for log in logs
             if isinstance(log, str) and log
         ]
         with suppress(OSError):
             state.file("seen", agent.name).touch()
-        if moment in ("pause", "end") or (moment == "start" and learning.waiting(state, but=own)):
-            learning.start(state)
+        if moment in ("pause", "end") or (moment == "start" and learner.waiting(state, but=own)):
+            learner.start(str(state.ledger))
         if moment == "pause":
             return None
     with closing(HookAdviser(state.ledger, _LOCK_WAIT_SECONDS)) as adviser:

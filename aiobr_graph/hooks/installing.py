@@ -8,9 +8,9 @@ from pathlib import Path
 from aiobr_graph.hooks import commands
 from aiobr_graph.hooks.agents import Agent
 from aiobr_graph.hooks.settings import Settings, settings_of
-from aiobr_graph.hooks.state import State
 from aiobr_graph.ledger import Ledger
 from aiobr_graph.project import FOLDER, Project, folder_in_checkout, shown
+from aiobr_graph.state_folder import State
 from aiobr_graph.text.phrasing import listed
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from aiobr_graph.advice.adviser import Fields, SoFar
 from aiobr_graph.advice.cache import GuardEntry
-from aiobr_graph.hooks.state import key_of, put
+from aiobr_graph.state_folder import key_of, put
 
 _FAILED = b'{"status": "error"'
 _GAP = b'{"gap": true}'

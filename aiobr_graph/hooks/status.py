@@ -7,14 +7,15 @@ from itertools import pairwise
 from pathlib import Path
 from shutil import which
 
+import aiobr_graph.learner as learner
 from aiobr_graph.advice import sessions
-from aiobr_graph.hooks import commands, learning
-from aiobr_graph.hooks.agents import Agent
+from aiobr_graph.hooks import commands
+from aiobr_graph.hooks.agents import Agent, ledger_for
 from aiobr_graph.hooks.settings import Settings, settings_of
-from aiobr_graph.hooks.state import State, is_old, ledger_for
 from aiobr_graph.ledger import Ledger
 from aiobr_graph.model.errors import AiobrError
 from aiobr_graph.project import Project, shown
+from aiobr_graph.state_folder import State, is_old
 
 _LOCK_WAIT_SECONDS = 2
 
@@ -58,20 +59,20 @@ def status_of(agent: Agent, project: Project) -> Status:
     troubles = list(_of_settings(agent, project, settings, words[0]))
     try:
         with Ledger.open_briefly(state.ledger, _LOCK_WAIT_SECONDS) as ledger:
-            erased = sessions.erased_sessions(ledger.adviser, learning.sessions(state, agent))
+            erased = sessions.erased_sessions(ledger.adviser, learner.sessions(state, agent.format))
             status = replace(status, erased=tuple(sorted(e.partition(":")[2] for e in erased)))
             stored = ledger.adviser.stored()
             fixes = len(stored.lessons)
             world = ledger.world()
             status = replace(status, runs=world.trajectories - world.retracted, fixes=fixes)
-            refused = learning.refusals(stored.folder)
+            refused = learner.refusals(stored.folder)
             troubles += [f"A session was not recorded: {why}" for why in refused]
             status = replace(status, guards=len(ledger.guards()))
             sessions.require_recordable(ledger.adviser)
     except (AiobrError, OSError) as error:
         troubles.append(str(error))
     for file in state.files("trouble"):
-        if file.name.partition(" ")[0] in (agent.name, learning.TOPIC) and not is_old(file):
+        if file.name.partition(" ")[0] in (agent.name, learner.TOPIC) and not is_old(file):
             when, cause = _time(file).astimezone(), file.read_text("utf-8", "replace")
             troubles.append(f"{when:%Y-%m-%d %H:%M}, {file.name}: {cause}")
     seen = state.folder / "seen" / agent.name
@@ -80,7 +81,7 @@ def status_of(agent: Agent, project: Project) -> Status:
         installed=True,
         ledger=shown(state.ledger),
         last_heard=_time(seen) if seen.exists() else None,
-        waiting=len(learning.waiting(state)),
+        waiting=len(learner.waiting(state)),
         troubles=tuple(troubles),
     )
 

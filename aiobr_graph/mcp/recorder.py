@@ -15,8 +15,8 @@ from typing import TYPE_CHECKING, Any
 from aiobr_graph.backlog import Backlog
 from aiobr_graph.mcp.ordering import RENEW_SECONDS, Marks
 from aiobr_graph.mcp.sessions import Session
-from aiobr_graph.mcp.state_folder import shared_folder
 from aiobr_graph.model.errors import LedgerUnavailableError, NotFoundError
+from aiobr_graph.state_folder import state_folder
 from aiobr_graph.text.names import short_hash
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ class Recorder:
     """Whatever goes wrong with the ledger is logged, and tried afresh at the next step."""
 
     def __init__(self, location: str, open_ledger: Callable[[], Ledger], session: Session) -> None:
-        self._folder = shared_folder(location)
+        self._folder = state_folder(location, "mcp")
         self._backlog, self._marks = Backlog(log), Marks(self._folder)
         self._open_ledger, self._session = open_ledger, session
         self.scope = session.scope

@@ -58,7 +58,7 @@ class Project:
             assert time.monotonic() < deadline, self.status()
             time.sleep(0.3)
         for lock in ("next.lock", "work.lock"):
-            with filelock.FileLock(self.ledger / "hooks" / lock, timeout=120):
+            with filelock.FileLock(self.ledger / "learner" / lock, timeout=120):
                 pass
 
 

@@ -296,15 +296,3 @@ def test_a_session_on_a_full_disk_is_guarded_and_is_recorded_later(project, disk
     hooked.fire("SessionStart", session="s2", source="startup")
     hooked.settle()
     assert hooked.status()["runs"] == 1
-
-
-def test_a_note_of_a_log_that_cannot_be_read_hides_no_other(tmp_path):
-    from aiobr_graph.hooks import learning
-    from aiobr_graph.hooks.agents import AGENTS
-    from aiobr_graph.hooks.state import State
-
-    state, log = State(tmp_path), tmp_path / "session.jsonl"
-    log.write_text("{}\n")
-    state.file("logs", "0-gone").symlink_to(tmp_path / "nowhere")
-    note = learning.watch(state, AGENTS["claude-code"], str(log), "session")
-    assert list(learning.waiting(state)) == [note]

@@ -17,7 +17,7 @@ from aiobr_graph.mcp.proxy.calls import Calls
 from aiobr_graph.mcp.proxy.resource_links import Links
 from aiobr_graph.mcp.recorder import Recorder
 from aiobr_graph.mcp.sessions import Session
-from aiobr_graph.mcp.state_folder import shared_folder
+from aiobr_graph.state_folder import state_folder
 
 # A client that closes a slow server signals the whole process group.
 _LEFT_IN_GOOD_ORDER = (0, 128 + signal.SIGTERM)
@@ -51,7 +51,7 @@ class Relay:
         advise: bool,
     ) -> None:
         self._name, self._upstream = name, upstream
-        runs = Session(shared_folder(location), session, idle, scope)
+        runs = Session(state_folder(location, "mcp"), session, idle, scope)
         self._recorder = Recorder(location, lambda: Ledger.open(location), runs)
         self._calls = Calls(name, runs, self._recorder)
         self._links = Links(self._recorder.ledger, runs.scope) if link_large else None

@@ -22,20 +22,20 @@ from mcp.server.subscriptions import (
 from pydantic import ValidationError
 
 from aiobr_graph.cancellation import stopping_when
+from aiobr_graph.learner import Scheduler
 from aiobr_graph.ledger import Ledger
 from aiobr_graph.mcp.recorder import Recorder
 from aiobr_graph.mcp.server import resources
-from aiobr_graph.mcp.server.evolve_process import Evolver
 from aiobr_graph.mcp.server.tools import Tools
 from aiobr_graph.mcp.servers_file import Address
 from aiobr_graph.mcp.sessions import CALL_SCOPE_KEY, SCOPE_KEY, Session
 from aiobr_graph.mcp.skills.execution import Executor
 from aiobr_graph.mcp.skills.skill_tools import Offers
 from aiobr_graph.mcp.skills.upstreams import Upstreams
-from aiobr_graph.mcp.state_folder import shared_folder
 from aiobr_graph.mcp.tool_results import answer, refusal
 from aiobr_graph.mcp.truncation import clipped
 from aiobr_graph.model.errors import AiobrError, NotFoundError
+from aiobr_graph.state_folder import state_folder
 
 T = TypeVar("T")
 Context = ServerRequestContext[Any, Any]
@@ -78,17 +78,17 @@ class Service:
 
     def __init__(self, ledger: Ledger, location: str, options: Options) -> None:
         self._ledger, self._options = ledger, options
-        session = Session(shared_folder(location), options.session, scope=options.scope)
+        session = Session(state_folder(location, "mcp"), options.session, scope=options.scope)
         self._session = session
         self._recorder = Recorder(location, lambda: ledger, session)
-        self._evolver = Evolver(location)
+        self._learning = Scheduler(location, log.error)
         tools = Tools(
             ledger,
             session,
             allowed=options.allowed,
             scope=options.scope,
             read_only=options.read_only,
-            on_evidence=self._evolver.want,
+            on_evidence=self._learning.want_evolve,
         )
         self._tools = tools.offered()
         self._upstreams = None
@@ -133,7 +133,7 @@ class Service:
         finally:
             if not self._options.read_only:
                 self._recorder.close()
-                self._evolver.close()
+                self._learning.close()
                 self._session.share_scope(None)
 
     async def _watch(self) -> None:
@@ -144,9 +144,9 @@ class Service:
                 before, self._world = self._world, await _in_thread(self._ledger.world)
                 now = self._world
                 if (before.successes, before.failures) != (now.successes, now.failures):
-                    self._evolver.want()
+                    self._learning.want_evolve()
                 if not self._options.read_only:
-                    self._evolver.advance()
+                    self._learning.tick()
                 await self._refresh(reread=now != before or not self._announced)
                 complaint = None
             except Exception as error:

@@ -1,19 +1,34 @@
-"""What hooks keep in a ledger's `hooks` folder. None of it is from a run."""
+"""The folders in which a ledger's hooks, MCP processes and learner leave notes for each other.
+
+The notes are names, scopes and times. Nothing in them is from a run, so an erasure leaves them.
+"""
 
 import os
+import re
 import time
 import zlib
 from contextlib import suppress
 from pathlib import Path
 
-from aiobr_graph.hooks.agents import MODULE, Agent
 from aiobr_graph.model.errors import AiobrError
-from aiobr_graph.project import Project
 
 KEPT_SECONDS = 14 * 24 * 3600
 
 
+def state_folder(location: str, name: str) -> Path:
+    """In the ledger's folder, or in this machine's cache for a ledger at a URL."""
+    if "://" not in location:
+        return Path(location).expanduser().absolute() / name
+    from aiobr_graph.files.caching import cache_folder
+    from aiobr_graph.text.names import short_hash
+
+    without_password = re.sub(r":[^:/@]*(?=@)|(?<=[?&])password=[^&]*", "", location)
+    return cache_folder() / f"{name}-{short_hash(without_password)}"
+
+
 class State:
+    """The `hooks` folder, with a folder for each kind of note: `logs`, `seen` and `trouble`."""
+
     def __init__(self, ledger: Path) -> None:
         self.ledger = ledger
         self.folder = ledger / "hooks"
@@ -30,12 +45,13 @@ class State:
             trouble.unlink(missing_ok=True)
         for kind in ("logs", "seen", "trouble"):
             self.file(kind, "")
+        state_folder(str(self.ledger), "learner").mkdir(exist_ok=True)
 
     def files(self, kind: str) -> list[Path]:
         return sorted((self.folder / kind).glob("[!.]*"))
 
     def note_trouble(self, topic: str, error: BaseException) -> None:
-        """Only the latest of each topic is kept. A stranger's message might quote the call."""
+        """Keep the latest of each topic. Another library's message may quote a run, so it goes."""
         cause = f"an unexpected {type(error).__name__}"
         if isinstance(error, AiobrError | OSError):
             cause = str(error)
@@ -45,18 +61,6 @@ class State:
     def clear_trouble(self, topic: str) -> None:
         with suppress(OSError):
             (self.folder / "trouble" / topic).unlink()
-
-
-def ledger_for(agent: Agent, project: Project) -> Path | None:
-    """A ledger among a project's files counts only beside the settings that have our hooks."""
-    for ledger in project.ledgers():
-        if ledger.parent == project.git:
-            return ledger
-        for name in agent.files:
-            with suppress(OSError):
-                if MODULE.encode() in (ledger.parent / name).read_bytes():
-                    return ledger
-    return None
 
 
 def key_of(*names: str) -> str:
