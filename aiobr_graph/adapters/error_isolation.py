@@ -1,4 +1,4 @@
-"""Keeping an adapter's troubles from the agent."""
+"""Keeping an adapter's own errors from reaching the agent."""
 
 import functools
 import logging
@@ -15,15 +15,15 @@ T = TypeVar("T")
 log = logging.getLogger("aiobr_graph.adapters")
 
 
-def harmless(function: Callable[P, T]) -> Callable[P, T | None]:
-    """The function, but logging what it would have raised."""
+def logs_errors(function: Callable[P, T]) -> Callable[P, T | None]:
+    """The function, but it logs an exception and returns None."""
 
     @functools.wraps(function)
     def guarded(*args: P.args, **kwargs: P.kwargs) -> T | None:
         try:
             return function(*args, **kwargs)
         except Exception as error:
-            log.warning("%s failed: %s", function.__qualname__, described(error))
+            log.warning("%s failed: %s", function.__qualname__, error_text(error))
             log.debug("The cause:", exc_info=True)
             return None
 
@@ -50,11 +50,6 @@ def snapshot(value: Any) -> Any:
         return f"[unreadable {type(value).__name__}]"
 
 
-def described(error: BaseException) -> str:
+def error_text(error: BaseException) -> str:
     text = snapshot(error)
     return f"{type(error).__name__}: {text}" if text else type(error).__name__
-
-
-def is_failure(error: BaseException | None) -> bool:
-    """An interrupt or a cancellation says nothing of how the work would have gone."""
-    return isinstance(error, Exception) and type(error).__name__ != "CancelledError"

@@ -2,21 +2,27 @@
 
 import asyncio
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any
 from uuid import UUID
 
-from aiobr_graph.adapters.advised_call import AdvisedCall
-from aiobr_graph.adapters.error_isolation import harmless, needs_extra, snapshot
-from aiobr_graph.adapters.live_run import Call, Ending, LiveRun, ending_of, new_group
-from aiobr_graph.adapters.model_tools import is_advice
-from aiobr_graph.adapters.recording import Invocation, Recording
-from aiobr_graph.adapters.run_context import Place
+from aiobr_graph.adapters.advising import AdvisedCall, is_advice
+from aiobr_graph.adapters.error_isolation import logs_errors, needs_extra, snapshot
+from aiobr_graph.adapters.live_run import Call, Ending, LiveRun, ending_of, joined, new_group
+from aiobr_graph.adapters.recording import Invocation, Recording, RunContext
 
 with needs_extra("langchain"):
     from langchain.agents.middleware import AgentMiddleware
-    from langchain_core.messages import BaseMessage, ToolCall, ToolMessage
+    from langchain_core.messages import (
+        AIMessage,
+        BaseMessage,
+        HumanMessage,
+        ToolCall,
+        ToolMessage,
+        convert_to_messages,
+    )
     from langchain_core.outputs import LLMResult
     from langchain_core.runnables import ensure_config
     from langchain_core.tools import BaseTool, StructuredTool
@@ -24,12 +30,11 @@ with needs_extra("langchain"):
     from langgraph.errors import GraphBubbleUp, ParentCommand
     from langgraph.types import Command
 
-    from aiobr_graph.adapters import langchain_messages as read
-
 __all__ = ["Recorder"]
 
 # LangChain reports no end for a call that is cancelled at certain points.
 _MOST_SPANS = 50_000
+_REQUEST_KEYS = ("input", "question", "query", "goal", "task")
 
 
 @dataclass
@@ -72,11 +77,11 @@ class Recorder(Recording, GraphCallbackHandler):
 
     def middleware(self) -> AgentMiddleware:
         """Adds a broken Guard or a known fix to a tool's message; an approved Guard refuses."""
-        return _Advice(self)
+        return _AdviceMiddleware(self)
 
-    def _place_in_framework(self) -> Place | None:
+    def _context_in_framework(self) -> RunContext | None:
         span = self._span_here()
-        return Place(span.agent.run, busy=True) if span else None
+        return RunContext(span.agent.run, busy=True) if span else None
 
     def _span_here(self) -> _Span | None:
         # The tools of one recorder may serve an agent that another one records.
@@ -93,8 +98,8 @@ class Recorder(Recording, GraphCallbackHandler):
         parent = self._spans.get(parent_id)
         if parent and not parent.is_tool:
             return parent.agent, False
-        place = self._innermost(Place(parent.agent.run, busy=True) if parent else None)
-        return _Agent(self._invoke(place)), True
+        context = self._innermost(RunContext(parent.agent.run, busy=True) if parent else None)
+        return _Agent(self._invoke(context)), True
 
     def _open(self, run_id: UUID, span: _Span) -> None:
         with self._lock:
@@ -113,11 +118,11 @@ class Recorder(Recording, GraphCallbackHandler):
         _forget_expected(agent)
         if run.parent and agent.invocation.owns and not run.begun:
             # A chain that called no tool is a part of its tool's work, and no agent.
-            run.parent.spend(run.tokens)
+            run.parent.add_tokens(run.tokens)
         elif agent.invocation.end(_ending(agent, error), error):
-            run.settle()
+            run.wait_and_judge()
 
-    @harmless
+    @logs_errors
     def on_chain_start(
         self,
         serialized: dict[str, Any],
@@ -135,12 +140,12 @@ class Recorder(Recording, GraphCallbackHandler):
             if metadata.get("thread_id") is not None and agent.run.parent is None:
                 agent.thread = f"thread:{metadata['thread_id']}"
             agent.resumed = inputs is None or isinstance(inputs, Command)
-            agent.run.cue(read.request_in(inputs))
+            agent.run.cue(_request_in(inputs))
         elif any(tag.startswith("graph:step:") for tag in kwargs.get("tags") or ()):
             self._on_node_start(agent, inputs, metadata)
         elif not (agent.has_nodes or agent.run.facts.get("goal")):
             # A chain that is streamed starts without its input, which its first link then gets.
-            agent.run.cue(read.request_in(inputs))
+            agent.run.cue(_request_in(inputs))
 
     def _on_node_start(self, agent: _Agent, state: Any, metadata: dict[str, Any]) -> None:
         with self._lock:
@@ -155,29 +160,29 @@ class Recorder(Recording, GraphCallbackHandler):
             agent.run.describe(agent=metadata.get("lc_agent_name"))
             agent.run.begin()
             if agent.resumed:
-                self._expect(agent, read.unanswered_calls(state))
+                self._expect(agent, _unanswered_calls(state))
 
-    @harmless
+    @logs_errors
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **kwargs: Any) -> None:
         span = self._take(run_id)
         if span and span.agent.expected and not span.is_root:
             # An unknown tool, or a call that a person refused, is answered without being run.
-            for message in read.tool_messages(outputs):
+            for message in _tool_messages(outputs):
                 if call := span.agent.expected.pop(message.tool_call_id, None):
-                    result, error = read.result_and_error(message, message.tool_call_id)
+                    result, error = _result_and_error(message, message.tool_call_id)
                     span.agent.run.complete(call, result, error=error)
         self._close(span)
 
-    @harmless
+    @logs_errors
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
         self._close(self._take(run_id), error)
 
-    @harmless
+    @logs_errors
     def on_interrupt(self, event: GraphInterruptEvent) -> None:
         if span := self._spans.get(event.run_id):
             span.agent.paused = True
 
-    @harmless
+    @logs_errors
     def on_chat_model_start(
         self,
         serialized: dict[str, Any],
@@ -190,7 +195,7 @@ class Recorder(Recording, GraphCallbackHandler):
     ) -> None:
         self._on_model_start(messages[0], run_id, parent_run_id, metadata)
 
-    @harmless
+    @logs_errors
     def on_llm_start(
         self,
         serialized: dict[str, Any],
@@ -210,23 +215,23 @@ class Recorder(Recording, GraphCallbackHandler):
         if is_root:
             self._open(run_id, _Span(agent, is_root))
         if is_root or not (agent.resumed or agent.run.facts.get("goal")):
-            agent.run.cue(read.request_in(prompt))
+            agent.run.cue(_request_in(prompt))
         agent.run.describe(model=(metadata or {}).get("ls_model_name"))
 
-    @harmless
+    @logs_errors
     def on_llm_end(
         self, response: LLMResult, *, run_id: UUID, parent_run_id: UUID | None = None, **kwargs: Any
     ) -> None:
         root = self._take(run_id)
         if span := root or self._spans.get(parent_run_id):
-            reply = read.reply_in(response)
-            span.agent.run.spend(read.tokens_in(response))
+            reply = _reply_in(response)
+            span.agent.run.add_tokens(_tokens_in(response))
             span.agent.run.said(str(reply.text))
             if span.agent.has_nodes:
                 self._expect(span.agent, reply.tool_calls)
         self._close(root)
 
-    @harmless
+    @logs_errors
     def on_llm_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
         self._close(self._take(run_id), error)
 
@@ -238,7 +243,7 @@ class Recorder(Recording, GraphCallbackHandler):
             if call["id"] and call["id"] not in agent.expected:
                 agent.expected[call["id"]] = agent.run.expect(call["name"], call["args"], group)
 
-    @harmless
+    @logs_errors
     def on_tool_start(
         self,
         serialized: dict[str, Any],
@@ -260,15 +265,15 @@ class Recorder(Recording, GraphCallbackHandler):
             call.trigger, call.arguments = name, input_str if inputs is None else snapshot(inputs)
             self._open(run_id, _Span(agent, is_root, True, agent.run.start(call), call_id))
 
-    @harmless
+    @logs_errors
     def on_tool_end(self, output: Any, *, run_id: UUID, **kwargs: Any) -> None:
         span = self._take(run_id)
         if span and span.call:
-            result, error = read.result_and_error(output, span.call_id)
+            result, error = _result_and_error(output, span.call_id)
             span.agent.run.complete(span.call, result, error=error)
         self._close(span)
 
-    @harmless
+    @logs_errors
     def on_tool_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
         span = self._take(run_id)
         if span and span.call:
@@ -282,7 +287,7 @@ class Recorder(Recording, GraphCallbackHandler):
         self._close(span, error)
 
 
-class _Advice(AgentMiddleware):
+class _AdviceMiddleware(AgentMiddleware):
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
 
@@ -316,7 +321,7 @@ def _with_advice(reply: Any, advised: AdvisedCall, recorded: Call | None) -> Any
         return reply
     # An exception is recorded as it was raised, and not as it is then worded for the model.
     error = recorded and recorded.error
-    if not (text := advised.addition(error or read.result_and_error(reply, reply.tool_call_id)[1])):
+    if not (text := advised.addition(error or _result_and_error(reply, reply.tool_call_id)[1])):
         return reply
     old = reply.content
     new = old + text if isinstance(old, str) else [*old, {"type": "text", "text": text}]
@@ -335,3 +340,73 @@ def _ending(agent: _Agent, error: BaseException | None) -> Ending:
     if isinstance(error, GraphBubbleUp) or (agent.paused and error is None):
         return "paused"
     return ending_of(error)
+
+
+def _messages_in(value: Any) -> list[BaseMessage]:
+    """The messages of a state, an update or a list."""
+    if isinstance(value, Command):
+        value = value.update
+    if isinstance(value, Mapping) and "content" not in value:
+        value = value.get("messages")
+    value = getattr(value, "messages", value)
+    if value is None:
+        return []
+    try:
+        return convert_to_messages(value if isinstance(value, list) else [value])
+    except (ValueError, TypeError, NotImplementedError):
+        return []
+
+
+def _request_in(inputs: Any) -> str | None:
+    """What the user has said since the agent's last turn."""
+    if messages := _messages_in(inputs):
+        latest = takewhile(lambda m: not isinstance(m, AIMessage | ToolMessage), messages[::-1])
+        return joined(*[str(m.text) for m in latest if isinstance(m, HumanMessage)][::-1])
+    if isinstance(inputs, Command):
+        return inputs.resume if isinstance(inputs.resume, str) else None
+    fields = inputs if isinstance(inputs, Mapping) else getattr(inputs, "__dict__", {})
+    texts = {key: text for key, text in fields.items() if isinstance(text, str) and text}
+    keys = [key for key in _REQUEST_KEYS if key in texts] or (texts if len(texts) == 1 else ())
+    return next((texts[key] for key in keys), None)
+
+
+def _unanswered_calls(state: Any) -> list[ToolCall]:
+    """The calls that a paused graph has yet to make."""
+    last = _messages_in(state)[-1:]
+    return last[0].tool_calls if last and isinstance(last[0], AIMessage) else []
+
+
+def _tool_messages(output: Any) -> Iterator[ToolMessage]:
+    if isinstance(output, ToolMessage):
+        yield output
+    elif isinstance(output, list):
+        for item in output:
+            yield from _tool_messages(item)
+    elif isinstance(output, Command):
+        yield from _tool_messages(output.update)
+    elif isinstance(output, Mapping):
+        yield from _tool_messages(output.get("messages"))
+
+
+def _result_and_error(output: Any, call_id: str | None) -> tuple[Any, str | None]:
+    """What a tool gave the model. A failure that was handled comes as a message too."""
+    replies = [message for message in _tool_messages(output) if message.tool_call_id == call_id]
+    if not replies:
+        return (None if isinstance(output, Command) else output), None
+    reply = replies[-1]
+    if reply.status == "error":
+        return None, str(reply.text) or "the tool failed"
+    blocks = reply.content if isinstance(reply.content, list) else []
+    only_text = blocks and all(isinstance(b, dict) and b.get("type") == "text" for b in blocks)
+    return (str(reply.text) if only_text else reply.content), None
+
+
+def _reply_in(response: LLMResult) -> AIMessage:
+    generation = response.generations[0][0]
+    message = getattr(generation, "message", None)
+    return message if isinstance(message, AIMessage) else AIMessage(generation.text)
+
+
+def _tokens_in(response: LLMResult) -> Any:
+    usage = _reply_in(response).usage_metadata or (response.llm_output or {}).get("token_usage")
+    return usage.get("total_tokens") if isinstance(usage, Mapping) else None

@@ -1,18 +1,21 @@
-"""A run in progress: it turns a framework's events into steps, in the order of the calls."""
+"""A run in progress: a framework's events as steps, written in the order of the calls."""
 
+import logging
 import threading
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal
 
-from aiobr_graph.adapters.error_isolation import described, harmless, is_failure, snapshot
-from aiobr_graph.adapters.stored_run import StoredRun
+from aiobr_graph.adapters.error_isolation import error_text, log, logs_errors, snapshot
 from aiobr_graph.advice.notices import without_notices
 from aiobr_graph.backlog import Backlog
-from aiobr_graph.model.errors import UsageError
+from aiobr_graph.ledger import Ledger
+from aiobr_graph.ledger.run import Run
+from aiobr_graph.model.errors import LedgerUnavailableError, NotFoundError, UsageError
 from aiobr_graph.model.runs import OUTCOMES, Message, Step, Trajectory, words_of
 from aiobr_graph.text.refusals import refusal_in
 
@@ -21,7 +24,11 @@ Ending = Literal["finished", "failed", "paused"]
 
 
 def ending_of(error: BaseException | None) -> Ending:
-    return "finished" if error is None else "failed" if is_failure(error) else "paused"
+    if error is None:
+        return "finished"
+    # An interrupt or a cancellation says nothing of how the work would have gone.
+    is_failure = isinstance(error, Exception) and type(error).__name__ != "CancelledError"
+    return "failed" if is_failure else "paused"
 
 
 def outcome_of(verdict: object) -> str:
@@ -34,6 +41,81 @@ def outcome_of(verdict: object) -> str:
 
 def new_group() -> str:
     return uuid.uuid4().hex[:8]
+
+
+def joined(*texts: str | None) -> str | None:
+    return "\n\n".join(text for text in texts if text) or None
+
+
+class StoredRun:
+    """A live run's counterpart in the ledger. Only the backlog's thread writes through it.
+
+    A run that is resumed adds to what its earlier part left in the ledger.
+    """
+
+    def __init__(self, ledger: Ledger, name: str | None, parent: "StoredRun | None") -> None:
+        self.name = name or str(uuid.uuid4())
+        self._ledger, self._parent = ledger, parent
+        self._named = bool(name)
+        self._facts: dict[str, Any] = {}
+        self._run: Run | None = None
+        self._earlier = Trajectory(id=self.name)
+        self._messages: list[Message] = []
+        self._begun = self._complained = False
+
+    def attempt(self, write: Callable[[], object]) -> None:
+        """Log the run's first failure as a warning, and the rest more quietly."""
+        try:
+            write()
+        except LedgerUnavailableError:
+            raise
+        except Exception as error:
+            level = logging.DEBUG if self._complained else logging.WARNING
+            log.log(level, "Run %s is not fully recorded: %s", self.name, error_text(error))
+            self._complained = True
+
+    def follow(self, tag: str, *, even_if_judged: bool) -> None:
+        """Resume the latest run with this tag, unless this one has begun or the user named it."""
+        if self._named or self._begun:
+            return
+        for run in self._ledger.runs(tag=tag, limit=1):
+            if not run.retracted and (even_if_judged or run.outcome == "unknown"):
+                self.name, self._named = run.id, True
+
+    def describe(self, facts: dict[str, Any]) -> None:
+        self._facts, self._run = facts, None
+        self._open()
+
+    def _open(self) -> Run:
+        if self._run is None:
+            if self._named and not self._begun:
+                with suppress(NotFoundError):
+                    self._earlier = self.read()
+                self._messages = list(self._earlier.closing_messages)
+            self._begun = True
+            parent = self._parent.name if self._parent else None
+            self._run = self._ledger.run(id=self.name, parent=parent, **self._facts)
+        return self._run
+
+    def step(self, trigger: str, messages: list[Message], **fields: Any) -> None:
+        """In a resumed run, the earlier part's closing messages go before the first new step."""
+        self._open().step(trigger, messages=self._messages + messages, **fields)
+        self._messages = []
+
+    def end(self, messages: list[Message], tokens: int | None) -> None:
+        run, earlier = self._open(), self._earlier
+        closing = self._messages + messages
+        run.finish(
+            closing_messages=closing if closing or earlier.closing_messages else None,
+            tokens=None if tokens is None else tokens + (earlier.tokens or 0),
+        )
+        self._messages = []
+
+    def finish(self, outcome: str, **facts: Any) -> None:
+        self._open().finish(outcome, **facts)
+
+    def read(self) -> Trajectory:
+        return self._ledger.replay(self._run or self.name)
 
 
 @dataclass(eq=False)
@@ -56,7 +138,7 @@ class Call:
 
 @dataclass(eq=False)
 class LiveRun:
-    """Safe across threads. Only `settle` and `so_far` wait for the ledger.
+    """Safe across threads. Only `wait_and_judge` and `so_far` wait for the ledger.
 
     Nothing is written before `begin` or the first call. `ending` is how the latest invocation
     within the run ended, and `paused_by` the `id` of the exception, if one paused it.
@@ -83,7 +165,7 @@ class LiveRun:
 
     def _write(self, write: Callable[..., object], /, *args: Any, **kwargs: Any) -> None:
         stored = self.stored
-        harmless(self.backlog.put)(lambda: stored.attempt(lambda: write(*args, **kwargs)))
+        logs_errors(self.backlog.put)(lambda: stored.attempt(lambda: write(*args, **kwargs)))
 
     def describe(self, *, tags: Iterable[str] = (), **facts: Any) -> None:
         """Add the facts that the run lacks."""
@@ -113,7 +195,7 @@ class LiveRun:
         if text and text.strip():
             self._add(Message("agent", text))
 
-    def spend(self, tokens: object) -> None:
+    def add_tokens(self, tokens: object) -> None:
         if type(tokens) is int and tokens > 0:
             with self._lock:
                 self.tokens = (self.tokens or 0) + tokens
@@ -140,20 +222,23 @@ class LiveRun:
         self, call: Call, result: Any = None, *, error: BaseException | str | None = None
     ) -> None:
         status = "ok" if error is None else "error"
-        if isinstance(error, BaseException):
-            status, error = (
-                ("error", described(error)) if is_failure(error) else ("cancelled", None)
-            )
+        if isinstance(error, BaseException) and ending_of(error) == "paused":
+            status, error = "cancelled", None
+        elif isinstance(error, BaseException):
+            error = error_text(error)
         # Some frameworks report what the model was shown, which may hold our own advice.
         if isinstance(result, str) and refusal_in(result) and not error:
             result, error = None, result
         if error is not None:
-            status, error = "cancelled" if refusal_in(error) else status, without_notices(error)
-        result = without_notices(result) if isinstance(result, str) else result
+            if refusal_in(error):
+                status = "cancelled"
+            error = without_notices(error)
+        if isinstance(result, str):
+            result = without_notices(result)
         self._conclude(call, status, snapshot(result), error)
 
     def abandon(self, call: Call, cause: BaseException | None) -> None:
-        """Nobody will say how this call ended."""
+        """End a call whose result the framework will never report."""
         self._conclude(call, "cancelled" if ending_of(cause) == "paused" else "unknown")
 
     def _conclude(
@@ -164,11 +249,12 @@ class LiveRun:
             if call.status is None:
                 call.status, call.result, call.error = status, result, error
                 call.ended_at = datetime.now(UTC)
-                self.latest_failures.extend([call] * (status == "error"))
+                if status == "error":
+                    self.latest_failures.append(call)
                 self._release()
 
     def forget(self, *calls: Call) -> None:
-        """These calls will not happen, or will happen again."""
+        """Drop calls that will not be made, or will be made again from their start."""
         with self._lock:
             self._waiting = deque(entry for entry in self._waiting if entry not in calls)
             self._release()
@@ -179,7 +265,7 @@ class LiveRun:
             self._release()
 
     def _release(self, *, overtaking: bool = False) -> None:
-        """Write the calls that no unfinished one stands before, or else all finished calls."""
+        """Write finished calls, up to the first unfinished one or, if `overtaking`, past it."""
         running: list[Call | Message] = []
         while self._waiting:
             entry = self._waiting.popleft()
@@ -199,7 +285,7 @@ class LiveRun:
         return messages
 
     def finish(self, outcome: str, **facts: Any) -> None:
-        """The user's own verdict, which stands above what `end` finds."""
+        """Record the user's own verdict, which overrides the one that `end` infers."""
         self.begin()
         with self._lock:
             self._given |= {name: fact for name, fact in facts.items() if fact is not None}
@@ -214,11 +300,12 @@ class LiveRun:
             self._release(overtaking=True)
             self._ended = True
             self._write(self.stored.end, messages=self._take_messages(), tokens=self.tokens)
-            if facts := ({"outcome": "failure"} if self.ending == "failed" else {}) | self._given:
-                self._write(self.stored.finish, **{"outcome": "unknown"} | facts)
+            if self.ending == "failed" or self._given:
+                outcome = "failure" if self.ending == "failed" else "unknown"
+                self._write(self.stored.finish, **{"outcome": outcome} | self._given)
 
-    @harmless
-    def settle(self) -> None:
+    @logs_errors
+    def wait_and_judge(self) -> None:
         """After `end`: give the ledger time to take the run, and have it judged."""
         if self.parent:
             return
@@ -230,7 +317,7 @@ class LiveRun:
             else:
                 self._write(self._ask_judge, self.judge)
 
-    @harmless
+    @logs_errors
     def _ask_judge(self, judge: Judge) -> None:
         outcome = outcome_of(judge(self.stored.read()))
         with self._lock:

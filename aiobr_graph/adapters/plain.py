@@ -7,12 +7,10 @@ from collections.abc import AsyncGenerator, Callable, Generator
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeVar, cast, overload
 
-from aiobr_graph.adapters.advised_call import AdvisedCall
-from aiobr_graph.adapters.error_isolation import described, log, snapshot
+from aiobr_graph.adapters.advising import AdvisedCall, is_advice
+from aiobr_graph.adapters.error_isolation import error_text, log, snapshot
 from aiobr_graph.adapters.live_run import LiveRun
-from aiobr_graph.adapters.model_tools import is_advice
-from aiobr_graph.adapters.recording import Recording
-from aiobr_graph.adapters.run_context import Place, entered
+from aiobr_graph.adapters.recording import Recording, RunContext, entered
 from aiobr_graph.ledger import Ledger
 from aiobr_graph.model.errors import UsageError
 
@@ -45,21 +43,21 @@ class Recorder(Recording):
         trigger = name or getattr(named, "__name__", type(named).__name__)
         warn = functools.cache(_warn_outside_a_run)
 
-        def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Use:
+        def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> _RecordedCall:
             if is_advice(self._ledger, trigger):
-                return _Use(self._ledger, None, trigger, None)
-            place = self._here()
-            if place is None:
+                return _RecordedCall(self._ledger, None, trigger, None)
+            context = self._context()
+            if context is None:
                 warn(trigger)
             # What a tool calls in its turn is not the agent's choice.
-            run = place.run if place and not place.busy else None
-            return _Use(self._ledger, run, trigger, _arguments(function, args, kwargs))
+            run = context.run if context and not context.busy else None
+            return _RecordedCall(self._ledger, run, trigger, _arguments(function, args, kwargs))
 
         def check(args: tuple[Any, ...], kwargs: dict[str, Any]) -> AdvisedCall | None:
-            place, arguments = self._here(), _arguments(function, args, kwargs)
-            if place and place.busy:
+            context, arguments = self._context(), _arguments(function, args, kwargs)
+            if context and context.busy:
                 return None
-            call = self._advise(place.run if place else None, trigger, arguments)
+            call = self._advise(context.run if context else None, trigger, arguments)
             if call.refusal:
                 with begin(args, kwargs):
                     raise PermissionError(call.refusal)
@@ -101,7 +99,7 @@ def _arguments(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict
     return named
 
 
-class _Use:
+class _RecordedCall:
     """One call of a tool, which is recorded as its `with` block ends."""
 
     def __init__(self, ledger: Ledger, run: LiveRun | None, trigger: str, arguments: Any) -> None:
@@ -110,14 +108,16 @@ class _Use:
         self.result: Any = None
 
     def inside(self) -> AbstractContextManager[None]:
-        return entered(self._ledger, Place(self._run, busy=True)) if self._run else nullcontext()
+        return (
+            entered(self._ledger, RunContext(self._run, busy=True)) if self._run else nullcontext()
+        )
 
     def yielded(self, item: Any) -> Any:
         if self._run:
             self.result.append(snapshot(item))
         return item
 
-    def __enter__(self) -> "_Use":
+    def __enter__(self) -> "_RecordedCall":
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
@@ -125,7 +125,7 @@ class _Use:
             self._run.complete(self._call, self.result, error=error)
 
 
-_Begin = Callable[[tuple[Any, ...], dict[str, Any]], _Use]
+_Begin = Callable[[tuple[Any, ...], dict[str, Any]], _RecordedCall]
 
 
 def _wrapper_for(function: Any) -> Callable[[Any, _Begin], Callable[..., Any]]:
@@ -141,35 +141,35 @@ def _wrapper_for(function: Any) -> Callable[[Any, _Begin], Callable[..., Any]]:
 
 def _function(function: Any, begin: _Begin) -> Callable[..., Any]:
     def recorded(*args: Any, **kwargs: Any) -> Any:
-        with begin(args, kwargs) as use, use.inside():
-            use.result = function(*args, **kwargs)
-            return use.result
+        with begin(args, kwargs) as call, call.inside():
+            call.result = function(*args, **kwargs)
+            return call.result
 
     return recorded
 
 
 def _coroutine(function: Any, begin: _Begin) -> Callable[..., Any]:
     async def recorded(*args: Any, **kwargs: Any) -> Any:
-        with begin(args, kwargs) as use, use.inside():
-            use.result = await function(*args, **kwargs)
-            return use.result
+        with begin(args, kwargs) as call, call.inside():
+            call.result = await function(*args, **kwargs)
+            return call.result
 
     return recorded
 
 
 def _generator(function: Any, begin: _Begin) -> Callable[..., Any]:
     def recorded(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
-        with begin(args, kwargs) as use:
-            use.result, items = [], function(*args, **kwargs)
+        with begin(args, kwargs) as call:
+            call.result, items = [], function(*args, **kwargs)
             advance, sent = items.send, None
             while True:
                 try:
-                    with use.inside():
+                    with call.inside():
                         item = advance(sent)
                 except StopIteration as stop:
                     return stop.value
                 try:
-                    advance, sent = items.send, (yield use.yielded(item))
+                    advance, sent = items.send, (yield call.yielded(item))
                 except BaseException as error:
                     advance, sent = items.throw, error
 
@@ -178,17 +178,17 @@ def _generator(function: Any, begin: _Begin) -> Callable[..., Any]:
 
 def _async_generator(function: Any, begin: _Begin) -> Callable[..., Any]:
     async def recorded(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
-        with begin(args, kwargs) as use:
-            use.result, items = [], function(*args, **kwargs)
+        with begin(args, kwargs) as call:
+            call.result, items = [], function(*args, **kwargs)
             advance, sent = items.asend, None
             while True:
                 try:
-                    with use.inside():
+                    with call.inside():
                         item = await advance(sent)
                 except StopAsyncIteration:
                     return
                 try:
-                    advance, sent = items.asend, (yield use.yielded(item))
+                    advance, sent = items.asend, (yield call.yielded(item))
                 except BaseException as error:
                     advance, sent = items.athrow, error
 
@@ -232,7 +232,7 @@ def _with_warning(call: AdvisedCall | None, result: Any) -> Any:
 
 def _add_fix(call: AdvisedCall | None, error: Exception) -> None:
     """Most loops show the model `str(error)`, which leaves notes out."""
-    if text := call.addition(described(error)) if call else "":
+    if text := call.addition(error_text(error)) if call else "":
         if error.args == (str(error),):
             error.args = (f"{error}{text}",)
         else:

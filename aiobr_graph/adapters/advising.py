@@ -1,12 +1,17 @@
-"""`recall` and `suggest` as a model calls them: plain arguments in, quoted text out."""
+"""What an agent is told: Guards and fixes at its calls, and the tools `recall` and `suggest`."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
 from weakref import WeakSet
 
-from aiobr_graph.adapters.error_isolation import harmless
-from aiobr_graph.adapters.live_run import LiveRun
+from aiobr_graph.adapters.error_isolation import logs_errors, snapshot
+from aiobr_graph.adapters.live_run import LiveRun, new_group
+from aiobr_graph.advice.adviser import SoFar
+from aiobr_graph.advice.in_process import InProcessAdvice
 from aiobr_graph.ledger import Ledger
 from aiobr_graph.model.advice import Suggestion
+from aiobr_graph.model.runs import Step
 from aiobr_graph.text.prompts import as_prompt, quoted
 
 UNAVAILABLE = "The memory is unavailable. Go on without it."
@@ -16,6 +21,27 @@ _PITFALLS = 3
 _QUOTE_LENGTH = 300
 
 _advising: WeakSet[Ledger] = WeakSet()
+
+
+class AdvisedCall:
+    """A tool call that was checked against the Guards. With a `refusal`, it must not run."""
+
+    def __init__(
+        self, advice: InProcessAdvice, run: LiveRun | None, trigger: str, arguments: Any
+    ) -> None:
+        self._advice, self._run, self.trigger = advice, run, trigger
+        self._name = run.stored.name if run else new_group()
+        self._step = Step(trigger, arguments=snapshot(arguments))
+        self._notice = advice.before(self._name, self._step, self._so_far)
+        self.refusal = self._notice.text if self._notice.refuses else None
+
+    def addition(self, error: str | None) -> str:
+        """What to put after its output, if anything. `error` is as the run records it."""
+        text = self._advice.after(self._name, replace(self._step, error=error), self._notice)
+        return text and f"\n\n{text}"
+
+    def _so_far(self) -> SoFar | None:
+        return self._run.so_far() if self._run and self._run.backlog.wait() else None
 
 
 def is_advice(ledger: Ledger, trigger: str) -> bool:
@@ -43,12 +69,12 @@ def advice_functions(
     return [recall, suggest]
 
 
-@harmless
+@logs_errors
 def _recalled(ledger: Ledger, query: str) -> str:
     return as_prompt(ledger.recall(query, budget=_RECALL_TOKENS)) or "No memory matches."
 
 
-@harmless
+@logs_errors
 def _suggested(ledger: Ledger, run: LiveRun | None, goal: str) -> str:
     known_goal, steps, cue = run.so_far() if run else (None, [], None)
     suggestions = ledger.suggest(known_goal or goal or None, steps=steps, cue=cue)
