@@ -15,7 +15,7 @@ from aiobr_graph.model.errors import LedgerError, UsageError
 from aiobr_graph.text.names import scope_name
 
 if TYPE_CHECKING:
-    from aiobr_graph.mcp.proxy import relay
+    from aiobr_graph.mcp.proxy.relay import Upstream
 
 _session = click.option(
     "--session",
@@ -101,19 +101,16 @@ def record(
     raise SystemExit(relay.Relay(ledger_location(), name, upstream, **options).run())
 
 
-def _upstream(
-    url: str | None, headers: tuple[str, ...], command: tuple[str, ...]
-) -> "relay.Upstream":
+def _upstream(url: str | None, headers: tuple[str, ...], command: tuple[str, ...]) -> "Upstream":
     from aiobr_graph.mcp import servers_file
+    from aiobr_graph.mcp.proxy import relay
 
     if bool(url) == bool(command):
         raise UsageError("give one server: either -- COMMAND... or --url URL")
     if not url:
         if headers:
             raise UsageError("--header needs --url")
-        from aiobr_graph.mcp.proxy import child
-
-        return child.Child(command)
+        return relay.Child(command)
     _require_sdk()
     from aiobr_graph.mcp.proxy import remote
 
@@ -192,9 +189,9 @@ def check(servers: str, timeout: float, format: str) -> None:
             raise
         notify(f"No Skills are compared: {error}")
         wanted = []
-    from aiobr_graph.mcp.skills import check as checking
+    from aiobr_graph.mcp.skills import compatibility
 
-    found, skills = checking.check(addresses, wanted, timeout)
+    found, skills = compatibility.check(addresses, wanted, timeout)
     _print_check(found, skills, format)
     if not all(one.ok for one in found) or any(one.approved and not one.ok for one in skills):
         raise SystemExit(1)

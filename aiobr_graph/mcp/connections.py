@@ -9,7 +9,7 @@ import httpx2
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
-# How a server of the older kind refuses a POST to its event stream.
+# How an SSE server refuses a POST to its event stream.
 NOT_STREAMABLE = (400, 404, 405)
 _CONNECT_SECONDS = 10
 # A stream may rightly be silent for as long as a tool works, or nothing changes.
@@ -40,7 +40,7 @@ async def streamable_http(
 
 @asynccontextmanager
 async def sse(url: str, headers: Mapping[str, str]) -> AsyncIterator[Any]:
-    """A server of the newer kind may open a stream too, and then never name an endpoint."""
+    """A Streamable HTTP server may open a stream too, and then never name an endpoint."""
     with anyio.fail_after(_CONNECT_SECONDS) as limit:
         async with sse_client(
             url, dict(headers), _CONNECT_SECONDS, _SILENCE_SECONDS, max_sse_event_size=None

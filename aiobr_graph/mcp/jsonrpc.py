@@ -7,7 +7,6 @@ from aiobr_graph.model.json_values import as_json
 
 Message = dict[str, Any]
 
-ARTIFACT_URI = "aiobr://artifact/"
 CONNECTION_CLOSED = -32000
 INVALID_PARAMS = -32602
 _MODERN_KEY = "io.modelcontextprotocol/protocolVersion"
@@ -24,6 +23,12 @@ def decode(line: bytes) -> list[Message]:
 
 def encode(message: Message) -> bytes:
     return json.dumps(message, separators=(",", ":")).encode() + b"\n"
+
+
+def success(request: Message, result: Message) -> Message:
+    if stated_revision(request):
+        result = result | {"resultType": "complete"}
+    return {"jsonrpc": "2.0", "id": request.get("id"), "result": result}
 
 
 def failure(id: Any, text: str, code: int = CONNECTION_CLOSED) -> Message:
@@ -52,10 +57,13 @@ def trigger_of(server: str, tool: str) -> str:
     return f"mcp://{server}/{tool}"
 
 
+def blocks_of(result: Message) -> list[Any]:
+    return result["content"] if isinstance(result.get("content"), list) else []
+
+
 def texts_of(result: Message) -> list[str] | None:
     """The text blocks of a tool's result, or None if it has a block of another kind."""
-    blocks = result.get("content")
-    texts = [member(block).get("text") for block in blocks] if isinstance(blocks, list) else []
+    texts = [member(block).get("text") for block in blocks_of(result)]
     plain = [text for text in texts if isinstance(text, str)]
     return plain if len(plain) == len(texts) else None
 
@@ -66,7 +74,7 @@ def step_fields(reply: Message) -> dict[str, Any]:
         return {"error": str(member(reply, "error").get("message") or reply["error"])}
     result = member(reply, "result")
     if result.get("isError") is True:
-        blocks = result["content"] if isinstance(result.get("content"), list) else []
+        blocks = blocks_of(result)
         texts = (member(b).get("text") or member(b, "resource").get("text") for b in blocks)
         if text := "\n".join(text for text in texts if isinstance(text, str)):
             whole = _value(result) if texts_of(result) is None else result.get("structuredContent")

@@ -12,12 +12,13 @@ from pathlib import Path
 from typing import Any
 
 from aiobr_graph.files.atomic import drafting
+from aiobr_graph.state_folder import state_folder
 from aiobr_graph.text.names import short_hash
 
-RUN_KEY = "aiobr/run"
+_RUN_KEY = "aiobr/run"
 # In a result's `_meta`: the scope of the whole server, and that which one call has named.
 SCOPE_KEY, CALL_SCOPE_KEY = "aiobr/scope", "aiobr/call-scope"
-IDLE_SECONDS = 1800.0
+_IDLE_SECONDS = 1800.0
 _BEGUN_IDLE_SECONDS = 86_400.0
 _TRACEPARENT = re.compile(r"(?!ff)[0-9a-f]{2}-(?!0{32})([0-9a-f]{32})-[0-9a-f]{16}-[0-9a-f]{2}")
 
@@ -26,31 +27,32 @@ log = logging.getLogger(__name__)
 
 def named_run(meta: Mapping[str, Any] | None) -> str | None:
     """The run that a request's `_meta` names: by its id, else by its trace."""
-    name, parent = (meta or {}).get(RUN_KEY), (meta or {}).get("traceparent")
+    name, parent = (meta or {}).get(_RUN_KEY), (meta or {}).get("traceparent")
     if type(name) in (str, int) and name != "":
         return str(name)
     trace = _TRACEPARENT.match(parent) if isinstance(parent, str) else None
     return trace[1] if trace else None
 
 
-def new_run() -> str:
+def _new_run() -> str:
     return os.urandom(16).hex()
 
 
 class Session:
     """The run of the calls that name none. With a `name`, every process of that name shares it.
 
-    It is the run that `begin` gave, else one that starts at a call and ends at an idle gap.
+    That is the run given to `begin`, or else one that starts at a call and ends at an idle gap.
     """
 
     def __init__(
-        self, folder: Path, name: str | None, idle: float = IDLE_SECONDS, scope: str | None = None
+        self, location: str, name: str | None, idle: float = _IDLE_SECONDS, scope: str | None = None
     ) -> None:
         self.own_scope = scope
-        self._file = None if name is None else folder / f"session-{short_hash(name)}"
+        self.folder = state_folder(location, "mcp")
+        self._file = None if name is None else self.folder / f"session-{short_hash(name)}"
         self._idle = idle
         self._lock = threading.Lock()
-        self._own, self._last_call = new_run(), time.time()
+        self._own, self._last_call = _new_run(), time.time()
         self._joined = ""
 
     def scope(self) -> str | None:
@@ -77,7 +79,7 @@ class Session:
                 log.warning("the session cannot be shared, so this run stands alone: %s", error)
                 run = None
             if time.time() - self._last_call > self._idle:
-                self._own = new_run()
+                self._own = _new_run()
             self._joined = run or self._own
             self.touch(self._joined)
             return self._joined
@@ -107,7 +109,7 @@ class Session:
     def leave(self, run: str) -> None:
         """If the session is in this run, its next call starts another."""
         if self._own == run:
-            self._own = new_run()
+            self._own = _new_run()
         if self._file and self.current() == run:
             with self._changing(self._file):
                 if self.current() == run:
@@ -116,7 +118,7 @@ class Session:
     def _start(self) -> str:
         assert self._file
         with self._changing(self._file):
-            return self._read()[0] or self._write(new_run(), begun=False)
+            return self._read()[0] or self._write(_new_run(), begun=False)
 
     def _read(self) -> tuple[str | None, bool]:
         if self._file:

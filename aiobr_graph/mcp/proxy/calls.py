@@ -1,24 +1,20 @@
 """Following a connection's messages, to turn each tool call into one step."""
 
-from __future__ import annotations
-
 import os
 import threading
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from aiobr_graph.advice.adviser import Notice
 from aiobr_graph.mcp.jsonrpc import Message, key_of, member, step_fields, trigger_of
-from aiobr_graph.mcp.recorder import Recorder
 from aiobr_graph.mcp.sessions import CALL_SCOPE_KEY, SCOPE_KEY, Session, named_run
+from aiobr_graph.mcp.step_writer import StepWriter
 from aiobr_graph.model.errors import UsageError
+from aiobr_graph.model.runs import Transition
 from aiobr_graph.text.names import scope_name
-
-if TYPE_CHECKING:
-    from aiobr_graph.model.runs import Transition
 
 _CLIENT_KEY = "io.modelcontextprotocol/clientInfo"
 _MAX_PAUSED = 1000
@@ -49,12 +45,12 @@ class Answered:
 class Calls:
     """A call ends at its reply, unless that asks for input or hands out a task."""
 
-    def __init__(self, server: str, session: Session, recorder: Recorder) -> None:
-        self._server, self._session, self._recorder = server, session, recorder
+    def __init__(self, server: str, session: Session, writer: StepWriter) -> None:
+        self._server, self._session, self._writer = server, session, writer
         self._lock = threading.Lock()
         self._agent: str | None = None
         self._requests: dict[Any, Message] = {}
-        self._flying: dict[Any, Call] = {}
+        self._running: dict[Any, Call] = {}
         self._paused: list[Call] = []
         self._tasks: dict[Any, Call] = {}
 
@@ -63,7 +59,7 @@ class Calls:
         return bool(self._requests or self._tasks)
 
     def asked(self, message: Message) -> Call | None:
-        """Note a message from the client, before the server can answer it. Gives a new call."""
+        """Note a client's message before the server sees it. Returns the call that it begins."""
         method, key = message.get("method"), key_of(message.get("id"))
         params = member(message, "params")
         with self._lock:
@@ -71,15 +67,14 @@ class Calls:
                 self._cancel(key_of(params.get("requestId")), params.get("reason"))
             elif method is not None and key is not None:
                 self._requests[key] = message
-                name = (member(params, "clientInfo") or member(params, "_meta", _CLIENT_KEY)).get(
-                    "name"
-                )
-                self._agent = name if isinstance(name, str) and name.strip() else self._agent
+                client = member(params, "clientInfo") or member(params, "_meta", _CLIENT_KEY)
+                if isinstance(client.get("name"), str) and client["name"].strip():
+                    self._agent = client["name"]
                 if method == "tools/call" and isinstance(params.get("name"), str):
                     self._end_failed_tasks()
                     resumed = self._resumed(params)
-                    self._flying[key] = resumed or self._begun(params)
-                    return None if resumed else self._flying[key]
+                    self._running[key] = resumed or self._begun(params)
+                    return None if resumed else self._running[key]
         return None
 
     def withdraw(self, request: Message, reason: str) -> None:
@@ -99,7 +94,7 @@ class Calls:
             request = self._requests.pop(key, None)
             if request is None:
                 return None
-            if call := self._flying.pop(key, None):
+            if call := self._running.pop(key, None):
                 stored = self._reply(call, message)
                 return Answered(request, stored, call if stored else None)
             self._follow_task(request, message)
@@ -113,17 +108,17 @@ class Calls:
             self._end_failed_tasks()
             for call in self._tasks.values():
                 self._end(call, status="unknown")
-            for call in self._flying.values():
+            for call in self._running.values():
                 self._end(call, status=status, error=reason)
             ids = [request["id"] for request in self._requests.values()]
-            self._paused, self._tasks, self._flying, self._requests = [], {}, {}, {}
+            self._paused, self._tasks, self._running, self._requests = [], {}, {}, {}
             return ids
 
     def _begun(self, params: Message) -> Call:
         run = named_run(member(params, "_meta")) or self._session.join()
         trigger = trigger_of(self._server, params["name"])
         call = Call(run, self._agent, trigger, params.get("arguments"), datetime.now(UTC))
-        beside = next((other for other in self._flying.values() if other.run == run), None)
+        beside = next((other for other in self._running.values() if other.run == run), None)
         if beside:
             call.group = beside.group = beside.group or os.urandom(6).hex()
         return call
@@ -196,12 +191,12 @@ class Calls:
 
     def _cancel(self, key: Any, reason: Any) -> None:
         self._requests.pop(key, None)
-        if call := self._flying.pop(key, None):
+        if call := self._running.pop(key, None):
             self._end(call, status="cancelled", error=reason if isinstance(reason, str) else None)
 
     def _end(self, call: Call, **fields: Any) -> Future[Transition | None]:
         self._session.touch(call.run)
-        return self._recorder.record(
+        return self._writer.record(
             call.run,
             call.agent,
             call.trigger,

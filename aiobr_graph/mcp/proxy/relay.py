@@ -2,25 +2,28 @@
 
 import logging
 import os
+import shutil
 import signal
+import subprocess
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import Protocol
 
 from aiobr_graph.ledger import Ledger
 from aiobr_graph.mcp.jsonrpc import decode, encode, failure
-from aiobr_graph.mcp.proxy.advising import Adviser, with_addition
 from aiobr_graph.mcp.proxy.calls import Calls
-from aiobr_graph.mcp.proxy.resource_links import Links
-from aiobr_graph.mcp.recorder import Recorder
+from aiobr_graph.mcp.proxy.rewriting import Adviser, Links, with_addition
 from aiobr_graph.mcp.sessions import Session
-from aiobr_graph.state_folder import state_folder
+from aiobr_graph.mcp.step_writer import StepWriter
+from aiobr_graph.model.errors import UsageError
 
 # A client that closes a slow server signals the whole process group.
 _LEFT_IN_GOOD_ORDER = (0, 128 + signal.SIGTERM)
+
+_GRACE_SECONDS = 1.0
 
 log = logging.getLogger(__name__)
 
@@ -51,25 +54,25 @@ class Relay:
         advise: bool,
     ) -> None:
         self._name, self._upstream = name, upstream
-        runs = Session(state_folder(location, "mcp"), session, idle, scope)
-        self._recorder = Recorder(location, lambda: Ledger.open(location), runs)
-        self._calls = Calls(name, runs, self._recorder)
-        self._links = Links(self._recorder.ledger, runs.scope) if link_large else None
-        self._adviser = Adviser(self._calls, self._recorder) if advise else None
+        runs = Session(location, session, idle, scope)
+        self._writer = StepWriter(runs, lambda: Ledger.open(location))
+        self._calls = Calls(name, runs, self._writer)
+        self._links = Links(self._writer) if link_large else None
+        self._adviser = Adviser(self._calls, self._writer) if advise else None
         self._writing = threading.Lock()
         self._client_left = False
         self._mid_line = False
-        # It alone among the queues and events may be used from a signal handler.
+        # No other kind of queue or event may be used from a signal handler.
         self._ending: SimpleQueue[tuple[int, str | None]] = SimpleQueue()
 
     def run(self) -> int:
         """Relay until either side ends or a signal comes, and give the exit status."""
-        # The recorder's thread would otherwise keep a reply waiting for up to 5 ms.
+        # The writer's thread would otherwise keep a reply waiting for up to 5 ms.
         sys.setswitchinterval(0.0001)
         for name in ("SIGTERM", "SIGINT", "SIGHUP"):
             if hasattr(signal, name):
                 signal.signal(getattr(signal, name), lambda n, _: self._ending.put((128 + n, None)))
-        self._recorder.start()
+        self._writer.start()
         for work in (self._read_client, self._read_server):
             threading.Thread(target=work, daemon=True).start()
         status, cause = self._wait()
@@ -78,7 +81,7 @@ class Relay:
         else:
             self._report(f"the MCP server {self._name} {cause}", status)
         self._upstream.stop()
-        self._recorder.close()
+        self._writer.close()
         return status
 
     def _wait(self) -> tuple[int, str | None]:
@@ -92,21 +95,24 @@ class Relay:
         if unanswered or status:
             log.error("%s", reason)
         for id in unanswered:
-            self._write(b"\n" * self._mid_line + encode(failure(id, reason)))
+            if self._mid_line:
+                self._write(b"\n")
+            self._write(encode(failure(id, reason)))
 
     def _read_client(self) -> None:
         # Python aborts at exit if a thread is still reading its own sys.stdin.
         with suppress(OSError), open(0, "rb", closefd=False) as lines:
             for line in lines:
-                if self._passes(line):
+                if self._on_request(line):
                     self._upstream.send(line)
         self._client_left = True
         self._upstream.end_input()
 
     def _read_server(self) -> None:
-        self._ending.put(self._upstream.run(lambda line: self._write(self._noted(line))))
+        self._ending.put(self._upstream.run(lambda line: self._write(self._on_reply(line))))
 
-    def _passes(self, line: bytes) -> bool:
+    def _on_request(self, line: bytes) -> bool:
+        """Returns whether the line goes on to the server."""
         try:
             messages = decode(line)
             if self._links and len(messages) == 1 and (own := self._links.answer(messages[0])):
@@ -122,7 +128,8 @@ class Relay:
             log.error("a request went through unrecorded: %r", error)
         return True
 
-    def _noted(self, line: bytes) -> bytes:
+    def _on_reply(self, line: bytes) -> bytes:
+        """Returns the line that the client gets."""
         try:
             links, adviser = self._links, self._adviser
             for message in decode(line) if self._calls.expects_reply else ():
@@ -149,3 +156,64 @@ class Relay:
 def _is_single(line: bytes) -> bool:
     """A batch is never changed."""
     return line.lstrip().startswith(b"{")
+
+
+class Child:
+    """A server as a child process, which inherits the environment, the folder and stderr."""
+
+    def __init__(self, command: Sequence[str]) -> None:
+        try:
+            # On Windows, only `which` finds npx.cmd for npx.
+            program = shutil.which(command[0]) or command[0]
+            self._process = subprocess.Popen(
+                [program, *command[1:]], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+            )
+        except OSError as error:
+            raise UsageError(f"{command[0]} cannot be started: {error.strerror}") from None
+        assert self._process.stdin and self._process.stdout
+        self._input, self._output = self._process.stdin, self._process.stdout
+
+    def send(self, line: bytes) -> None:
+        with suppress(OSError, ValueError):
+            self._input.write(line)
+            self._input.flush()
+
+    def end_input(self) -> None:
+        with suppress(OSError):
+            self._input.close()
+
+    def run(self, deliver: Callable[[bytes], None]) -> tuple[int, str]:
+        drained, over = threading.Event(), threading.Event()
+        delivering = threading.Lock()
+
+        def read() -> None:
+            for line in self._output:
+                with delivering:
+                    deliver(line)
+            drained.set()
+            over.set()
+
+        def wait() -> None:
+            # Its own children may keep the pipe open after it has died.
+            self._process.wait()
+            over.set()
+
+        for work in (read, wait):
+            threading.Thread(target=work, daemon=True).start()
+        over.wait()
+        while not drained.wait(_GRACE_SECONDS) and delivering.locked():
+            pass
+        with suppress(subprocess.TimeoutExpired):
+            status = self._process.wait(_GRACE_SECONDS)
+            if status < 0:
+                return 128 - status, f"was ended by signal {-status}"
+            return status, f"exited with status {status}"
+        return 1, "closed its output"
+
+    def stop(self) -> None:
+        self._process.terminate()
+        try:
+            self._process.wait(_GRACE_SECONDS)
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+            self._process.wait()

@@ -8,6 +8,7 @@ from contextlib import AsyncExitStack, suppress
 from typing import Any
 
 import anyio
+from mcp.shared import inbound
 from mcp.shared.exceptions import SessionNotFoundError
 from mcp.shared.message import ClientMessageMetadata, SessionMessage
 from mcp.types import jsonrpc_message_adapter
@@ -20,8 +21,8 @@ from aiobr_graph.mcp.jsonrpc import (
     failure,
     key_of,
     member,
+    stated_revision,
 )
-from aiobr_graph.mcp.proxy.headers import Routing
 
 _INVALID_REQUEST = -32600
 _LAST_REPLIES_SECONDS = 10
@@ -43,14 +44,14 @@ class Remote:
         self._task = self._loop.create_task(self._serve())
         self._ended = threading.Event()
         self._deliver: Callable[[bytes], None] = lambda line: None
-        self._routing = Routing()
+        self._routing = _Routing()
         self._asked: dict[Any, Message] = {}
         self._status = 0
         self._session: dict[tuple[str, str], Message] = {}
         # The requests that a forgotten session refused, and those among them that went again.
         self._refused: list[Message] = []
         self._repeated: set[Any] = set()
-        # What was sent while the kind of server is not yet known, to send again.
+        # What was sent while the server's transport is not yet known, to send again.
         self._opening: list[Message] | None = []
 
     def send(self, line: bytes) -> None:
@@ -86,7 +87,7 @@ class Remote:
     async def _serve_streamable(self, first: list[Message]) -> tuple[int, str] | None:
         """A client on stdio knows of no session, so the proxy starts one anew in its name."""
         while True:
-            async with streamable_http(self._url, self._headers, self._heard) as streams:
+            async with streamable_http(self._url, self._headers, self._note_status) as streams:
                 ending = await self._pump(streams, first)
             if ending or not self._refused:
                 return ending
@@ -99,13 +100,13 @@ class Remote:
             self._repeated |= {message["id"] for message in self._refused}
             self._refused, self._asked = [], {}
 
-    def _heard(self, status: int) -> None:
+    def _note_status(self, status: int) -> None:
         self._status = status
         if status not in NOT_STREAMABLE:
             self._opening = None
 
     async def _pump(self, streams: Any, first: list[Message]) -> tuple[int, str] | None:
-        """Relay until either side ends. None: the session is gone, or the kind is the older."""
+        """Relay until either side ends. None if the session is gone, or the server needs SSE."""
         ending: tuple[int, str] | None = (0, "was left by the client")
 
         async def upward() -> None:
@@ -159,7 +160,7 @@ class Remote:
                     continue
                 message = item.message.model_dump(by_alias=True, mode="json", exclude_unset=True)
                 request = None if "method" in message else self._asked.pop(message.get("id"), None)
-                if self._may_be_older(request):
+                if self._may_need_sse(request):
                     return None
                 if request and _is_own(request):
                     if "error" in message and request["method"] == "initialize":
@@ -181,8 +182,8 @@ class Remote:
         self._asked = {}
         return None
 
-    def _may_be_older(self, request: Message | None) -> bool:
-        """A server of the newer kind also answers 400, to a revision that it does not know."""
+    def _may_need_sse(self, request: Message | None) -> bool:
+        """A Streamable HTTP server also answers 400, to a revision that it does not know."""
         if self._opening is None or self._status not in NOT_STREAMABLE:
             return False
         if self._status == 400 and request and request["method"] != "initialize":
@@ -213,3 +214,36 @@ class Remote:
 
 def _is_own(message: Message) -> bool:
     return str(message.get("id")).startswith(_OWN_ID)
+
+
+class _Routing:
+    """The HTTP headers that a client on stdio would have sent, had it spoken HTTP."""
+
+    def __init__(self) -> None:
+        self._revision: str | None = None
+        self._mirrored: dict[Any, dict[tuple[str, ...], str]] = {}
+
+    def headers(self, message: Message) -> dict[str, str]:
+        method, params = message.get("method"), member(message, "params")
+        revision = stated_revision(message)
+        if revision is None or method is None:
+            settled = self._revision and method != "initialize"
+            return {inbound.MCP_PROTOCOL_VERSION_HEADER: str(self._revision)} if settled else {}
+        headers = {inbound.MCP_PROTOCOL_VERSION_HEADER: revision, inbound.MCP_METHOD_HEADER: method}
+        name = params.get(inbound.NAME_BEARING_METHODS.get(method, "taskId"))
+        if isinstance(name, str):
+            headers[inbound.MCP_NAME_HEADER] = inbound.encode_header_value(name)
+            if method == "tools/call" and name in self._mirrored:
+                arguments = member(params, "arguments")
+                headers |= inbound.mcp_param_headers(self._mirrored[name], arguments)
+        return headers
+
+    def learn(self, method: str, reply: Message) -> None:
+        result = member(reply, "result")
+        if method == "initialize" and isinstance(result.get("protocolVersion"), str):
+            self._revision = result["protocolVersion"]
+        if method == "tools/list" and isinstance(result.get("tools"), list):
+            for tool in map(member, result["tools"]):
+                schema = tool.get("inputSchema")
+                if inbound.find_invalid_x_mcp_header(schema) is None:
+                    self._mirrored[str(tool.get("name"))] = inbound.x_mcp_header_map(schema)

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from aiobr_graph.mcp.truncation import REPLY_LENGTH
+from aiobr_graph.mcp.replies import REPLY_LENGTH
 
 Kind = Literal["environment", "preference", "lesson", "rule", "commitment", "audit"]
 Outcome = Literal["success", "failure", "unknown"]

@@ -1,10 +1,22 @@
 """What each tool gives back. The fields have the names that they have in the Python API."""
 
+import json
+import math
+from contextlib import suppress
 from datetime import datetime
 from typing import Any, Self
 
-from aiobr_graph.mcp.tool_results import Reply
-from aiobr_graph.mcp.truncation import clipped
+from aiobr_graph.mcp.replies import REPLY_LENGTH, VALUE_LENGTH, Reply, clipped, fitting, json_of
+from aiobr_graph.model.errors import QueryLimitError
+from aiobr_graph.model.queries import QueryAnswer
+from aiobr_graph.text.names import PREFIXES
+
+_READERS: dict[str, Any] = {
+    PREFIXES["xsd"] + "integer": int,
+    PREFIXES["xsd"] + "double": float,
+    PREFIXES["xsd"] + "decimal": float,
+    PREFIXES["xsd"] + "boolean": lambda text: text in ("true", "1"),
+}
 
 
 class Stored(Reply):
@@ -151,3 +163,30 @@ class Answer(Reply):
     total: int | None = None
     truncated: bool = False
     """If so, page with LIMIT and OFFSET."""
+
+
+def plain_answer(answer: QueryAnswer) -> Answer:
+    """A SPARQL answer as plain JSON that fits in a reply."""
+    if answer.form == "graph":
+        lines = [line for line in answer.body.decode().split("\n") if line]
+        triples = fitting(map(clipped, lines))
+        return Answer(triples=triples, total=len(lines), truncated=len(triples) < len(lines))
+    document = json.loads(answer.body)
+    if answer.form == "ask":
+        return Answer(boolean=document["boolean"])
+    names, bindings = document["head"]["vars"], document["results"]["bindings"]
+    length = max(100, min(VALUE_LENGTH, REPLY_LENGTH // 2 // max(1, len(names))))
+    rows = fitting({n: clipped(_value(row.get(n)), length) for n in names} for row in bindings)
+    if len(json_of(rows)) > REPLY_LENGTH + 2:
+        raise QueryLimitError("even one row is too long for a reply; select fewer variables")
+    return Answer(rows=rows, total=len(bindings), truncated=len(rows) < len(bindings))
+
+
+def _value(term: dict[str, Any] | None) -> Any:
+    if term is None:
+        return None
+    with suppress(KeyError, ValueError):
+        value = _READERS[term["datatype"]](term["value"])
+        if not isinstance(value, float) or math.isfinite(value):
+            return value
+    return term["value"]

@@ -1,8 +1,8 @@
-"""The server's handlers, and what it does in the background."""
+"""The server's handlers for tools and resources, and what it does in the background."""
 
 import logging
 import threading
-from collections.abc import AsyncIterator, Callable, Collection, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -22,20 +22,20 @@ from mcp.server.subscriptions import (
 from pydantic import ValidationError
 
 from aiobr_graph.cancellation import stopping_when
+from aiobr_graph.files.package_data import ontology_turtle
 from aiobr_graph.learner import Scheduler
 from aiobr_graph.ledger import Ledger
-from aiobr_graph.mcp.recorder import Recorder
-from aiobr_graph.mcp.server import resources
+from aiobr_graph.mcp.artifacts import ARTIFACT_URI, artifact_contents
+from aiobr_graph.mcp.replies import answer, clipped, json_of, refusal
 from aiobr_graph.mcp.server.tools import Tools
 from aiobr_graph.mcp.servers_file import Address
 from aiobr_graph.mcp.sessions import CALL_SCOPE_KEY, SCOPE_KEY, Session
-from aiobr_graph.mcp.skills.execution import Executor
-from aiobr_graph.mcp.skills.skill_tools import Offers
+from aiobr_graph.mcp.skills.tools import Executor, SkillTools
 from aiobr_graph.mcp.skills.upstreams import Upstreams
-from aiobr_graph.mcp.tool_results import answer, refusal
-from aiobr_graph.mcp.truncation import clipped
+from aiobr_graph.mcp.step_writer import StepWriter
 from aiobr_graph.model.errors import AiobrError, NotFoundError
-from aiobr_graph.state_folder import state_folder
+from aiobr_graph.model.skills import Skill
+from aiobr_graph.skills.markdown import skill_markdown
 
 T = TypeVar("T")
 Context = ServerRequestContext[Any, Any]
@@ -49,6 +49,25 @@ _READING = (
 _WRITING = (
     " Call begin_run before a task's first tool call, and end_run with its true outcome when it "
     "is over. Keep what will matter again with remember."
+)
+
+_ONTOLOGY = types.Resource(
+    name="ontology",
+    uri="aiobr://ontology",
+    description="The classes and properties that the query tool can ask about.",
+    mime_type="text/turtle",
+)
+_QUERIES = types.Resource(
+    name="queries",
+    uri="aiobr://queries",
+    description="The named queries of the query tool, with their parameters.",
+    mime_type="application/json",
+)
+_ARTIFACTS = types.ResourceTemplate(
+    name="artifact",
+    uri_template=ARTIFACT_URI + "{hash}{?page}",
+    description="The whole of a large tool result, a page at a time. It is stored data.",
+    mime_type="text/plain",
 )
 
 log = logging.getLogger(__name__)
@@ -74,13 +93,12 @@ class _Server(Server[Any]):
 
 
 class Service:
-    """Serve `server` inside `running`."""
+    """A transport serves `server` while it is inside `async with running()`."""
 
     def __init__(self, ledger: Ledger, location: str, options: Options) -> None:
         self._ledger, self._options = ledger, options
-        session = Session(state_folder(location, "mcp"), options.session, scope=options.scope)
-        self._session = session
-        self._recorder = Recorder(location, lambda: ledger, session)
+        self._session = session = Session(location, options.session, scope=options.scope)
+        self._writer = StepWriter(session, lambda: ledger)
         self._learning = Scheduler(location, log.error)
         tools = Tools(
             ledger,
@@ -91,13 +109,12 @@ class Service:
             on_evidence=self._learning.want_evolve,
         )
         self._tools = tools.offered()
-        self._upstreams = None
+        self._upstreams, executor = None, None
         if options.servers is not None:
             self._upstreams = Upstreams(options.servers, options.probe, options.timeout)
-        executor = None
-        if options.execute and self._upstreams is not None:
-            executor = Executor(ledger, self._upstreams, self._recorder, session)
-        self._offers = Offers(self._upstreams, executor)
+            if options.execute:
+                executor = Executor(ledger, self._upstreams, self._writer, session)
+        self._skill_tools = SkillTools(self._upstreams, executor)
         self._bus = InMemorySubscriptionBus()
         self._announced: dict[Any, object] = {}
         self._refreshing = anyio.Lock()
@@ -115,29 +132,29 @@ class Service:
             on_subscriptions_listen=ListenHandler(self._bus),
         )
         self.server.add_notification_handler(
-            "notifications/initialized", types.NotificationParams, self._tell_old_client
+            "notifications/initialized", types.NotificationParams, self._forward_changes
         )
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         if not self._options.read_only:
             self._session.share_scope(self._options.scope)
-            self._recorder.start()
+            self._writer.start()
         try:
             async with anyio.create_task_group() as group:
                 if self._upstreams is not None:
-                    group.start_soon(self._upstreams.keep)
+                    group.start_soon(self._upstreams.stay_connected)
                 group.start_soon(self._watch)
                 yield
                 group.cancel_scope.cancel()
         finally:
             if not self._options.read_only:
-                self._recorder.close()
+                self._writer.close()
                 self._learning.close()
                 self._session.share_scope(None)
 
     async def _watch(self) -> None:
-        """Other processes end runs and approve Skills too."""
+        """Poll the ledger, since other processes end runs and approve Skills too."""
         complaint = None
         while True:
             try:
@@ -160,21 +177,21 @@ class Service:
         if self._upstreams is not None:
             await self._upstreams.tried()
         async with self._refreshing:
-            skills = self._offers.skills
+            skills = self._skill_tools.skills
             if reread:
                 skills = await _in_thread(lambda: self._ledger.skills(approved=True))
-            self._offers.update(skills)
+            self._skill_tools.update(skills)
             lists: dict[Any, object] = {
-                ToolsListChanged: self._offers.listing(),
-                ResourcesListChanged: resources.listed(self._offers.skills),
+                ToolsListChanged: self._skill_tools.listing(),
+                ResourcesListChanged: _resources(self._skill_tools.skills),
             }
             earlier, self._announced = self._announced, lists
             for event, listing in lists.items():
                 if earlier.get(event, listing) != listing:
                     await self._bus.publish(event())
 
-    async def _tell_old_client(self, context: Context, params: object) -> None:
-        """Before 2026-07-28 a client does not subscribe. This ends with its connection."""
+    async def _forward_changes(self, context: Context, params: object) -> None:
+        """Tell a client from before 2026-07-28, which does not subscribe, when a list changes."""
         send, receive = anyio.create_memory_object_stream[object](8)
 
         def hear(event: object) -> None:
@@ -198,7 +215,7 @@ class Service:
         with suppress(AiobrError):
             await self._refresh()
         own = [tool.listing for tool in self._tools.values()]
-        return types.ListToolsResult(tools=own + self._offers.listing())
+        return types.ListToolsResult(tools=own + self._skill_tools.listing())
 
     async def _call_tool(
         self, context: Context, params: types.CallToolRequestParams
@@ -216,12 +233,12 @@ class Service:
     ) -> types.CallToolResult:
         given, meta = params.arguments or {}, context.meta
         try:
-            await _in_thread(self._recorder.settle)
+            await _in_thread(self._writer.wait_until_stored)
             if tool := self._tools.get(params.name):
                 asked = tool.takes.model_validate(given)
                 return answer(await _in_thread(lambda: tool.call(asked, meta)))
             await self._refresh()
-            return await self._offers.call(params.name, given, meta)
+            return await self._skill_tools.call(params.name, given, meta)
         except ValidationError as error:
             faults = (f"{'.'.join(map(str, one['loc']))}: {one['msg']}" for one in error.errors())
             return refusal("; ".join(faults))
@@ -230,20 +247,20 @@ class Service:
 
     async def _list_resources(self, context: Context, params: object) -> types.ListResourcesResult:
         skills = await _in_thread(lambda: self._ledger.skills(approved=True))
-        return types.ListResourcesResult(resources=resources.listed(skills))
+        return types.ListResourcesResult(resources=_resources(skills))
 
     async def _list_templates(
         self, context: Context, params: object
     ) -> types.ListResourceTemplatesResult:
-        return types.ListResourceTemplatesResult(resource_templates=resources.TEMPLATES)
+        return types.ListResourceTemplatesResult(resource_templates=[_ARTIFACTS])
 
     async def _read_resource(
         self, context: Context, params: types.ReadResourceRequestParams
     ) -> types.ReadResourceResult:
         try:
-            await _in_thread(self._recorder.settle)
+            await _in_thread(self._writer.wait_until_stored)
             found = await _in_thread(
-                lambda: resources.contents(self._ledger, params.uri, self._options.scope)
+                lambda: _contents(self._ledger, params.uri, self._options.scope)
             )
         except AiobrError as error:
             unknown = isinstance(error, NotFoundError)
@@ -264,3 +281,38 @@ async def _in_thread(work: Callable[[], T]) -> T:
         return await anyio.to_thread.run_sync(run, abandon_on_cancel=True)
     finally:
         abandoned.set()
+
+
+def _resources(skills: Iterable[Skill]) -> list[types.Resource]:
+    return [_ONTOLOGY, _QUERIES, *map(_skill_resource, skills)]
+
+
+def _contents(ledger: Ledger, uri: str, scope: str | None) -> list[types.TextResourceContents]:
+    if uri.startswith(ARTIFACT_URI):
+        pages = artifact_contents(ledger, uri, scope)
+        return list(map(types.TextResourceContents.model_validate, pages))
+    if uri == _ONTOLOGY.uri:
+        return _text(_ONTOLOGY, ontology_turtle())
+    if uri == _QUERIES.uri:
+        named = {
+            f"@{query.name}": {"purpose": query.purpose, "params": dict(query.parameters)}
+            for query in ledger.queries()
+        }
+        return _text(_QUERIES, json_of(named))
+    for skill in ledger.skills(approved=True):
+        if (resource := _skill_resource(skill)).uri == uri:
+            return _text(resource, skill_markdown(skill))
+    raise NotFoundError("there is no such resource")
+
+
+def _skill_resource(skill: Skill) -> types.Resource:
+    return types.Resource(
+        name=skill.slug,
+        uri=f"skill://{skill.slug}/SKILL.md",
+        description=skill.procedure.description[:1000] or skill.slug,
+        mime_type="text/markdown",
+    )
+
+
+def _text(resource: types.Resource, text: str) -> list[types.TextResourceContents]:
+    return [types.TextResourceContents(uri=resource.uri, mime_type=resource.mime_type, text=text)]

@@ -3,18 +3,15 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from inspect import cleandoc
 from typing import Any, get_type_hints
 
 from mcp import types
 
 from aiobr_graph.ledger import Ledger
 from aiobr_graph.mcp.artifacts import artifact_uri
+from aiobr_graph.mcp.replies import REPLY_LENGTH, VALUE_LENGTH, Reply, clipped, fitting, schema_of
 from aiobr_graph.mcp.server import inputs, outputs
-from aiobr_graph.mcp.server.sparql_results import plain_answer
 from aiobr_graph.mcp.sessions import Session, named_run
-from aiobr_graph.mcp.tool_results import Reply, schema_of
-from aiobr_graph.mcp.truncation import REPLY_LENGTH, VALUE_LENGTH, clipped, fitting
 from aiobr_graph.model.errors import NotFoundError, UsageError
 from aiobr_graph.model.memories import LASTING_KINDS
 from aiobr_graph.model.recollections import BINDING_KINDS
@@ -56,7 +53,7 @@ class OwnTool:
 
 
 class Tools:
-    """`allowed` holds any of `rules`, `erase` and `approve`. A `scope` leaves clients no choice."""
+    """`allowed` holds any of `rules`, `erase` and `approve`. `scope` binds every call."""
 
     def __init__(
         self,
@@ -88,7 +85,7 @@ class Tools:
         listing = types.Tool(
             name=name,
             title=name.replace("_", " ").capitalize(),
-            description=" ".join(cleandoc(takes.__doc__ or name).split()),
+            description=" ".join((takes.__doc__ or name).split()),
             input_schema=schema,
             output_schema=schema_of(gives),
             annotations=types.ToolAnnotations.model_validate(
@@ -218,7 +215,7 @@ class Tools:
 
     def query(self, asked: inputs.Query, meta: Meta) -> outputs.Answer:
         given: dict[str, Any] = dict(asked, scopes=[self._scope] if self._scope else [])
-        return plain_answer(
+        return outputs.plain_answer(
             self._ledger.sparql(**given, graph_type="application/n-triples", **_QUERY_LIMITS)
         )
 

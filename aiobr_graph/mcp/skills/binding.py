@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from aiobr_graph.mcp.truncation import clipped, json_of
+from aiobr_graph.mcp.replies import clipped, json_of
 from aiobr_graph.model.skills import Argument, Procedure
 from aiobr_graph.redaction.secrets import REDACTED
 from aiobr_graph.skills.wording import argument_line
@@ -32,10 +32,12 @@ class Bound:
 
 
 def inputs_of(procedure: Procedure) -> list[Input]:
-    """Like names in two steps stay apart: had the values been alike, they would be bound."""
+    """Two steps' arguments of one name are two inputs: equal values would have been bound."""
     inputs: dict[str, Input] = {}
     for place, step in enumerate(procedure.steps, 1):
-        for argument in () if step.optional else filter(_is_input, step.arguments):
+        if step.optional:
+            continue
+        for argument in filter(_is_input, step.arguments):
             name = re.sub(r"[^\w.-]", "_", argument.name, flags=re.ASCII)[:56] or "value"
             while name in inputs:
                 name = f"{name}_{place}"
@@ -107,6 +109,6 @@ class Binder:
 
 
 def _is_input(argument: Argument) -> bool:
-    """A secret was the same in every run only because it was kept off the disk."""
+    """A redacted constant is an input too: it looked constant only because it was redacted."""
     hidden = argument.source == "constant" and REDACTED in json_of(argument.value)
     return argument.is_input or hidden

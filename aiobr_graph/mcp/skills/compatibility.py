@@ -1,14 +1,18 @@
 """Whether the servers, as they are now, can take a Skill's steps."""
 
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
+import anyio
 from jsonschema.validators import Draft202012Validator, validator_for
 from referencing import Registry
 
 from aiobr_graph.mcp.jsonrpc import member, trigger_of
+from aiobr_graph.mcp.servers_file import Address
 from aiobr_graph.mcp.skills.upstreams import Upstream, Upstreams
 from aiobr_graph.model.errors import NotFoundError
-from aiobr_graph.model.skills import Procedure, ProcedureStep
+from aiobr_graph.model.skills import Procedure, ProcedureStep, Skill
 
 
 def route(upstreams: Upstreams, trigger: str) -> tuple[Upstream, str]:
@@ -84,7 +88,8 @@ def _schema_faults(step: ProcedureStep, schema: dict[str, Any]) -> list[str]:
             faults.append(f"takes {argument.name} as {wanted}, not {had}")
         elif argument.source == "constant":
             fault = violation(schema, {argument.name: argument.value}, whole=False)
-            faults += [f"refuses the constant {fault}"] if fault else []
+            if fault:
+                faults.append(f"refuses the constant {fault}")
     return [f"{step.trigger} {fault}" for fault in faults]
 
 
@@ -101,3 +106,59 @@ def _types(schema: Any, root: dict[str, Any], depth: int = 0) -> set[str]:
         return set()
     each = [_types(option, root, depth + 1) for option in options]
     return set().union(*each) if all(each) else set()
+
+
+@dataclass(frozen=True, kw_only=True)
+class ServerCheck:
+    server: str
+    ok: bool
+    protocol: str | None
+    connect_ms: float | None
+    list_ms: float | None
+    tools: tuple[str, ...]
+    problem: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class SkillCheck:
+    id: str
+    tool: str
+    approved: bool
+    ok: bool
+    problem: str | None
+
+
+def check(
+    addresses: Iterable[Address], skills: Sequence[Skill], timeout: float
+) -> tuple[list[ServerCheck], list[SkillCheck]]:
+    """Connect to each server once, and compare its tools with what the Skills need."""
+
+    async def inspect() -> Upstreams:
+        upstreams = Upstreams(addresses, timeout, timeout)
+        # One at a time, or each would be timed while the others start.
+        for upstream in upstreams.by_name.values():
+            await upstream.inspect(timeout)
+        return upstreams
+
+    upstreams = anyio.run(inspect)
+    servers = list(map(_server_check, upstreams.by_name.values()))
+    return servers, [_skill_check(skill, upstreams) for skill in skills]
+
+
+def _skill_check(skill: Skill, upstreams: Upstreams) -> SkillCheck:
+    problem, approved = misfit(skill.procedure, upstreams), skill.approval == "approved"
+    return SkillCheck(
+        id=skill.id, tool=skill.slug, approved=approved, ok=not problem, problem=problem
+    )
+
+
+def _server_check(server: Upstream) -> ServerCheck:
+    return ServerCheck(
+        server=server.name,
+        ok=server.problem is None,
+        protocol=server.revision,
+        connect_ms=server.connect_seconds and round(1000 * server.connect_seconds, 1),
+        list_ms=server.list_seconds and round(1000 * server.list_seconds, 1),
+        tools=tuple(server.tools),
+        problem=server.problem,
+    )

@@ -51,7 +51,7 @@ class Upstream:
                 yield
 
     async def inspect(self, seconds: float) -> None:
-        """Connect once, and leave what was found."""
+        """Connect once, to fill in `tools`, the timings or `problem`."""
         if self._address.problem is None:
             try:
                 async with self.connected(seconds):
@@ -59,7 +59,7 @@ class Upstream:
             except Exception as error:
                 self.problem = _cause(error, seconds)
 
-    async def keep(self, probe: float) -> None:
+    async def stay_connected(self, probe: float) -> None:
         pause, said = probe, None
         while self._address.problem is None:
             try:
@@ -150,15 +150,10 @@ class Upstreams:
         self.timeout = timeout
         self._probe, self._made = probe, time.monotonic()
 
-    async def keep(self) -> None:
+    async def stay_connected(self) -> None:
         async with anyio.create_task_group() as group:
             for upstream in self.by_name.values():
-                group.start_soon(upstream.keep, self._probe)
-
-    async def inspect(self) -> None:
-        # One at a time, or each would be timed while the others start.
-        for upstream in self.by_name.values():
-            await upstream.inspect(self.timeout)
+                group.start_soon(upstream.stay_connected, self._probe)
 
     async def tried(self) -> None:
         """Wait for each server's first answer or failure, but not until a client would give up."""

@@ -1,8 +1,7 @@
 """Storing steps in order on a thread of their own, so that no reply waits for the ledger."""
 
-from __future__ import annotations
-
 import logging
+import os
 import threading
 import time
 from collections import deque
@@ -10,22 +9,24 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any
 
 from aiobr_graph.backlog import Backlog
-from aiobr_graph.mcp.ordering import RENEW_SECONDS, Marks
+from aiobr_graph.ledger import Ledger
+from aiobr_graph.ledger.run import Run
 from aiobr_graph.mcp.sessions import Session
 from aiobr_graph.model.errors import LedgerUnavailableError, NotFoundError
-from aiobr_graph.state_folder import state_folder
+from aiobr_graph.model.runs import Transition
 from aiobr_graph.text.names import short_hash
-
-if TYPE_CHECKING:
-    from aiobr_graph.ledger import Ledger
-    from aiobr_graph.ledger.run import Run
-    from aiobr_graph.model.runs import Transition
 
 _OPEN_RUNS = 64
 _STUCK_SECONDS = 10
+
+_RENEW_SECONDS = 1
+# A mark that was not renewed for this long belongs to a dead process.
+_STALE_SECONDS = 5
+_ABANDONED_SECONDS = 86_400
 
 log = logging.getLogger(__name__)
 
@@ -41,12 +42,11 @@ class _Job:
     stored: Future[Transition | None] = field(default_factory=Future)
 
 
-class Recorder:
+class StepWriter:
     """Whatever goes wrong with the ledger is logged, and tried afresh at the next step."""
 
-    def __init__(self, location: str, open_ledger: Callable[[], Ledger], session: Session) -> None:
-        self._folder = state_folder(location, "mcp")
-        self._backlog, self._marks = Backlog(log), Marks(self._folder)
+    def __init__(self, session: Session, open_ledger: Callable[[], Ledger]) -> None:
+        self._backlog, self._marks = Backlog(log), _Marks(session.folder)
         self._open_ledger, self._session = open_ledger, session
         self.scope = session.scope
         self._ledger: Ledger | None = None
@@ -58,7 +58,7 @@ class Recorder:
 
     def start(self) -> None:
         with suppress(OSError):
-            self._folder.mkdir(parents=True, exist_ok=True)
+            self._session.folder.mkdir(parents=True, exist_ok=True)
         self._backlog.put(self._warm_up)
         threading.Thread(target=self._renew_mark, daemon=True).start()
 
@@ -86,8 +86,8 @@ class Recorder:
             self._backlog.put(lambda: self._work(job))
         return job.stored
 
-    def settle(self, patience: float = _STUCK_SECONDS) -> bool:
-        """Wait for the steps that any process has replied to so far. False if its own are left."""
+    def wait_until_stored(self, patience: float = _STUCK_SECONDS) -> bool:
+        """Wait for every process's steps so far. Returns whether this one's were all stored."""
         moment = time.time_ns()
         self._backlog.drain(patience)
         self._marks.wait_for_others(moment)
@@ -123,14 +123,16 @@ class Recorder:
             self._marks.mark(self._waiting[0].moment if self._waiting else 0)
 
     def _renew_mark(self) -> None:
-        while not self._closed.wait(RENEW_SECONDS):
+        while not self._closed.wait(_RENEW_SECONDS):
             with self._marking:
                 if self._waiting:
                     self._mark()
 
     def _store(self, job: _Job) -> Transition | None:
         try:
-            run = self._runs.pop(job.run, None) or self._resumed(job)
+            run = self._runs.pop(job.run, None)
+            if run is None:
+                run = self.ledger().run(id=job.run, agent=job.agent, scope=job.scope)
             self._marks.wait_for_others(job.moment)
             step = run.step(job.trigger, **job.fields)
         except LedgerUnavailableError:
@@ -147,5 +149,44 @@ class Recorder:
             del self._runs[next(iter(self._runs))]
         return step
 
-    def _resumed(self, job: _Job) -> Run:
-        return self.ledger().run(id=job.run, agent=job.agent, scope=job.scope)
+
+class _Marks:
+    """Keeps steps in order across processes, though each stores its own after it has replied.
+
+    Before a reply goes out, its process marks the time of its oldest step that is not yet stored.
+    Whoever must come after that step waits for the mark to move on.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self._file = folder / f"backlog-{os.urandom(8).hex()}"
+
+    def mark(self, oldest: int) -> None:
+        """`oldest` is from `time.time_ns`, or 0 once everything is stored."""
+        with suppress(OSError):
+            descriptor = os.open(self._file, os.O_WRONLY | os.O_CREAT, 0o666)
+            try:
+                os.write(descriptor, b"%020d" % oldest)
+            finally:
+                os.close(descriptor)
+
+    def wait_for_others(self, moment: int) -> None:
+        """Return once other processes have stored the steps that ended before `moment`."""
+        deadline = time.monotonic() + 2 * _STALE_SECONDS
+        while self._others_are_behind(moment) and time.monotonic() < deadline:
+            time.sleep(0.002)
+
+    def _others_are_behind(self, moment: int) -> bool:
+        with suppress(OSError):
+            for file in self._file.parent.glob("backlog-*"):
+                if file != self._file:
+                    with suppress(OSError, ValueError):
+                        age = time.time() - file.stat().st_mtime
+                        if age < _STALE_SECONDS and 0 < int(file.read_bytes()) < moment:
+                            return True
+                        if age > _ABANDONED_SECONDS:
+                            file.unlink()
+        return False
+
+    def close(self) -> None:
+        with suppress(OSError):
+            self._file.unlink()
