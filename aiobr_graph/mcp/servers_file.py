@@ -164,7 +164,7 @@ def _unwrapped(words: list[str], name: str) -> tuple[str, str | None, list[str],
         (option, equals, value), words = words[0].partition("="), words[1:]
         if option == "--":
             break
-        if not equals and option != "--link-large" and words:
+        if not equals and option not in ("--advise", "--link-large") and words:
             value, words = words[0], words[1:]
         options.setdefault(option, []).append(value)
     url = options["--url"][-1] if "--url" in options else None

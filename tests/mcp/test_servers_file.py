@@ -36,6 +36,13 @@ def test_our_own_server_is_left_out_and_our_proxy_is_seen_through(read, monkeypa
     ]
 
 
+@pytest.mark.parametrize("flag", ["--advise", "--link-large"])
+def test_a_flag_of_our_proxy_does_not_swallow_the_next_word(read, flag):
+    arguments = ["mcp", "record", flag, "--name", "git", "--", "server"]
+    found = read({"g": {"command": "aiobr", "args": arguments}})
+    assert found == [Address(name="git", command=("server",))]
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_file_as_editors_write_it_is_read(read, encoding):
     text = '{"servers": { // é\r\n"a": {"type": "sse", "url": "http://localhost:${P_:-8}//,]",},}}'
