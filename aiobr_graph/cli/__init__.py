@@ -13,12 +13,12 @@ from aiobr_graph.model.errors import AiobrError, InvalidDataError
 
 # Each heading of the help, with its commands and the modules that hold them.
 _SECTIONS = {
-    "Start": {"demo": "demo", "report": "report", "import": "importing", "validate": "validate"},
+    "Start": {"demo": "demo", "report": "report", "import": "importing", "validate": "importing"},
     "Look": {
-        "world": "world",
+        "world": "runs",
         "runs": "runs",
         "replay": "runs",
-        "compare": "compare",
+        "compare": "runs",
         "query": "query",
         "serve": "serve",
     },
@@ -30,7 +30,7 @@ _SECTIONS = {
         "erase": "memory",
     },
     "Learn": {
-        "label": "label",
+        "label": "runs",
         "evolve": "rules",
         "compress": "rules",
         "score": "score",
@@ -38,19 +38,19 @@ _SECTIONS = {
         "skills": "skills",
         "guards": "guards",
         "check": "guards",
-        "suggest": "advice",
-        "assess": "advice",
-        "evaluate": "advice",
+        "suggest": "rules",
+        "assess": "rules",
+        "evaluate": "rules",
     },
     "Connect": {"hooks": "hooks", "brief": "brief"},
-    "Share": {"mcp": "mcp", "export": "export", "publish": "publish", "mirror": "replication"},
+    "Share": {"mcp": "mcp", "export": "sharing", "publish": "sharing", "mirror": "sharing"},
     "Keep": {
         "verify": "maintenance",
-        "copy": "replication",
+        "copy": "sharing",
         "redact": "maintenance",
         "upgrade": "maintenance",
         "config": "maintenance",
-        "files": "own_files",
+        "files": "maintenance",
         "artifact": "maintenance",
     },
 }
@@ -74,7 +74,6 @@ class _Commands(click.Group):
                 formatter.write_dl([(f"{c.name:8}", c.get_short_help_str(66)) for c in commands])
 
     def invoke(self, ctx: click.Context) -> Any:
-
         try:
             return super().invoke(ctx)
         except AiobrError as error:

@@ -1,15 +1,120 @@
-"""`aiobr import`."""
+"""`aiobr import` and `validate`, and the parts of importing that `aiobr report` shares."""
 
+import functools
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import click
 
 from aiobr_graph.cli import exit_status
-from aiobr_graph.cli.contexts import base_option, context_option, fetch_contexts_option
-from aiobr_graph.cli.import_options import import_paths, label_options
-from aiobr_graph.cli.output import complain, notify, say
+from aiobr_graph.cli.opening import ledger_location
+from aiobr_graph.cli.output import complain, formats_option, notify, one_line, print_json, say
 from aiobr_graph.model.changes import ImportReport
+from aiobr_graph.model.errors import AiobrError
+from aiobr_graph.model.imports import LabelSources
 from aiobr_graph.text.phrasing import counted
+
+_SECONDS_BETWEEN_LINES = 5
+_LABEL_OPTIONS = (
+    click.option(
+        "--outcome-from",
+        metavar="SOURCE",
+        help="Where each run's outcome is: FILE[:FIELD] (JSON beside each log, or a CSV or JSON "
+        "table), folder:N (the Nth folder above the log) or name (the log's).",
+    ),
+    click.option("--task-from", metavar="SOURCE", help="Where each run's task is, likewise."),
+    click.option(
+        "--match",
+        multiple=True,
+        metavar="COLUMN",
+        help="A column by which a table names runs; may be repeated. Default: detected.",
+    ),
+)
+
+
+def _files_by_url(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+    """A URL may hold `=` too, so the last one divides."""
+    parts = [pair.rpartition("=") for pair in pairs]
+    if not all(url and file for url, _, file in parts):
+        raise click.BadParameter("write it as URL=FILE")
+    return {url: file for url, _, file in parts}
+
+
+_context_option = click.option(
+    "--context",
+    "contexts",
+    metavar="URL=FILE",
+    multiple=True,
+    callback=_files_by_url,
+    help="Read the JSON-LD context at URL from FILE.",
+)
+_fetch_contexts_option = click.option(
+    "--fetch-contexts", is_flag=True, help="Let JSON-LD contexts come from the network."
+)
+_base_option = click.option("--base", metavar="IRI", help="Resolve relative IRIs against this one.")
+
+
+def label_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add the options that say where outcomes and tasks are. The command takes them as `labels`."""
+
+    @functools.wraps(command)
+    def with_labels(
+        outcome_from: str | None, task_from: str | None, match: tuple[str, ...], **others: Any
+    ) -> Any:
+        labels = LabelSources(outcome=outcome_from, task=task_from, match=match)
+        return command(labels=labels, **others)
+
+    for option in reversed(_LABEL_OPTIONS):
+        option(with_labels)
+    return with_labels
+
+
+def import_paths(paths: Sequence[str], **options: Any) -> tuple[ImportReport, list[AiobrError]]:
+    """Import into the command's ledger, past bad files. Gives the report and their errors."""
+    from aiobr_graph.ledger import first_import
+
+    errors: list[AiobrError] = []
+    with showing_progress() as show:
+        location = ledger_location()
+        report = first_import.import_into(location, paths, errors.append, progress=show, **options)
+    return report, errors
+
+
+@contextmanager
+def showing_progress() -> Iterator[Callable[[str, int, int | None], None]]:
+    """A bar on a terminal. In a log, a line for each stage and every few seconds."""
+    if not sys.stderr.isatty():
+        yield _progress_lines()
+        return
+    from rich import console, progress
+
+    with progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        console=console.Console(stderr=True),
+        transient=True,
+    ) as bar:
+        task = bar.add_task("Reading", total=None)
+        yield lambda stage, done, total: bar.update(
+            task, description=one_line(stage), completed=done, total=total
+        )
+
+
+def _progress_lines() -> Callable[[str, int, int | None], None]:
+    last = -float("inf")
+
+    def show(stage: str, done: int, total: int | None) -> None:
+        nonlocal last
+        if done == total or time.monotonic() - last > _SECONDS_BETWEEN_LINES:
+            last = time.monotonic()
+            count = f": {done:,}" if done else ""
+            notify(f"{one_line(stage)}{count}" + (f" of {total:,}" if total else "…"))
+
+    return show
 
 
 @click.command("import")
@@ -23,9 +128,9 @@ from aiobr_graph.text.phrasing import counted
 @click.option(
     "--graph", metavar="NAME", help="For RDF of other vocabularies. Default: the file's name."
 )
-@base_option
-@context_option
-@fetch_contexts_option
+@_base_option
+@_context_option
+@_fetch_contexts_option
 def import_files(files: tuple[str, ...], **options: Any) -> None:
     """Import agent logs or linked data: files, folders, or - for stdin.
 
@@ -62,3 +167,35 @@ def _summary(report: ImportReport) -> str:
     if report.redacted:
         rest.append(f"{counted(report.redacted, 'secret')} redacted")
     return f"Imported {counted(report.files, 'file')}: {'; '.join([', '.join(new), *rest])}."
+
+
+@click.command()
+@click.argument("files", metavar="FILE...", nargs=-1, required=True)
+@click.option("--shapes", metavar="FILE", multiple=True, help="Also apply these SHACL shapes.")
+@click.option("--strict", is_flag=True, help="Fail on warnings too.")
+@_base_option
+@_context_option
+@_fetch_contexts_option
+@formats_option(
+    "text", "json", "turtle", "jsonld", help="turtle and jsonld give the standard SHACL report."
+)
+def validate(files: tuple[str, ...], format: str, **options: Any) -> None:
+    """Check JSON-LD, Turtle, TriG or N-Quads: files, folders, or - for standard input.
+
+    Needs no ledger. Exits with 0 if all conforms, 1 if not, and 2 if something cannot be read.
+    """
+    from aiobr_graph.ledger.validating import validate_readable
+
+    report, unreadable = validate_readable(files, **options)
+    for name in report.skipped:
+        notify(f"{name}  skipped: not RDF data")
+    for reason in unreadable:
+        notify(f"error: {reason}")
+    if format == "json":
+        fields = ("conforms", "findings", "files", "skipped")
+        print_json({name: getattr(report, name) for name in fields} | {"unreadable": unreadable})
+    elif format != "text":
+        click.echo(report.shacl(format=format), nl=False)
+    elif report.files or report.findings:
+        say(str(report))
+    raise click.exceptions.Exit(2 if unreadable else 0 if report else 1)

@@ -1,18 +1,48 @@
 """`aiobr remember`, `retract` and `erase`."""
 
+import re
 import sys
 from datetime import UTC, datetime
 from typing import Any
 
 import click
 
-from aiobr_graph.cli.free_text import TextCommand
 from aiobr_graph.cli.opening import note_retractions, open_ledger
 from aiobr_graph.cli.output import format_option, notify, print_record, say
 from aiobr_graph.model.memories import DECAY_FUNCTIONS, KINDS
 from aiobr_graph.redaction import secrets
 from aiobr_graph.text.names import scope_name, short
 from aiobr_graph.text.phrasing import counted
+
+_LONG_OPTION = re.compile(r"--[a-z][a-z-]*(=.*)?", re.DOTALL)
+
+
+class TextCommand(click.Command):
+    """Takes "-5 degrees" or "- a list item" as text. A misspelt --option is still an error."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        takes_value = {
+            name: not param.is_flag
+            for param in self.get_params(ctx)
+            if isinstance(param, click.Option)
+            for name in param.opts
+        }
+        options: list[str] = []
+        texts: list[str] = []
+        words = iter(args)
+        for word in words:
+            if word == "--":
+                texts += words
+            elif takes_value.get(word):
+                value = next(words, None)
+                if value is None:
+                    raise click.BadOptionUsage(word, f"Option '{word}' requires an argument.", ctx)
+                options += [word, value]
+            elif word in takes_value or _LONG_OPTION.fullmatch(word):
+                options.append(word)
+            else:
+                texts.append(word)
+        return super().parse_args(ctx, [*options, "--", *texts] if texts else options)
 
 
 @click.command(cls=TextCommand)
@@ -37,7 +67,6 @@ from aiobr_graph.text.phrasing import counted
 @format_option
 def remember(text: str, format: str, **options: Any) -> None:
     """Record an Observation, and print its IRI."""
-
     note = open_ledger(create=True).remember(text, **options)
     if format == "table":
         say(note.id)

@@ -7,7 +7,7 @@ import shutil
 import sys
 import textwrap
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import click
@@ -15,17 +15,17 @@ import click
 from aiobr_graph.text.escaping import CONTROL, inert, safe
 from aiobr_graph.text.names import short
 
-format_option = click.option(
-    "--format",
-    "format",
-    type=click.Choice(["table", "json", "csv"]),
-    default="table",
-    show_default=True,
-    help="How to print the results.",
-)
-
 _NARROWEST = 16
 _WIDEST = 110
+
+
+def formats_option(*names: str, help: str) -> Callable[[Any], Any]:
+    """`--format`, whose default is the first of the names."""
+    choice = click.Choice(names)
+    return click.option("--format", type=choice, default=names[0], show_default=True, help=help)
+
+
+format_option = formats_option("table", "json", "csv", help="How to print the results.")
 
 
 def one_line(text: str) -> str:
@@ -139,13 +139,11 @@ def cell_text(value: Any) -> str:
     return value.isoformat() if hasattr(value, "isoformat") else one_line(to_json(value))
 
 
-def print_table(
-    headers: Sequence[str], rows: Sequence[Sequence[Any]], *, width: int | None = None
-) -> None:
-    """Aligned columns. On a terminal, or with `width`, the widest are cut to fit, but never ids."""
+def print_table(headers: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+    """Aligned columns. On a terminal the widest are cut to fit, but never ids."""
     cells = [[one_line(header) for header in headers], *([*map(cell_text, row)] for row in rows)]
     widths = [max(_width(row[n]) for row in cells) for n in range(len(headers))]
-    width = width or (shutil.get_terminal_size().columns if sys.stdout.isatty() else None)
+    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
     if width:
         prose = [n for n in range(len(headers)) if any(" " in row[n] for row in cells)]
         while prose and sum(widths) + 2 * (len(widths) - 1) > width:

@@ -1,6 +1,7 @@
 """`aiobr query`."""
 
 import json
+import os
 import re
 import sys
 from pathlib import Path
@@ -10,7 +11,7 @@ import click
 import pyoxigraph
 
 from aiobr_graph.cli.opening import open_ledger
-from aiobr_graph.cli.output import print_rows, say
+from aiobr_graph.cli.output import formats_option, print_rows, say
 from aiobr_graph.ledger import Ledger
 from aiobr_graph.model.errors import UnreadableError, UsageError
 from aiobr_graph.text.escaping import safe
@@ -62,13 +63,8 @@ _NUMBERS: dict[str, Any] = {
     show_default=True,
     help="Fail if the answer has more rows.",
 )
-@click.option(
-    "--format",
-    "format",
-    type=click.Choice(_FORMATS),
-    default="table",
-    show_default=True,
-    help="json is SPARQL 1.1 results JSON. A graph is Turtle unless this says otherwise.",
+@formats_option(
+    *_FORMATS, help="json is SPARQL 1.1 results JSON. A graph is Turtle unless this says otherwise."
 )
 def query(query: str, params: tuple[str, ...], format: str, **options: Any) -> None:
     """Ask in SPARQL. `aiobr query @` lists the named queries.
@@ -123,7 +119,9 @@ def _text(query: str) -> str:
         or re.match(r"(?i)\s*(describe|prefix|load|drop|clear) ", query)
     ):
         return query
-    if query != "-" and not re.search(r"(?i)\.(rq|sparql)\Z", query) and not _is_file(query):
+    # Unlike `Path.exists`, this takes text that is too long for a file's name.
+    is_file = query.lower().endswith((".rq", ".sparql")) or os.path.exists(query)  # noqa: PTH110
+    if query != "-" and not is_file:
         return query
     if query == "-" and sys.stdin is None:
         raise UnreadableError("<stdin>  is closed")
@@ -136,15 +134,7 @@ def _text(query: str) -> str:
         raise UnreadableError(f"{query}: byte {error.start} is not UTF-8") from None
 
 
-def _is_file(name: str) -> bool:
-    try:
-        return bool(name) and Path(name).exists()
-    except OSError:
-        return False
-
-
 def _parameter(pair: str) -> tuple[str, Any]:
-
     name, equals, value = pair.partition("=")
     if not equals or not name:
         raise click.BadParameter(f"{pair!r} is not NAME=VALUE", param_hint="--param")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from aiobr_graph.cli.free_text import TextCommand
+from aiobr_graph.cli.memory import TextCommand
 from aiobr_graph.cli.opening import open_ledger
 from aiobr_graph.cli.output import notify, one_line, print_json, print_rows, say
 from aiobr_graph.model.recollections import RECALLED_KINDS, Recollection

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from aiobr_graph.cli import exit_status
-from aiobr_graph.cli.import_options import import_paths, label_options, showing_progress
+from aiobr_graph.cli.importing import import_paths, label_options, showing_progress
 from aiobr_graph.cli.opening import ledger_location, named_ledger, open_ledger
 from aiobr_graph.cli.output import complain, notify, print_json, say
 from aiobr_graph.model.errors import AiobrError, NotFoundError, UsageError

@@ -1,7 +1,7 @@
-"""`aiobr runs` and `aiobr replay`."""
+"""`aiobr world`, `runs`, `replay`, `compare` and `label`."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -15,16 +15,42 @@ from aiobr_graph.cli.output import (
     notify,
     one_line,
     print_json,
+    print_record,
     print_rows,
     say,
+    say_wrapped,
     to_json,
 )
 from aiobr_graph.model.json_values import apply_delta
+from aiobr_graph.model.projections import AlignedStep, stretches
 from aiobr_graph.model.runs import OUTCOMES, Message, RunSummary, Trajectory, Transition
+from aiobr_graph.text.names import short
+from aiobr_graph.text.phrasing import clipped, counted
 
 _VALUE_LENGTH = 48
 _LINE_LENGTH = 200
 _STATE_KEYS = 250
+
+_VALUE_SHOWN = 150
+
+
+@click.command()
+@click.option(
+    "--bump",
+    type=click.IntRange(min=0),
+    default=0,
+    metavar="N",
+    help="First move the clock on by N, so that memories age.",
+)
+@format_option
+def world(bump: int, format: str) -> None:
+    """Show the world clock and the counts."""
+    counts = open_ledger(create=bump > 0).world(bump=bump)
+    print_record(counts, format)
+    if counts.retracted:
+        notify(
+            "The counts of runs and steps include retracted runs; `aiobr report` leaves them out."
+        )
 
 
 @click.command()
@@ -80,7 +106,7 @@ def replay(iri: str, all_states: bool, format: str) -> None:
 
 
 def _with_states(run: Trajectory) -> Iterator[tuple[Transition, dict[str, Any]]]:
-    """One state, moved past each step in turn: `step.state` would make it anew each time."""
+    """Updates one state from step to step, since `step.state` would build it anew each time."""
     state = dict(run.values) if isinstance(run.values, dict) else {}
     for step in run.steps:
         apply_delta(state, step.delta)
@@ -152,3 +178,98 @@ def _value(value: Any) -> str:
 
 def _cut(text: str, length: int) -> str:
     return text if len(text) <= length else f"{text[: length - 1]}…"
+
+
+@click.command()
+@click.argument("run")
+@click.argument("other", required=False)
+@format_option
+def compare(run: str, other: str | None, format: str) -> None:
+    """Show two runs aligned, with like stretches folded.
+
+    OTHER is by default the nearest run that succeeded.
+    """
+    found = open_ledger().compare(run, other)
+    if format == "json":
+        print_json(found)
+    elif format == "csv":
+        columns = ["position", "other_position", "action", "same", "arguments"]
+        print_rows(map(_pair_row, found.steps), format, columns=columns)
+    elif found.other is None:
+        raise click.UsageError("No other run with this task or a like goal succeeded; name OTHER.")
+    else:
+        say(f"- {short(found.run.id)}  {found.run.outcome}")
+        say(f"+ {short(found.other.id)}  {found.other.outcome}")
+        say_wrapped(clipped(found.run.goal or "(no goal)", 2 * _VALUE_SHOWN))
+        say()
+        blamed = found.diagnosis.position if found.diagnosis else None
+        for pairs in stretches(found):
+            for line in _compared_lines(pairs, blamed):
+                say(line)
+        say()
+        say_wrapped(found.verdict)
+
+
+def _compared_lines(pairs: Sequence[AlignedStep], blamed: int | None) -> Iterator[str]:
+    if len(pairs) > 1:
+        actions = dict.fromkeys(pair.step.action or "" for pair in pairs if pair.step)
+        yield f"           ⋯ {counted(len(pairs), 'step')} alike: {clipped(', '.join(actions), 70)}"
+        return
+    for pair in pairs:
+        sides = [(sign, step) for sign, step in (("-", pair.step), ("+", pair.other)) if step]
+        mark = " " if pair.same else "~" if len(sides) == 2 else sides[0][0]
+        note = "   <- went wrong here" if blamed and _position(pair.step) == blamed else ""
+        places = f"{_position(pair.step) or '':>4}{_position(pair.other) or '':>4}"
+        yield f"{mark}{places}  {clipped(sides[0][1].action or '', 70)}{note}"
+        for sign, step in sides:
+            for line in _differences(step, pair, alone=len(sides) == 1):
+                yield f"{'':13}{sign} {clipped(line, _VALUE_SHOWN)}"
+
+
+def _differences(step: Transition, pair: AlignedStep, *, alone: bool) -> Iterator[str]:
+    given = step.arguments if isinstance(step.arguments, dict) else {"arguments": step.arguments}
+    if alone and step.arguments:
+        yield ", ".join(f"{name}={cell_text(value)}" for name, value in given.items())
+    yield from (f"{name}={cell_text(given[name])}" for name in pair.arguments if name in given)
+    if step.status == "error" and not pair.same:
+        yield f"failed: {step.error or ''}"
+
+
+def _position(step: Transition | None) -> int | None:
+    return step.position if step else None
+
+
+def _pair_row(pair: AlignedStep) -> dict[str, Any]:
+    either = pair.step or pair.other
+    return {
+        "position": _position(pair.step),
+        "other_position": _position(pair.other),
+        "action": either and either.action,
+        "same": pair.same,
+        "arguments": pair.arguments,
+    }
+
+
+@click.command()
+@click.argument("run", metavar="[IRI]", required=False)
+@click.argument(
+    "outcome",
+    metavar="[OUTCOME]",
+    required=False,
+    type=click.Choice(OUTCOMES, case_sensitive=False),
+)
+@click.option("--from", "file", metavar="FILE", help="CSV or JSON, by IRI or task; - for stdin.")
+def label(run: str | None, outcome: str | None, file: str | None) -> None:
+    """Say how runs ended: success, failure or unknown.
+
+    Your label beats the log's outcome, which stays in the journal. A file has the columns
+    `outcome`, and `id` or `task`; it is applied whole or not at all.
+    """
+    if file is not None and run is None:
+        count = open_ledger().label_from(file)
+        say(f"Labelled {counted(count, 'run')}." if count else "No run has a new label.")
+    elif file is None and run is not None and outcome is not None:
+        open_ledger().label(run, outcome)
+        say(f"Labelled {short(run)} {outcome}.")
+    else:
+        raise click.UsageError("give either IRI and OUTCOME, or --from FILE")
