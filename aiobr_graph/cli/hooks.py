@@ -8,7 +8,6 @@ from aiobr_graph.cli.opening import named_ledger
 from aiobr_graph.cli.output import format_option, print_rows, say, say_wrapped
 from aiobr_graph.hooks import installing
 from aiobr_graph.hooks.agents import AGENTS, Agent
-from aiobr_graph.hooks.status import Status, status_of
 from aiobr_graph.model.errors import UsageError
 from aiobr_graph.project import project_at
 from aiobr_graph.text.phrasing import counted, listed
@@ -56,7 +55,7 @@ def uninstall(agents: tuple[str, ...]) -> None:
 def status(agents: tuple[str, ...], format: str) -> None:
     """Show whether the hooks run, what they have learned, and any trouble."""
     project = project_at(Path.cwd())
-    found = [status_of(agent, project) for agent in _chosen(agents)]
+    found = [installing.status_of(agent, project) for agent in _chosen(agents)]
     if format != "table":
         print_rows(found, format, columns=[])
         return
@@ -71,7 +70,7 @@ def _chosen(names: tuple[str, ...]) -> list[Agent]:
     return [AGENTS[name] for name in dict.fromkeys(names or AGENTS)]
 
 
-def _details(status: Status) -> list[str]:
+def _details(status: installing.Status) -> list[str]:
     lines = []
     if status.last_heard:
         lines.append(f"Last heard from at {status.last_heard.astimezone():%Y-%m-%d %H:%M}.")

@@ -8,7 +8,6 @@ import click
 from aiobr_graph.cli.opening import open_ledger
 from aiobr_graph.cli.output import notify, say
 from aiobr_graph.extras import install_hint
-from aiobr_graph.web.options import Limits
 
 _POSITIVE = click.IntRange(min=1)
 
@@ -74,8 +73,10 @@ def serve(
     Its address is printed on stdout.
     """
     from aiobr_graph.web import server
+    from aiobr_graph.web.access import checked_access
+    from aiobr_graph.web.querying import Limits
 
-    access = server.checked_access(host, token, cors)
+    access = checked_access(host, token, cors)
     limits = Limits(
         timeout=timeout,
         max_rows=max_rows,

@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Any
 from aiobr_graph.advice import sessions
 from aiobr_graph.advice.adviser import Fields, HookAdviser
 from aiobr_graph.advice.cache import stamp_of
-from aiobr_graph.hooks.agents import Agent
-from aiobr_graph.hooks.payloads import Payload, call_in, step_in
+from aiobr_graph.hooks.agents import Agent, Payload, call_in, step_in
 from aiobr_graph.hooks.session import Session
 from aiobr_graph.model.errors import AiobrError, UnreadableError
 from aiobr_graph.state_folder import State

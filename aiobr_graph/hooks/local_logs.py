@@ -17,7 +17,7 @@ _OPENING_LINES = 50
 
 
 def homes() -> dict[str, Path]:
-    """Where each agent keeps them."""
+    """The folder in which each agent keeps its logs."""
 
     def home(variable: str, default: Path) -> Path:
         return Path(os.environ.get(variable) or default).expanduser()

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from aiobr_graph.hooks import user_files
 from aiobr_graph.hooks.agents import MODULE, Agent
-from aiobr_graph.hooks.json_edits import parsed, with_member, without_member
+from aiobr_graph.hooks.user_files import parsed, with_member, without_member
 from aiobr_graph.model.errors import UnreadableError
 from aiobr_graph.project import Project, shown
 
@@ -45,7 +45,7 @@ class Settings:
         try:
             top = parsed(self._text)
         except json.JSONDecodeError as error:
-            raise self._fault(f"{error.lineno}:{error.colno}  is not JSON: {error.msg}") from None
+            raise self._fault(f":{error.lineno}:{error.colno}  is not JSON: {error.msg}") from None
         except RecursionError:
             raise self._fault("  is nested too deeply") from None
         if not isinstance(top, dict) or not isinstance(top.get("hooks", {}), dict):
@@ -122,8 +122,7 @@ class Settings:
         return hooks
 
     def _fault(self, what: str) -> UnreadableError:
-        place = f"{shown(self.file)}{'' if what.startswith(' ') else ':'}"
-        return UnreadableError(f"{place}{what}. It was left as it is")
+        return UnreadableError(f"{shown(self.file)}{what}. It was left as it is")
 
 
 def _objects(items: Any) -> Iterator[tuple[int, dict[str, Any]]]:

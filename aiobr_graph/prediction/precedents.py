@@ -73,8 +73,7 @@ def likeness(*parts: tuple[Rarity, Array, Array]) -> Array:
 class Precedents:
     """One row a decision, oldest first.
 
-    `ending` says how it ended. `leanings` are
-    the policy's likeliest choices there, and `strengths` their probabilities.
+    `leanings` are the policy's likeliest choices there, and `strengths` their probabilities.
     """
 
     run: Array

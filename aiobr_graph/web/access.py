@@ -4,14 +4,17 @@ import base64
 import hmac
 import ipaddress
 import re
+from dataclasses import dataclass, field
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from aiobr_graph.web.options import Access
+from aiobr_graph.model.errors import UsageError
 
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([a-z0-9._-]+))(?::[0-9]{1,5})?")
+_TOKEN = re.compile(r"[!-~]+")
+_ORIGIN = re.compile(r"\*|[a-z][a-z0-9+.-]*://[^/\s?#@*]+")
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'self'; script-src 'self'; "
     "img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
@@ -24,7 +27,30 @@ _HEADERS = {
 }
 
 
-def is_loopback(host: str) -> bool:
+@dataclass(frozen=True, kw_only=True)
+class Access:
+    """Who is answered. Without a `token`, only those who call the server by a loopback name."""
+
+    token: str | None = field(default=None, repr=False)
+    origins: tuple[str, ...] = ()
+
+
+def checked_access(host: str, token: str | None, origins: tuple[str, ...]) -> Access:
+    if token is None and not _is_loopback(host.strip("[]")):
+        raise UsageError(
+            f"{host or 'an empty host'} is not a loopback address, so it needs a token: "
+            "set AIOBR_TOKEN, or give --token"
+        )
+    if token is not None and not _TOKEN.fullmatch(token):
+        raise UsageError("the token must be one or more ASCII characters, with no space")
+    origins = tuple(origin.lower().removesuffix("/") for origin in origins)
+    for origin in origins:
+        if not _ORIGIN.fullmatch(origin):
+            raise UsageError(f"--cors {origin}: an origin is like https://example.org:8443, or *")
+    return Access(token=token, origins=origins)
+
+
+def _is_loopback(host: str) -> bool:
     try:
         return host.lower() == "localhost" or ipaddress.ip_address(host).is_loopback
     except ValueError:
@@ -57,15 +83,14 @@ class Gate:
         if name is None:
             return _refuse(400, "the Host header is missing or malformed")
         # A site can point its own name at 127.0.0.1, but it cannot know a token.
-        if self._access.token is None and not is_loopback(name[1] or name[2]):
+        if self._access.token is None and not _is_loopback(name[1] or name[2]):
             return _refuse(403, f"the host {host} is not served; other names need --token")
+        allowed = (f"http://{host}", f"https://{host}", *self._access.origins)
         if origin is None:
             foreign = headers.get("sec-fetch-site") in ("cross-site", "same-site")
             if foreign and headers.get("sec-fetch-dest") != "document":
                 return _refuse(403, "other sites may not embed this server's answers")
-        elif not {f"http://{host}", f"https://{host}"} & {origin.lower()} and not (
-            {"*", origin.lower()} & set(self._access.origins)
-        ):
+        elif "*" not in allowed and origin.lower() not in allowed:
             return _refuse(403, "requests from this origin are not served; --cors allows one")
         return None
 

@@ -54,7 +54,7 @@ def spelt(value: Any, *, indent: int | None = None) -> str:
 
 
 def brief_first(fields: Mapping[str, Any]) -> list[tuple[str, Any]]:
-    """So that a file's name stands above its content."""
+    """The fields, short values first, so that a file's name stands above its content."""
     texts = {name: spelt(value) for name, value in fields.items()}
     long = {name for name, text in texts.items() if len(text) > _LINE_LENGTH or "\n" in text}
     return sorted(fields.items(), key=lambda field: field[0] in long)
@@ -66,7 +66,7 @@ def excerpt(text: str) -> str:
     if len(lines) > _FIRST_LINES + _LAST_LINES + 1:
         lines[_FIRST_LINES:-_LAST_LINES] = ["⋯"]
     longest = _LINE_LENGTH * max(1, 3 // len(lines))
-    return "\n".join(line[:longest] + "…" * (len(line) > longest) for line in lines)
+    return "\n".join(line[:longest] + "…" if len(line) > longest else line for line in lines)
 
 
 def marked(ours: str, theirs: str) -> Markup:
@@ -76,4 +76,4 @@ def marked(ours: str, theirs: str) -> Markup:
     for tag, start, end, _, _ in SequenceMatcher(None, one, other).get_opcodes():
         if words := "".join(one[start:end]):
             html += words if tag == "equal" else Markup("<mark>{}</mark>").format(words)
-    return html + "…" * (len("".join(one)) < len(ours))
+    return html + "…" if len("".join(one)) < len(ours) else html

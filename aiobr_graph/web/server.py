@@ -1,43 +1,49 @@
-"""Listening on an address until the process is told to stop."""
+"""The ASGI application, and serving it until the process is told to stop."""
 
 import asyncio
 import gc
 import logging
 import os
-import re
 import socket
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 
+import anyio
 import uvicorn
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.middleware.cors import CORSMiddleware
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+from starlette.types import ASGIApp
 
 from aiobr_graph.ledger import Ledger
 from aiobr_graph.model.errors import AiobrError, UsageError
-from aiobr_graph.web.access import is_loopback
-from aiobr_graph.web.app import create_app
-from aiobr_graph.web.bodies import MAX_QUERY_BYTES
-from aiobr_graph.web.options import Access, Limits
-from aiobr_graph.web.rendering import compile_templates
+from aiobr_graph.web import endpoints, media
+from aiobr_graph.web.access import Access, Gate, TokenCheck
+from aiobr_graph.web.pages import (
+    editor,
+    guards,
+    linked_data,
+    listings,
+    memories,
+    replay,
+    report,
+    skills,
+)
+from aiobr_graph.web.querying import Limits, status_of
+from aiobr_graph.web.rendering import compile_templates, render
 
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
-_TOKEN = re.compile(r"[!-~]+")
-_ORIGIN = re.compile(r"\*|[a-z][a-z0-9+.-]*://[^/\s?#@*]+")
 
-
-def checked_access(host: str, token: str | None, origins: tuple[str, ...]) -> Access:
-    if token is None and not is_loopback(host.strip("[]")):
-        raise UsageError(
-            f"{host or 'an empty host'} is not a loopback address, so it needs a token: "
-            "set AIOBR_TOKEN, or give --token"
-        )
-    if token is not None and not _TOKEN.fullmatch(token):
-        raise UsageError("the token must be one or more ASCII characters, with no space")
-    origins = tuple(origin.lower().removesuffix("/") for origin in origins)
-    for origin in origins:
-        if not _ORIGIN.fullmatch(origin):
-            raise UsageError(f"--cors {origin}: an origin is like https://example.org:8443, or *")
-    return Access(token=token, origins=origins)
+_WAITING_QUERIES = 128
+_VALIDATORS = 2
+_FOR_PROGRAMS = ("/sparql", "/validate", *endpoints.OTLP_PATHS)
 
 
 def serve(
@@ -59,11 +65,11 @@ def serve(
         log_level="warning",
         server_header=False,
         timeout_graceful_shutdown=1,
-        h11_max_incomplete_event_size=MAX_QUERY_BYTES,
+        h11_max_incomplete_event_size=media.MAX_QUERY_BYTES,
     )
     # A long run is read into a million small objects, and searching them took a third of its page.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    logging.getLogger("uvicorn.error").addFilter(_is_news)
+    logging.getLogger("uvicorn.error").addFilter(_is_worth_logging)
     with _listen(host.strip("[]"), port) as listener, suppress(KeyboardInterrupt):
         address, port = listener.getsockname()[:2]
         threading.Thread(target=_warm, args=(ledger,), daemon=True).start()
@@ -71,7 +77,7 @@ def serve(
         uvicorn.Server(config).run([listener])
 
 
-def _is_news(record: logging.LogRecord) -> bool:
+def _is_worth_logging(record: logging.LogRecord) -> bool:
     """Uvicorn logs a traceback for each request that it cancels on its way out."""
     return not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError))
 
@@ -96,3 +102,76 @@ def _warm(ledger: Ledger) -> None:
     with suppress(AiobrError):
         ledger.sparql("@describe", params={"node": ledger.world().base})
     compile_templates()
+
+
+def create_app(ledger: Ledger, limits: Limits, access: Access, *, ingest: bool = False) -> ASGIApp:
+    app = Starlette(
+        routes=[
+            Route("/sparql", endpoints.sparql, methods=["GET", "POST"]),
+            Route("/validate", endpoints.validate, methods=["POST"]),
+            *(
+                Route(path, endpoints.receive_otlp, methods=["POST"])
+                for path in endpoints.OTLP_PATHS
+            ),
+            Route("/", report.page),
+            Route("/failures", report.failures),
+            Route("/runs", listings.runs),
+            Route("/steps", listings.steps),
+            Route("/compare", listings.comparison),
+            Route("/guards", guards.listing),
+            Route("/skills", skills.listing),
+            Route("/memories", memories.listing),
+            Route("/query", editor.page),
+            Route("/resource", linked_data.page),
+            Route("/artifact/{hash}", replay.artifact),
+            Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))),
+            Route("/{kind}/{rest:path}", linked_data.page),
+        ],
+        middleware=_middleware(access),
+        exception_handlers=dict.fromkeys(
+            (HTTPException, AiobrError, ClientDisconnect, Exception), _explain
+        ),
+    )
+    app.router.redirect_slashes = False
+    app.state.ledger = ledger
+    app.state.limits = limits
+    app.state.askers = anyio.CapacityLimiter(_WAITING_QUERIES)
+    app.state.validators = anyio.CapacityLimiter(_VALIDATORS)
+    app.state.ingest = ingest
+    app.state.ingesters = anyio.CapacityLimiter(1)
+    return Gate(app, access)
+
+
+def _middleware(access: Access) -> list[Middleware]:
+    """CORS comes first, because a browser's preflight request carries no token."""
+    middleware = []
+    if access.origins:
+        cors = Middleware(
+            CORSMiddleware,
+            allow_origins=access.origins,
+            allow_methods=["GET", "POST"],
+            allow_headers=["*"],
+            allow_private_network=True,
+        )
+        middleware.append(cors)
+    if access.token:
+        middleware.append(Middleware(TokenCheck, access.token))
+    return middleware
+
+
+async def _explain(request: Request, error: Exception) -> Response:
+    headers = {}
+    if isinstance(error, HTTPException):
+        status, message, headers = error.status_code, error.detail, dict(error.headers or {})
+    elif isinstance(error, AiobrError):
+        status, message = status_of(error), str(error)
+    elif isinstance(error, ClientDisconnect):
+        status, message = 400, "the request was cut short"
+    else:
+        status, message = 500, "the server failed; its log has the cause"
+    if status == 503:
+        headers["Retry-After"] = "5"
+    offers = {each: each for each in ("text/plain", media.HTML)}
+    if request.url.path not in _FOR_PROGRAMS and media.negotiate(request, offers) == media.HTML:
+        return render("error.html", status=status, headers=headers, code=status, message=message)
+    return PlainTextResponse(f"{message}\n".encode("utf-8", "replace"), status, headers)

@@ -12,8 +12,8 @@ from click.testing import CliRunner
 
 from aiobr_graph import Ledger
 from aiobr_graph.cli import cli
-from aiobr_graph.hooks import commands
 from aiobr_graph.hooks.agents import AGENTS
+from aiobr_graph.hooks.installing import direct_command
 from tests.hooks.project import Project, claude_log
 from tests.ledgers import LIMIT, chat, write_json
 
@@ -198,7 +198,7 @@ def test_what_is_committed_names_nothing_of_this_machine_and_holds_up_no_teammat
 def test_the_command_for_windows_runs_in_powershell(project, tmp_path):
     own = tmp_path / "it's $mine"
     aiobr("--ledger", own, "remember", "--kind", "rule", "Never push")
-    command = commands.direct(AGENTS["gemini"], str(own), powershell=True)
+    command = direct_command(AGENTS["gemini"], str(own), powershell=True)
     assert "Never push" in start_session(("pwsh", "-NoProfile", "-Command"), command)
 
 

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from aiobr_graph.hooks.agents import AGENTS
-from aiobr_graph.hooks.json_edits import parsed
+from aiobr_graph.hooks.user_files import parsed
 
 THEIRS = {"matcher": "Bash", "hooks": [{"type": "command", "command": "./lint.sh"}]}
 SAVED = [

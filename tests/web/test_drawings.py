@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 from aiobr_graph.model.memories import DECAY_FUNCTIONS, Observation
 from aiobr_graph.model.skills import Deviation, Procedure, ProcedureStep, StepError
-from aiobr_graph.web.decay_curves import curve_of
-from aiobr_graph.web.flow_diagram import flow_of
+from aiobr_graph.web.pages.memories import curve_of
+from aiobr_graph.web.pages.skills import flow_of
 
 
 @given(

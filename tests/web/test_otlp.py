@@ -8,7 +8,7 @@ import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from aiobr_graph import Ledger
-from aiobr_graph.web.otlp import MAX_BODY_BYTES
+from aiobr_graph.web.endpoints import MAX_OTLP_BYTES
 from tests.importers.log_samples import as_protobuf, otlp, span, spans
 from tests.web.serving import serving
 
@@ -72,9 +72,9 @@ def test_answer_is_in_the_requests_format_and_counts_rejected_spans(server):
         (lambda: b"{}", JSON | {"Content-Encoding": "gzip"}, 400),
         (lambda: b"{}", {"Content-Type": "text/plain"}, 415),
         (lambda: b"{}", JSON | {"Content-Encoding": "br"}, 415),
-        (lambda: b" " * (MAX_BODY_BYTES + 1), JSON, 413),
+        (lambda: b" " * (MAX_OTLP_BYTES + 1), JSON, 413),
         (
-            lambda: gzip.compress(b" " * (MAX_BODY_BYTES + 1)),
+            lambda: gzip.compress(b" " * (MAX_OTLP_BYTES + 1)),
             JSON | {"Content-Encoding": "gzip"},
             413,
         ),

@@ -8,8 +8,9 @@ from starlette.testclient import TestClient
 from aiobr_graph import Ledger
 from aiobr_graph.rules.score import alignment
 from aiobr_graph.store import trajectories
-from aiobr_graph.web.app import create_app
-from aiobr_graph.web.options import Access, Limits
+from aiobr_graph.web.access import Access
+from aiobr_graph.web.querying import Limits
+from aiobr_graph.web.server import create_app
 from tests.web.parsed_page import Page, path
 from tests.web.serving import serving
 from tests.web.simulated import MARKUP

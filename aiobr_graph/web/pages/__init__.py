@@ -1,1 +1,1 @@
-"""One module a page: each gathers what its template shows."""
+"""The pages. Each function gathers what its template shows."""

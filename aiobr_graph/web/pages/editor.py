@@ -15,9 +15,16 @@ from aiobr_graph.model.queries import NamedQuery
 from aiobr_graph.text.names import expand
 from aiobr_graph.web import media
 from aiobr_graph.web.paging import page_of
-from aiobr_graph.web.querying import ask, ledger_of, status_of, while_awaited
+from aiobr_graph.web.querying import (
+    ask,
+    cell_of,
+    ledger_of,
+    spreadsheet,
+    status_of,
+    table_of,
+    while_awaited,
+)
 from aiobr_graph.web.rendering import render
-from aiobr_graph.web.result_rows import cell_of, spreadsheet, table_of
 
 _A_PAGE = 100
 _FIRST_SHOWN = "failing-tools"

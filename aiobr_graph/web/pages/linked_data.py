@@ -16,9 +16,8 @@ from aiobr_graph.text.names import PREFIXES, expand, short
 from aiobr_graph.web import media
 from aiobr_graph.web.pages import guards, memories, replay, skills
 from aiobr_graph.web.paging import page_of, query_page
-from aiobr_graph.web.querying import ask, ledger_of, while_awaited
+from aiobr_graph.web.querying import ask, cell_of, ledger_of, table_of, while_awaited
 from aiobr_graph.web.rendering import render
-from aiobr_graph.web.result_rows import cell_of, table_of
 from aiobr_graph.web.run_filters import select
 
 _OFFERS = {media.HTML: media.HTML} | {
@@ -96,7 +95,7 @@ def _properties(request: Request, world: World, node: NamedNode) -> Response:
         rows = [tuple(NamedNode(row[column]) for column in columns) for row in page.items]
     else:
         page = page_of(request, _A_PAGE, triples)
-        skipped = int(all(subject == node for subject, _, _ in page.items))
+        skipped = 1 if all(subject == node for subject, _, _ in page.items) else 0
         columns = ["subject", "property", "value"][skipped:]
         rows = [triple[skipped:] for triple in page.items]
     return render(

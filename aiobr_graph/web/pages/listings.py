@@ -1,4 +1,4 @@
-"""The runs that fit a set of filters, and their steps."""
+"""The runs that fit a set of filters, their steps, and two runs side by side."""
 
 from dataclasses import replace
 from typing import Any
@@ -7,14 +7,19 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
+from aiobr_graph.ledger import Ledger
+from aiobr_graph.model.projections import stretches
 from aiobr_graph.web.pages.citations import steps_in
 from aiobr_graph.web.paging import page_of
-from aiobr_graph.web.querying import ledger_of
+from aiobr_graph.web.querying import kept, ledger_of
 from aiobr_graph.web.rendering import render
 from aiobr_graph.web.run_filters import SOURCES, Selection, count_tasks, task_of
 
 _A_PAGE = 25
 _ORDERS = ("task", "steps", "errors", "tokens", "cost")
+
+_STRETCHES_A_PAGE = 100
+_ATTEMPTS_OFFERED = 50
 
 
 def runs(request: Request) -> Response:
@@ -63,4 +68,23 @@ def _listing(request: Request, selection: Selection, view: str, **values: Any) -
         sources=SOURCES,
         steps=len(selection.marked) or sum(run.steps for run in selection.runs),
         **values,
+    )
+
+
+def comparison(request: Request) -> Response:
+    ledger, fields = ledger_of(request), request.query_params
+    if not fields.get("run"):
+        raise HTTPException(400, "the parameter run must name a run")
+    found = kept(ledger, Ledger.compare, fields["run"], fields.get("other", "").strip() or None)
+    blamed = found.diagnosis.position if found.diagnosis else None
+    task = found.run.task
+    attempts = ledger.runs(task=task, limit=_ATTEMPTS_OFFERED) if task else []
+    return render(
+        "comparison.html",
+        request=request,
+        world=ledger.world(),
+        comparison=found,
+        blamed=blamed,
+        page=page_of(request, _STRETCHES_A_PAGE, list(stretches(found)) if found.other else []),
+        attempts=[run for run in attempts if run.id != found.run.id and not run.retracted],
     )

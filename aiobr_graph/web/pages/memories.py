@@ -1,7 +1,7 @@
 """The Observations with their decay curves, and one with its evidence."""
 
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
@@ -12,11 +12,10 @@ from starlette.responses import Response
 from aiobr_graph.ledger import Ledger
 from aiobr_graph.model.errors import NotFoundError
 from aiobr_graph.model.ledgers import World
-from aiobr_graph.model.memories import KINDS, LASTING_KINDS, Observation
+from aiobr_graph.model.memories import KINDS, LASTING_KINDS, Observation, decayed
 from aiobr_graph.model.recollections import SKILL
 from aiobr_graph.model.settings import Settings
 from aiobr_graph.text.names import expand, short
-from aiobr_graph.web.decay_curves import curve_of
 from aiobr_graph.web.figures import Figures
 from aiobr_graph.web.pages.citations import runs_page, steps_in, steps_page
 from aiobr_graph.web.paging import Page, page_of, query_page
@@ -24,11 +23,55 @@ from aiobr_graph.web.querying import ledger_of
 from aiobr_graph.web.rendering import render
 from aiobr_graph.web.run_filters import locate
 
+_SAMPLES = 48
+_HALF_LIVES_SHOWN = 3
+_MOST_STAIRS = 16
+_SHORTEST, _LONGEST = 1e-9, 2**62
+
 _A_PAGE = 25
 _RETRIES_SHOWN = 3
 _RECALLED = 100
 _CITED_OF_WITHDRAWN = 200
 _LIVE = {"": True, "ended": False}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Curve:
+    """`past` and `future` are SVG points in a square of 100. `now` is a share of its width."""
+
+    past: str
+    future: str
+    now: float
+    current: float
+    last_version: int
+
+
+def curve_of(memory: Observation, version: int) -> Curve:
+    """An Observation's confidence over the world's versions, as points to draw."""
+    age = max(0, version - memory.world_version)
+    half_life = memory.half_life and max(memory.half_life, _SHORTEST)
+    ahead = min(_HALF_LIVES_SHOWN * half_life, _LONGEST) if half_life else 2 * age
+    span = max(round(ahead), round(age * 1.25), 4)
+    ages = {round(span * sample / _SAMPLES) for sample in range(_SAMPLES + 1)} | {age}
+    if half_life and memory.decay == "step":
+        edges = (round(min(half_life * stair, span)) for stair in range(1, _MOST_STAIRS))
+        ages |= {max(0, edge + shift) for edge in edges for shift in (-1, 0)}
+
+    def confidence(at: int) -> float:
+        return decayed(memory.confidence, at, half_life, memory.decay)
+
+    def points(chosen: set[int]) -> str:
+        return " ".join(
+            f"{100 * at / span:.2f},{100 * (1 - confidence(at)):.2f}" for at in sorted(chosen)
+        )
+
+    return Curve(
+        past=points({at for at in ages if at <= age}),
+        future=points({at for at in ages if at >= age}),
+        now=age / span,
+        current=confidence(age),
+        last_version=memory.world_version + span,
+    )
 
 
 def listing(request: Request) -> Response:
@@ -117,17 +160,18 @@ def _successor(ledger: Ledger, memory: Observation) -> Observation | None:
 
 def _observation(row: dict[str, Any], settings: Settings) -> Observation:
     """What another writer left out takes the ledger's defaults, as in `@observe`."""
-    lasting = row["kind"] in LASTING_KINDS
+    decay = half_life = None
+    if row["kind"] not in LASTING_KINDS:
+        decay = row["decay"] or "exponential"
+        half_life = float(row["halfLife"] or settings.half_life(row["kind"]) or 1)
     return Observation(
         id=row["observation"],
         content=row["content"] or "",
         kind=row["kind"],
         confidence=float(row["confidence"] or 0),
         world_version=row["worldVersion"] or 0,
-        decay=None if lasting else row["decay"] or "exponential",
-        half_life=None
-        if lasting
-        else float(row["halfLife"] or settings.half_life(row["kind"]) or 1),
+        decay=decay,
+        half_life=half_life,
         key=row["key"],
         supersedes=row["supersedes"],
         superseded_at=row["supersededAt"],

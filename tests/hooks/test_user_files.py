@@ -3,7 +3,7 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aiobr_graph.hooks.json_edits import parsed, with_member, without_member
+from aiobr_graph.hooks.user_files import parsed, with_member, without_member
 
 TEXT = st.text('a/*"\\,:]} é', max_size=4)
 VALUES = st.recursive(
