@@ -150,6 +150,7 @@ def serve(servers: str | None, port: int | None, host: str | None, **options: An
         raise UsageError("--host needs --port")
     _require_sdk()
     _log_to_stderr()
+    from aiobr_graph.listening import url_of
     from aiobr_graph.mcp.server import service, transports
 
     addresses = None if servers is None else servers_file.read_servers(servers)
@@ -162,7 +163,7 @@ def serve(servers: str | None, port: int | None, host: str | None, **options: An
     if listener is None:
         transports.serve_stdio(served, ledger.close)
     else:
-        notify(f"Serving MCP at {transports.url_of(listener)}")
+        notify(f"Serving MCP at {url_of(listener)}/mcp")
         transports.serve_http(served, listener, token)
 
 

@@ -2,7 +2,6 @@
 
 import base64
 import hmac
-import ipaddress
 import re
 from dataclasses import dataclass, field
 
@@ -10,6 +9,7 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from aiobr_graph.listening import is_loopback
 from aiobr_graph.model.errors import UsageError
 
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([a-z0-9._-]+))(?::[0-9]{1,5})?")
@@ -36,7 +36,7 @@ class Access:
 
 
 def checked_access(host: str, token: str | None, origins: tuple[str, ...]) -> Access:
-    if token is None and not _is_loopback(host.strip("[]")):
+    if token is None and not is_loopback(host):
         raise UsageError(
             f"{host or 'an empty host'} is not a loopback address, so it needs a token: "
             "set AIOBR_TOKEN, or give --token"
@@ -48,13 +48,6 @@ def checked_access(host: str, token: str | None, origins: tuple[str, ...]) -> Ac
         if not _ORIGIN.fullmatch(origin):
             raise UsageError(f"--cors {origin}: an origin is like https://example.org:8443, or *")
     return Access(token=token, origins=origins)
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return host.lower() == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False
 
 
 class Gate:
@@ -83,7 +76,7 @@ class Gate:
         if name is None:
             return _refuse(400, "the Host header is missing or malformed")
         # A site can point its own name at 127.0.0.1, but it cannot know a token.
-        if self._access.token is None and not _is_loopback(name[1] or name[2]):
+        if self._access.token is None and not is_loopback(name[1] or name[2]):
             return _refuse(403, f"the host {host} is not served; other names need --token")
         allowed = (f"http://{host}", f"https://{host}", *self._access.origins)
         if origin is None:

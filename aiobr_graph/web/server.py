@@ -3,8 +3,6 @@
 import asyncio
 import gc
 import logging
-import os
-import socket
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -23,7 +21,8 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from aiobr_graph.ledger import Ledger
-from aiobr_graph.model.errors import AiobrError, UsageError
+from aiobr_graph.listening import listen, url_of
+from aiobr_graph.model.errors import AiobrError
 from aiobr_graph.web import endpoints, media
 from aiobr_graph.web.access import Access, Gate, TokenCheck
 from aiobr_graph.web.pages import (
@@ -70,31 +69,15 @@ def serve(
     # A long run is read into a million small objects, and searching them took a third of its page.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     logging.getLogger("uvicorn.error").addFilter(_is_worth_logging)
-    with _listen(host.strip("[]"), port) as listener, suppress(KeyboardInterrupt):
-        address, port = listener.getsockname()[:2]
+    with listen(host, port) as listener, suppress(KeyboardInterrupt):
         threading.Thread(target=_warm, args=(ledger,), daemon=True).start()
-        announce(f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}")
+        announce(url_of(listener))
         uvicorn.Server(config).run([listener])
 
 
 def _is_worth_logging(record: logging.LogRecord) -> bool:
     """Uvicorn logs a traceback for each request that it cancels on its way out."""
     return not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError))
-
-
-def _listen(host: str, port: int) -> socket.socket:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        listener = socket.create_server((host, port), family=family, backlog=1024)
-    except (OSError, TypeError) as error:
-        code = getattr(error, "errno", None) or 0
-        cause = os.strerror(code) if code > 0 else "no such address"
-        raise UsageError(
-            f"cannot listen on {host}, port {port}: {cause}; --port 0 takes any free port"
-        ) from None
-    # Headers and body are written apart, and Nagle's algorithm would hold the body for 40 ms.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
 
 
 def _warm(ledger: Ledger) -> None:

@@ -1,7 +1,6 @@
 """Serving on stdio, or on Streamable HTTP."""
 
 import hmac
-import ipaddress
 import os
 import signal
 import socket
@@ -17,6 +16,7 @@ from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from aiobr_graph import listening
 from aiobr_graph.mcp.server.service import Service
 from aiobr_graph.model.errors import UsageError
 
@@ -55,28 +55,17 @@ def serve_stdio(service: Service, close: Callable[[], None]) -> None:
 
 
 def listen(host: str, port: int, token: str | None) -> socket.socket:
-    host = host.strip("[]")
-    if not token and not _is_loopback(host):
+    if not token and not listening.is_loopback(host):
         raise UsageError(
             f"--host {host} is not a loopback address, so clients must give a token: "
             f"put one in the environment variable {TOKEN_VARIABLE}"
         )
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        listener = socket.create_server((host, port), family=family)
-    except OSError as error:
-        raise UsageError(f"cannot listen on {host} port {port}: {error.strerror}") from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
-
-
-def url_of(listener: socket.socket) -> str:
-    return f"http://{_host_of(listener)}:{listener.getsockname()[1]}/mcp"
+    return listening.listen(host, port)
 
 
 def serve_http(service: Service, listener: socket.socket, token: str | None) -> None:
-    names = ["127.0.0.1", "localhost", "[::1]", _host_of(listener)]
-    local = _is_loopback(listener.getsockname()[0])
+    names = ["127.0.0.1", "localhost", "[::1]", listening.host_of(listener)]
+    local = listening.is_loopback(listener.getsockname()[0])
     security = TransportSecuritySettings(
         allowed_hosts=[name + port for name in names for port in ("", ":*")],
         allowed_origins=[f"http://{name}{port}" for name in names for port in ("", ":*")],
@@ -112,15 +101,3 @@ def _requiring(token: str, app: ASGIApp) -> ASGIApp:
         return await app(scope, receive, send)
 
     return guarded
-
-
-def _host_of(listener: socket.socket) -> str:
-    host = str(listener.getsockname()[0])
-    return f"[{host}]" if ":" in host else host
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
