@@ -308,7 +308,8 @@ class _Executions:
         if within:
             within.run.add_tokens(_tokens(event.usage or {}))
         if within and within.kind == "agent":
-            reply, within.missing_tool = event.response, None
+            reply = event.response
+            within.missing_tool = None
             within.group = new_group() if self._calls_in(reply) > 1 else None
             if isinstance(reply, str) and (thought := _THOUGHT.match(reply)):
                 within.run.said(thought[1].strip().removeprefix("Thought:").strip())
@@ -321,7 +322,8 @@ class _Executions:
     def _tool_start(self, source: Any, event: Any, within: _Scope | None) -> _Scope | None:
         if within is None:
             return None
-        run, call, within.missing_tool = within.run, None, None
+        run, call = within.run, None
+        within.missing_tool = None
         if within.kind == "agent" and not is_advice(self._ledger, event.tool_name.lower()):
             call = run.start(run.expect(event.tool_name, event.tool_args, within.group))
         return _Scope("tool", run, within, call=call)

@@ -184,39 +184,21 @@ class Recorder(Recording, GraphCallbackHandler):
 
     @logs_errors
     def on_chat_model_start(
-        self,
-        serialized: dict[str, Any],
-        messages: list[list[BaseMessage]],
-        *,
-        run_id: UUID,
-        parent_run_id: UUID | None = None,
-        metadata: dict[str, Any] | None = None,
-        **kwargs: Any,
+        self, serialized: dict[str, Any], messages: list[list[BaseMessage]], **kwargs: Any
     ) -> None:
-        self._on_model_start(messages[0], run_id, parent_run_id, metadata)
+        self._on_model_start(messages[0], **kwargs)
 
     @logs_errors
-    def on_llm_start(
-        self,
-        serialized: dict[str, Any],
-        prompts: list[str],
-        *,
-        run_id: UUID,
-        parent_run_id: UUID | None = None,
-        metadata: dict[str, Any] | None = None,
-        **kwargs: Any,
-    ) -> None:
-        self._on_model_start(prompts[0], run_id, parent_run_id, metadata)
+    def on_llm_start(self, serialized: dict[str, Any], prompts: list[str], **kwargs: Any) -> None:
+        self._on_model_start(prompts[0], **kwargs)
 
-    def _on_model_start(
-        self, prompt: Any, run_id: UUID, parent_id: UUID | None, metadata: dict[str, Any] | None
-    ) -> None:
-        agent, is_root = self._agent_under(parent_id)
+    def _on_model_start(self, prompt: Any, *, run_id: UUID, **kwargs: Any) -> None:
+        agent, is_root = self._agent_under(kwargs.get("parent_run_id"))
         if is_root:
             self._open(run_id, _Span(agent, is_root))
         if is_root or not (agent.resumed or agent.run.facts.get("goal")):
             agent.run.cue(_request_in(prompt))
-        agent.run.describe(model=(metadata or {}).get("ls_model_name"))
+        agent.run.describe(model=(kwargs.get("metadata") or {}).get("ls_model_name"))
 
     @logs_errors
     def on_llm_end(

@@ -108,9 +108,9 @@ class _RecordedCall:
         self.result: Any = None
 
     def inside(self) -> AbstractContextManager[None]:
-        return (
-            entered(self._ledger, RunContext(self._run, busy=True)) if self._run else nullcontext()
-        )
+        if self._run is None:
+            return nullcontext()
+        return entered(self._ledger, RunContext(self._run, busy=True))
 
     def yielded(self, item: Any) -> Any:
         if self._run:

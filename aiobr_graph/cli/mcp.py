@@ -151,15 +151,15 @@ def serve(servers: str | None, port: int | None, host: str | None, **options: An
     _require_sdk()
     _log_to_stderr()
     from aiobr_graph.listening import url_of
-    from aiobr_graph.mcp.server import service, transports
+    from aiobr_graph.mcp.server import service, tools, transports
 
     addresses = None if servers is None else servers_file.read_servers(servers)
     token = os.environ.get(transports.TOKEN_VARIABLE, "").strip()
-    listener = None if port is None else transports.listen(host or "127.0.0.1", port, token)
+    listener = None
+    if port is not None:
+        listener = transports.checked_listener(host or "127.0.0.1", port, token)
     ledger = open_ledger(create=not options["read_only"])
-    served = service.Service(
-        ledger, ledger_location(), service.Options(servers=addresses, **options)
-    )
+    served = service.Service(ledger, ledger_location(), tools.Options(servers=addresses, **options))
     if listener is None:
         transports.serve_stdio(served, ledger.close)
     else:
@@ -190,7 +190,7 @@ def check(servers: str, timeout: float, format: str) -> None:
             raise
         notify(f"No Skills are compared: {error}")
         wanted = []
-    from aiobr_graph.mcp.skills import compatibility
+    from aiobr_graph.mcp.server import compatibility
 
     found, skills = compatibility.check(addresses, wanted, timeout)
     _print_check(found, skills, format)

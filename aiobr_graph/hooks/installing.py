@@ -14,7 +14,6 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from itertools import pairwise
 from pathlib import Path
-from shutil import which
 
 import aiobr_graph.learner as learner
 from aiobr_graph.advice import sessions
@@ -208,7 +207,7 @@ def _troubles_in_settings(
             yield f"{shown(each.file)} switches all hooks off"
     if lacking := sorted(set(agent.events) - {entry.event for entry in entries}):
         yield f"There is no hook for {', '.join(lacking)}; {again}"
-    if not which(python):
+    if not shutil.which(python):
         yield f"{python} is gone; {again}"
     is_direct = not _is_portable(entries[0].command)
     if project.git and is_direct and not _is_ignored(settings.folder, settings.file):

@@ -19,7 +19,7 @@ _LEAST_LIKENESS = 0.4
 
 
 class Advisor:
-    """Holds no state but what it was given, so threads can share it."""
+    """Answers `suggest` and `assess`. It never changes, so threads can share it."""
 
     def __init__(self, knowledge: Knowledge) -> None:
         self._fit = knowledge.fit
@@ -51,7 +51,7 @@ class Advisor:
 
 
 class _Choice:
-    """One moment, beside the precedents at its place."""
+    """The choice at one moment, and the past decisions that followed the same last action."""
 
     def __init__(self, fit: Fit, cases: Casebook, moment: Moment) -> None:
         self._fit, self._cases, self._precedents = fit, cases, cases.precedents
@@ -80,7 +80,7 @@ class _Choice:
         ]
 
     def evidence(self, action: str | None) -> tuple[str, ...]:
-        """The likest runs among those that ended best, from elsewhere if none did this here."""
+        """The most similar of the runs that took this action and ended best, here or elsewhere."""
         took = self._precedents.action == self._cases.actions.index(action)
         rows, alike = self._rows[took[self._rows]], self._alike[took[self._rows]]
         if not len(rows):

@@ -207,10 +207,10 @@ class Story:
         self.cues = [*(step.cue for step in self.steps), Utterance(cues[-1])]
 
     def channels(self, position: int) -> int:
-        """What the teller of this story reports, judging by its first `position` steps."""
+        """Whether the caller reports cues and payloads, judging by its first `position` steps."""
         worked = [step for step in self.steps[:position] if not step.failed]
         informed = not worked or any(step.has_result for step in worked)
-        return CUES * (self._first_heard <= position) | PAYLOADS * informed
+        return (CUES if self._first_heard <= position else 0) | (PAYLOADS if informed else 0)
 
     def moment(self, position: int) -> Moment:
         """The moment after `position` steps. It reads nothing of the steps from there on."""

@@ -20,7 +20,7 @@ _MATTERED_NATS = 1.5
 
 
 def aged(likeness: Array) -> Array:
-    """The weights of cases, oldest first, each halved by so many later ones that are alike."""
+    """Weights for cases, oldest first. Each halves for every `_HALF_LIFE` later similar cases."""
     later = likeness.sum() - np.cumsum(likeness)
     return np.asarray(likeness * 0.5 ** (later / _HALF_LIFE))
 
@@ -112,6 +112,6 @@ def _contrast(tries: Array, wins: Array, all_tries: Array, all_wins: Array) -> A
 
 
 def _divergence(rates: Array, other: Array) -> Array:
-    """Kullback-Leibler, between coins."""
+    """The Kullback-Leibler divergence between Bernoulli distributions."""
     p, q = np.clip(rates, 1e-9, 1 - 1e-9), np.clip(other, 1e-9, 1 - 1e-9)
     return np.asarray(p * np.log(p / q) + (1 - p) * np.log((1 - p) / (1 - q)))

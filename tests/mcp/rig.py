@@ -15,7 +15,8 @@ pytest.importorskip("mcp.server.mcpserver", reason="the mcp extra is not install
 import anyio
 from mcp import Client, MCPError, StdioServerParameters, types
 
-from aiobr_graph.mcp.server.service import Options, Service
+from aiobr_graph.mcp.server.service import Service
+from aiobr_graph.mcp.server.tools import Options
 
 # Tests take the SDK from here, so that they skip where it is absent.
 __all__ = ["Client", "MCPError", "anyio", "types"]

@@ -194,7 +194,7 @@ TEXT = {"type": "string"}
     ],
 )
 def test_a_schema_that_no_longer_fits_is_named(trigger, schema, reason):
-    from aiobr_graph.mcp.skills.compatibility import misfit
+    from aiobr_graph.mcp.server.compatibility import misfit
 
     tools = {"a": {"find": schema, "search": {}}, "b": {"search": {}}}
     live = {n: SimpleNamespace(name=n, tools=own, problem=None) for n, own in tools.items()}
@@ -206,7 +206,7 @@ def test_a_schema_that_no_longer_fits_is_named(trigger, schema, reason):
 
 
 def test_inputs_of_one_name_stay_apart_and_a_redacted_constant_is_asked_for():
-    from aiobr_graph.mcp.skills.binding import Binder, input_schema
+    from aiobr_graph.mcp.server.skill_tools import Binder, input_schema
 
     secret = Argument(name="pin", source="constant", value="[REDACTED]")
     again = Argument(name="to", source="argument", step=1, path=("q",))

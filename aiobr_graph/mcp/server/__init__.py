@@ -1,1 +1,1 @@
-"""The ledger as an MCP server."""
+"""The ledger as an MCP server, and the upstream servers that its Skills call."""

@@ -2,9 +2,8 @@
 
 import logging
 import threading
-from collections.abc import AsyncIterator, Callable, Collection, Iterable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any, TypeVar
 
@@ -27,11 +26,10 @@ from aiobr_graph.learner import Scheduler
 from aiobr_graph.ledger import Ledger
 from aiobr_graph.mcp.artifacts import ARTIFACT_URI, artifact_contents
 from aiobr_graph.mcp.replies import answer, clipped, json_of, refusal
-from aiobr_graph.mcp.server.tools import Tools
-from aiobr_graph.mcp.servers_file import Address
+from aiobr_graph.mcp.server.skill_tools import Executor, SkillTools
+from aiobr_graph.mcp.server.tools import Options, Tools
+from aiobr_graph.mcp.server.upstreams import Upstreams
 from aiobr_graph.mcp.sessions import CALL_SCOPE_KEY, SCOPE_KEY, Session
-from aiobr_graph.mcp.skills.tools import Executor, SkillTools
-from aiobr_graph.mcp.skills.upstreams import Upstreams
 from aiobr_graph.mcp.step_writer import StepWriter
 from aiobr_graph.model.errors import AiobrError, NotFoundError
 from aiobr_graph.model.skills import Skill
@@ -73,18 +71,6 @@ _ARTIFACTS = types.ResourceTemplate(
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Options:
-    session: str | None = None
-    scope: str | None = None
-    read_only: bool = False
-    allowed: Collection[str] = ()
-    servers: Sequence[Address] | None = None
-    execute: bool = False
-    probe: float = 10
-    timeout: float = 120
-
-
 class _Server(Server[Any]):
     def create_initialization_options(self, *given: Any, **named: Any) -> InitializationOptions:
         # The SDK's HTTP transport offers no other way to say that the lists change.
@@ -100,15 +86,7 @@ class Service:
         self._session = session = Session(location, options.session, scope=options.scope)
         self._writer = StepWriter(session, lambda: ledger)
         self._learning = Scheduler(location, log.error)
-        tools = Tools(
-            ledger,
-            session,
-            allowed=options.allowed,
-            scope=options.scope,
-            read_only=options.read_only,
-            on_evidence=self._learning.want_evolve,
-        )
-        self._tools = tools.offered()
+        self._tools = Tools(ledger, session, options, self._learning.want_evolve).offered()
         self._upstreams, executor = None, None
         if options.servers is not None:
             self._upstreams = Upstreams(options.servers, options.probe, options.timeout)

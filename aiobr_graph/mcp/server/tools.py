@@ -11,6 +11,7 @@ from aiobr_graph.ledger import Ledger
 from aiobr_graph.mcp.artifacts import artifact_uri
 from aiobr_graph.mcp.replies import REPLY_LENGTH, VALUE_LENGTH, Reply, clipped, fitting, schema_of
 from aiobr_graph.mcp.server import inputs, outputs
+from aiobr_graph.mcp.servers_file import Address
 from aiobr_graph.mcp.sessions import Session, named_run
 from aiobr_graph.model.errors import NotFoundError, UsageError
 from aiobr_graph.model.memories import LASTING_KINDS
@@ -45,6 +46,20 @@ _HINTS = {
 _ONLY_IF_ALLOWED = ("erase", "approve")
 
 
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """Those of `aiobr mcp serve`. `allowed` holds any of `rules`, `erase` and `approve`."""
+
+    session: str | None = None
+    scope: str | None = None
+    read_only: bool = False
+    allowed: Collection[str] = ()
+    servers: Sequence[Address] | None = None
+    execute: bool = False
+    probe: float = 10
+    timeout: float = 120
+
+
 @dataclass(frozen=True)
 class OwnTool:
     listing: types.Tool
@@ -53,20 +68,12 @@ class OwnTool:
 
 
 class Tools:
-    """`allowed` holds any of `rules`, `erase` and `approve`. `scope` binds every call."""
-
     def __init__(
-        self,
-        ledger: Ledger,
-        session: Session,
-        *,
-        allowed: Collection[str],
-        scope: str | None,
-        read_only: bool,
-        on_evidence: Callable[[], None],
+        self, ledger: Ledger, session: Session, options: Options, want_evolve: Callable[[], None]
     ) -> None:
-        self._ledger, self._session, self._allowed = ledger, session, allowed
-        self._scope, self._read_only, self._on_evidence = scope, read_only, on_evidence
+        self._ledger, self._session, self._want_evolve = ledger, session, want_evolve
+        self._scope, self._allowed = options.scope, options.allowed
+        self._read_only = options.read_only
 
     def offered(self) -> dict[str, OwnTool]:
         return {
@@ -111,7 +118,7 @@ class Tools:
     def retract(self, asked: inputs.Retract, meta: Meta) -> outputs.Changed:
         iri = self._removable(asked, "retract")
         self._ledger.retract(iri, reason=asked.reason)
-        self._on_evidence()
+        self._want_evolve()
         return self._changed(iri)
 
     def erase(self, asked: inputs.Erase, meta: Meta) -> outputs.Changed:
@@ -125,13 +132,14 @@ class Tools:
         limit = min(asked.limit, _MOST_ITEMS)
         found = self._ledger.suggest(asked.goal, steps=steps, cue=asked.cue, limit=limit)
         reach = self._ledger.reach(self._scope)
-        # A pitfall quotes the latest error of any run.
-        room = 0 if reach.hidden else None
+        # A pitfall quotes the latest error of any run, which may be of another scope.
+        if reach.hidden:
+            found = [replace(one, pitfalls=()) for one in found]
         kept = fitting(
             outputs.Suggestion.of(
                 one,
                 evidence=fitting(reach.of(one.evidence), VALUE_LENGTH // 8),
-                pitfalls=fitting(map(outputs.Pitfall.of, one.pitfalls[:room]), VALUE_LENGTH),
+                pitfalls=fitting(map(outputs.Pitfall.of, one.pitfalls), VALUE_LENGTH),
             )
             for one in found
         )
@@ -196,7 +204,7 @@ class Tools:
         with suppress(NotFoundError):
             if current and (current == iri or self._run_called(current).id == iri):
                 self._session.leave(current)
-        self._on_evidence()
+        self._want_evolve()
         ended = self._ledger.replay(iri)
         return outputs.Ended.of(ended, steps=len(ended.steps))
 
@@ -230,7 +238,7 @@ class Tools:
         return None, [Step(**dict(step)) for step in given or ()]
 
     def _trigger_meant(self, name: str) -> str:
-        """A model knows a tool as `mcp__server__tool`, or by its bare name."""
+        """The trigger of a tool that a model knows as `mcp__server__tool`, or by its bare name."""
         trigger, known = trigger_named(name), {guard.trigger for guard in self._ledger.guards()}
         alike = [each for each in known if each and each.endswith(f"/{trigger}")]
         return alike[0] if len(alike) == 1 and trigger not in known else trigger

@@ -16,7 +16,7 @@ from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from aiobr_graph import listening
+from aiobr_graph.listening import host_of, is_loopback, listen
 from aiobr_graph.mcp.server.service import Service
 from aiobr_graph.model.errors import UsageError
 
@@ -54,18 +54,18 @@ def serve_stdio(service: Service, close: Callable[[], None]) -> None:
     anyio.run(main)
 
 
-def listen(host: str, port: int, token: str | None) -> socket.socket:
-    if not token and not listening.is_loopback(host):
+def checked_listener(host: str, port: int, token: str | None) -> socket.socket:
+    if not token and not is_loopback(host):
         raise UsageError(
             f"--host {host} is not a loopback address, so clients must give a token: "
             f"put one in the environment variable {TOKEN_VARIABLE}"
         )
-    return listening.listen(host, port)
+    return listen(host, port)
 
 
 def serve_http(service: Service, listener: socket.socket, token: str | None) -> None:
-    names = ["127.0.0.1", "localhost", "[::1]", listening.host_of(listener)]
-    local = listening.is_loopback(listener.getsockname()[0])
+    names = ["127.0.0.1", "localhost", "[::1]", host_of(listener)]
+    local = is_loopback(listener.getsockname()[0])
     security = TransportSecuritySettings(
         allowed_hosts=[name + port for name in names for port in ("", ":*")],
         allowed_origins=[f"http://{name}{port}" for name in names for port in ("", ":*")],

@@ -9,8 +9,8 @@ from jsonschema.validators import Draft202012Validator, validator_for
 from referencing import Registry
 
 from aiobr_graph.mcp.jsonrpc import member, trigger_of
+from aiobr_graph.mcp.server.upstreams import Upstream, Upstreams
 from aiobr_graph.mcp.servers_file import Address
-from aiobr_graph.mcp.skills.upstreams import Upstream, Upstreams
 from aiobr_graph.model.errors import NotFoundError
 from aiobr_graph.model.skills import Procedure, ProcedureStep, Skill
 

@@ -1,1 +1,0 @@
-"""Approved Skills as tools, and the upstream servers that they need."""
