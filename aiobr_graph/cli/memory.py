@@ -10,7 +10,6 @@ import click
 from aiobr_graph.cli.opening import note_retractions, open_ledger
 from aiobr_graph.cli.output import format_option, notify, print_record, say
 from aiobr_graph.model.memories import DECAY_FUNCTIONS, KINDS
-from aiobr_graph.redaction import secrets
 from aiobr_graph.text.names import scope_name, short
 from aiobr_graph.text.phrasing import counted
 
@@ -67,13 +66,15 @@ class TextCommand(click.Command):
 @format_option
 def remember(text: str, format: str, **options: Any) -> None:
     """Record an Observation, and print its IRI."""
+    from aiobr_graph.redaction.secrets import REDACTED
+
     note = open_ledger(create=True).remember(text, **options)
     if format == "table":
         say(note.id)
     else:
         print_record(note, format)
     given, kept = f"{text} {options['key']}", f"{note.content} {note.key}"
-    if hidden := kept.count(secrets.REDACTED) - given.count(secrets.REDACTED):
+    if hidden := kept.count(REDACTED) - given.count(REDACTED):
         notify(f"Redacted {counted(hidden, 'secret')}.")
     if note.supersedes:
         notify(f"It supersedes {short(note.supersedes)}.")
