@@ -15,7 +15,7 @@ from aiobr_graph.model.errors import LedgerError, UsageError
 from aiobr_graph.text.names import scope_name
 
 if TYPE_CHECKING:
-    from aiobr_graph.mcp.proxy import relay
+    from aiobr_graph.mcp.proxy.relay import Upstream
 
 _session = click.option(
     "--session",
@@ -101,19 +101,16 @@ def record(
     raise SystemExit(relay.Relay(ledger_location(), name, upstream, **options).run())
 
 
-def _upstream(
-    url: str | None, headers: tuple[str, ...], command: tuple[str, ...]
-) -> "relay.Upstream":
+def _upstream(url: str | None, headers: tuple[str, ...], command: tuple[str, ...]) -> "Upstream":
     from aiobr_graph.mcp import servers_file
+    from aiobr_graph.mcp.proxy import relay
 
     if bool(url) == bool(command):
         raise UsageError("give one server: either -- COMMAND... or --url URL")
     if not url:
         if headers:
             raise UsageError("--header needs --url")
-        from aiobr_graph.mcp.proxy import child
-
-        return child.Child(command)
+        return relay.Child(command)
     _require_sdk()
     from aiobr_graph.mcp.proxy import remote
 
@@ -153,19 +150,20 @@ def serve(servers: str | None, port: int | None, host: str | None, **options: An
         raise UsageError("--host needs --port")
     _require_sdk()
     _log_to_stderr()
-    from aiobr_graph.mcp.server import service, transports
+    from aiobr_graph.listening import url_of
+    from aiobr_graph.mcp.server import service, tools, transports
 
     addresses = None if servers is None else servers_file.read_servers(servers)
     token = os.environ.get(transports.TOKEN_VARIABLE, "").strip()
-    listener = None if port is None else transports.listen(host or "127.0.0.1", port, token)
+    listener = None
+    if port is not None:
+        listener = transports.checked_listener(host or "127.0.0.1", port, token)
     ledger = open_ledger(create=not options["read_only"])
-    served = service.Service(
-        ledger, ledger_location(), service.Options(servers=addresses, **options)
-    )
+    served = service.Service(ledger, ledger_location(), tools.Options(servers=addresses, **options))
     if listener is None:
         transports.serve_stdio(served, ledger.close)
     else:
-        notify(f"Serving MCP at {transports.url_of(listener)}")
+        notify(f"Serving MCP at {url_of(listener)}/mcp")
         transports.serve_http(served, listener, token)
 
 
@@ -192,9 +190,9 @@ def check(servers: str, timeout: float, format: str) -> None:
             raise
         notify(f"No Skills are compared: {error}")
         wanted = []
-    from aiobr_graph.mcp.skills import check as checking
+    from aiobr_graph.mcp.server import compatibility
 
-    found, skills = checking.check(addresses, wanted, timeout)
+    found, skills = compatibility.check(addresses, wanted, timeout)
     _print_check(found, skills, format)
     if not all(one.ok for one in found) or any(one.approved and not one.ok for one in skills):
         raise SystemExit(1)

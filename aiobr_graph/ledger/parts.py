@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from aiobr_graph.rules.evolve import Rules
     from aiobr_graph.rules.graph import Graph
     from aiobr_graph.skills.approval import StoredSkills
-    from aiobr_graph.store.sandbox.pool import Sandbox
+    from aiobr_graph.store.sandbox import Sandbox
     from aiobr_graph.store.views.oxigraph import View
 
 T = TypeVar("T")
@@ -100,7 +100,7 @@ class Parts:
 
     @part
     def sandbox(self) -> Sandbox:
-        from aiobr_graph.store.sandbox.pool import Sandbox
+        from aiobr_graph.store.sandbox import Sandbox
 
         return Sandbox(self._location)
 

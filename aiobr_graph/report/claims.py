@@ -28,7 +28,7 @@ from aiobr_graph.report.findings import (
 from aiobr_graph.report.skills import words_for
 from aiobr_graph.store import graphs, own_files
 from aiobr_graph.store.journal.transactions import Journal
-from aiobr_graph.store.sandbox.pool import Request, Sandbox
+from aiobr_graph.store.sandbox import Request, Sandbox
 from aiobr_graph.store.views.oxigraph import View
 
 _SECONDS = 30

@@ -3,18 +3,16 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from inspect import cleandoc
 from typing import Any, get_type_hints
 
 from mcp import types
 
 from aiobr_graph.ledger import Ledger
 from aiobr_graph.mcp.artifacts import artifact_uri
+from aiobr_graph.mcp.replies import REPLY_LENGTH, VALUE_LENGTH, Reply, clipped, fitting, schema_of
 from aiobr_graph.mcp.server import inputs, outputs
-from aiobr_graph.mcp.server.sparql_results import plain_answer
+from aiobr_graph.mcp.servers_file import Address
 from aiobr_graph.mcp.sessions import Session, named_run
-from aiobr_graph.mcp.tool_results import Reply, schema_of
-from aiobr_graph.mcp.truncation import REPLY_LENGTH, VALUE_LENGTH, clipped, fitting
 from aiobr_graph.model.errors import NotFoundError, UsageError
 from aiobr_graph.model.memories import LASTING_KINDS
 from aiobr_graph.model.recollections import BINDING_KINDS
@@ -48,6 +46,20 @@ _HINTS = {
 _ONLY_IF_ALLOWED = ("erase", "approve")
 
 
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """Those of `aiobr mcp serve`. `allowed` holds any of `rules`, `erase` and `approve`."""
+
+    session: str | None = None
+    scope: str | None = None
+    read_only: bool = False
+    allowed: Collection[str] = ()
+    servers: Sequence[Address] | None = None
+    execute: bool = False
+    probe: float = 10
+    timeout: float = 120
+
+
 @dataclass(frozen=True)
 class OwnTool:
     listing: types.Tool
@@ -56,20 +68,12 @@ class OwnTool:
 
 
 class Tools:
-    """`allowed` holds any of `rules`, `erase` and `approve`. A `scope` leaves clients no choice."""
-
     def __init__(
-        self,
-        ledger: Ledger,
-        session: Session,
-        *,
-        allowed: Collection[str],
-        scope: str | None,
-        read_only: bool,
-        on_evidence: Callable[[], None],
+        self, ledger: Ledger, session: Session, options: Options, want_evolve: Callable[[], None]
     ) -> None:
-        self._ledger, self._session, self._allowed = ledger, session, allowed
-        self._scope, self._read_only, self._on_evidence = scope, read_only, on_evidence
+        self._ledger, self._session, self._want_evolve = ledger, session, want_evolve
+        self._scope, self._allowed = options.scope, options.allowed
+        self._read_only = options.read_only
 
     def offered(self) -> dict[str, OwnTool]:
         return {
@@ -88,7 +92,7 @@ class Tools:
         listing = types.Tool(
             name=name,
             title=name.replace("_", " ").capitalize(),
-            description=" ".join(cleandoc(takes.__doc__ or name).split()),
+            description=" ".join((takes.__doc__ or name).split()),
             input_schema=schema,
             output_schema=schema_of(gives),
             annotations=types.ToolAnnotations.model_validate(
@@ -114,7 +118,7 @@ class Tools:
     def retract(self, asked: inputs.Retract, meta: Meta) -> outputs.Changed:
         iri = self._removable(asked, "retract")
         self._ledger.retract(iri, reason=asked.reason)
-        self._on_evidence()
+        self._want_evolve()
         return self._changed(iri)
 
     def erase(self, asked: inputs.Erase, meta: Meta) -> outputs.Changed:
@@ -128,13 +132,14 @@ class Tools:
         limit = min(asked.limit, _MOST_ITEMS)
         found = self._ledger.suggest(asked.goal, steps=steps, cue=asked.cue, limit=limit)
         reach = self._ledger.reach(self._scope)
-        # A pitfall quotes the latest error of any run.
-        room = 0 if reach.hidden else None
+        # A pitfall quotes the latest error of any run, which may be of another scope.
+        if reach.hidden:
+            found = [replace(one, pitfalls=()) for one in found]
         kept = fitting(
             outputs.Suggestion.of(
                 one,
                 evidence=fitting(reach.of(one.evidence), VALUE_LENGTH // 8),
-                pitfalls=fitting(map(outputs.Pitfall.of, one.pitfalls[:room]), VALUE_LENGTH),
+                pitfalls=fitting(map(outputs.Pitfall.of, one.pitfalls), VALUE_LENGTH),
             )
             for one in found
         )
@@ -199,7 +204,7 @@ class Tools:
         with suppress(NotFoundError):
             if current and (current == iri or self._run_called(current).id == iri):
                 self._session.leave(current)
-        self._on_evidence()
+        self._want_evolve()
         ended = self._ledger.replay(iri)
         return outputs.Ended.of(ended, steps=len(ended.steps))
 
@@ -218,7 +223,7 @@ class Tools:
 
     def query(self, asked: inputs.Query, meta: Meta) -> outputs.Answer:
         given: dict[str, Any] = dict(asked, scopes=[self._scope] if self._scope else [])
-        return plain_answer(
+        return outputs.plain_answer(
             self._ledger.sparql(**given, graph_type="application/n-triples", **_QUERY_LIMITS)
         )
 
@@ -233,7 +238,7 @@ class Tools:
         return None, [Step(**dict(step)) for step in given or ()]
 
     def _trigger_meant(self, name: str) -> str:
-        """A model knows a tool as `mcp__server__tool`, or by its bare name."""
+        """The trigger of a tool that a model knows as `mcp__server__tool`, or by its bare name."""
         trigger, known = trigger_named(name), {guard.trigger for guard in self._ledger.guards()}
         alike = [each for each in known if each and each.endswith(f"/{trigger}")]
         return alike[0] if len(alike) == 1 and trigger not in known else trigger

@@ -1,7 +1,6 @@
 """Serving on stdio, or on Streamable HTTP."""
 
 import hmac
-import ipaddress
 import os
 import signal
 import socket
@@ -17,6 +16,7 @@ from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from aiobr_graph.listening import host_of, is_loopback, listen
 from aiobr_graph.mcp.server.service import Service
 from aiobr_graph.model.errors import UsageError
 
@@ -54,29 +54,18 @@ def serve_stdio(service: Service, close: Callable[[], None]) -> None:
     anyio.run(main)
 
 
-def listen(host: str, port: int, token: str | None) -> socket.socket:
-    host = host.strip("[]")
-    if not token and not _is_loopback(host):
+def checked_listener(host: str, port: int, token: str | None) -> socket.socket:
+    if not token and not is_loopback(host):
         raise UsageError(
             f"--host {host} is not a loopback address, so clients must give a token: "
             f"put one in the environment variable {TOKEN_VARIABLE}"
         )
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        listener = socket.create_server((host, port), family=family)
-    except OSError as error:
-        raise UsageError(f"cannot listen on {host} port {port}: {error.strerror}") from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
-
-
-def url_of(listener: socket.socket) -> str:
-    return f"http://{_host_of(listener)}:{listener.getsockname()[1]}/mcp"
+    return listen(host, port)
 
 
 def serve_http(service: Service, listener: socket.socket, token: str | None) -> None:
-    names = ["127.0.0.1", "localhost", "[::1]", _host_of(listener)]
-    local = _is_loopback(listener.getsockname()[0])
+    names = ["127.0.0.1", "localhost", "[::1]", host_of(listener)]
+    local = is_loopback(listener.getsockname()[0])
     security = TransportSecuritySettings(
         allowed_hosts=[name + port for name in names for port in ("", ":*")],
         allowed_origins=[f"http://{name}{port}" for name in names for port in ("", ":*")],
@@ -112,15 +101,3 @@ def _requiring(token: str, app: ASGIApp) -> ASGIApp:
         return await app(scope, receive, send)
 
     return guarded
-
-
-def _host_of(listener: socket.socket) -> str:
-    host = str(listener.getsockname()[0])
-    return f"[{host}]" if ":" in host else host
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
