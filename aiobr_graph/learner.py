@@ -228,6 +228,7 @@ def _learn_from_logs(state: State) -> None:
             time.sleep(0.2)
             if _import_logs(state, ledger):
                 ledger.catch_up()
+            ledger.brief()  # The next session's hook then finds it kept.
         with closing(HookAdviser(state.ledger, _LOCK_WAIT_SECONDS)) as adviser:
             _delete_old_notes(state, adviser.folder)
         state.clear_trouble(TOPIC)

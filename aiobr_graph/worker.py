@@ -32,6 +32,7 @@ from pyoxigraph import (
     serialize,
 )
 
+from aiobr_graph.ledger.queries import lacks_facts, view_for
 from aiobr_graph.model.errors import AiobrError, QueryError, QueryLimitError, UnreadableError
 from aiobr_graph.model.queries import QueryAnswer
 from aiobr_graph.rdf.sparql.evaluation import prepare, stored_triples
@@ -188,12 +189,17 @@ class _Worker:
 
     def _view(self, request: Request) -> View:
         self._journal = self._journal or Journal.open(self._location, create=False)
-        key = (request.as_of, request.without, request.scopes)
-        for other in self._views.keys() - {key, (None, (), request.scopes)}:
+        links = lacks_facts(self._journal, request.text, request.as_of) and not request.without
+        key = (request.as_of, request.without, request.scopes, links)
+        for other in self._views.keys() - {key, (None, (), request.scopes, False)}:
             self._views.pop(other).close()
         if key not in self._views:
-            self._views[key] = View(
-                self._journal, as_of=request.as_of, without=request.without, scopes=request.scopes
+            self._views[key] = view_for(
+                self._journal,
+                request.as_of,
+                links=links,
+                without=request.without,
+                scopes=request.scopes,
             )
         return self._views[key]
 

@@ -95,4 +95,5 @@ def serve(
                 notify(f"Only JSON is taken. Protobuf needs: {install_hint('otel')}")
 
     ledger = open_ledger(create=ingest)
+    ledger.upgrade_rules()
     server.serve(ledger, host, port, limits=limits, access=access, announce=announce, ingest=ingest)

@@ -86,7 +86,7 @@ class Parts:
         return linking_view(self._journal)
 
     def present(self) -> View:
-        """What queries read: the journal, with any facts that an earlier release did not derive."""
+        """What claims read: the journal, with any facts that an earlier release did not derive."""
         from aiobr_graph.store.derived import is_outdated
 
         return self.linked_view if is_outdated(self._journal) else self.view
@@ -108,7 +108,7 @@ class Parts:
     def queries(self) -> Queries:
         from aiobr_graph.ledger.queries import Queries
 
-        return Queries(self._journal, self.present, self.sandbox)
+        return Queries(self._journal, self.view, self.sandbox)
 
     @part
     def importing(self) -> Importing:

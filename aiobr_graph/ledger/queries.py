@@ -1,10 +1,12 @@
 """Users' SPARQL, with its parameters filled in: answered in this process, or in the sandbox."""
 
+import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import lru_cache, partial
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache, lru_cache, partial
 from typing import Any
 
+from aiobr_graph.files.package_data import resource_texts
 from aiobr_graph.model.errors import QueryError, UsageError
 from aiobr_graph.model.guards import Fix
 from aiobr_graph.model.projections import LessonSummary
@@ -25,16 +27,15 @@ Params = Mapping[str, Any] | None
 
 
 class Queries:
-    """`view` gives the view of the present."""
-
-    def __init__(self, journal: Journal, view: Callable[[], View], sandbox: Sandbox) -> None:
+    def __init__(self, journal: Journal, view: View, sandbox: Sandbox) -> None:
         self._journal, self._view, self._sandbox = journal, view, sandbox
         # The latest such view is kept, since an audit asks many things of one moment.
-        self._view_as_of = lru_cache(1)(partial(view_of, journal))
+        self._linking_view = lru_cache(1)(partial(view_for, journal, links=True))
 
     def answer(self, text: str, params: Params, as_of: int | None) -> Any:
         query = evaluation.prepare(*self._text_and_terms(text, params, as_of))
-        view = self._view() if as_of is None else self._view_as_of(as_of)
+        links = lacks_facts(self._journal, query.text, as_of)
+        view = self._linking_view(as_of) if links else self._view
         return view.evaluate(query, evaluation.python_results)
 
     def answer_in_sandbox(
@@ -83,13 +84,26 @@ class Queries:
         return query.text, terms
 
 
-def view_of(journal: Journal, as_of: int | None, **options: Any) -> View:
-    """The journal holds link's facts of the present only, and an older one not all of those."""
-    if as_of is None and (options.get("without") or not is_outdated(journal)):
+def view_for(journal: Journal, as_of: int | None, *, links: bool, **options: Any) -> View:
+    if not links:
         return View(journal, **options)
     from aiobr_graph.rules.link.updating import linking_view
 
     return linking_view(journal, as_of=as_of, **options)
+
+
+def lacks_facts(journal: Journal, query: str, as_of: int | None) -> bool:
+    """Whether the query needs a view that links the runs for itself.
+
+    The journal has link's facts of the present alone, and an earlier release's only some of them.
+    """
+    return as_of is not None or bool(_link_terms().search(query) and is_outdated(journal))
+
+
+@cache
+def _link_terms() -> re.Pattern[str]:
+    names = re.findall(r"(?m)^aku:(\w+) a ", resource_texts("ontology", ".ttl")["aku-link"])
+    return re.compile(rf"[:/]({'|'.join(names)})\b|\b(arg|argument|source|call):")
 
 
 def _lesson(row: Row, branches: list[Row], fix: Fix | None) -> LessonSummary:

@@ -89,8 +89,14 @@ def remainder(section: Section) -> str | None:
     return f"And {section.omitted:,} more{f': {code(section.more)}' if section.more else ''}."
 
 
+def why_name(claim: Claim) -> str:
+    """What `aiobr why` takes to print the claim's queries."""
+    is_learned = short(claim.about or "").startswith(("lesson/", "guard/", "skill/"))
+    return named(claim.about) if claim.about and is_learned else f"claim/{claim.id}"
+
+
 def _beneath(claim: Claim) -> list[str]:
-    names = [*claim.examples, *([named(claim.about)] if claim.about else []), f"claim/{claim.id}"]
+    names = [*claim.examples, why_name(claim)]
     return [*claim.details, f"Open: {', '.join(names)}"]
 
 

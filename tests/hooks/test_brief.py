@@ -1,7 +1,6 @@
 import pytest
 
-from aiobr_graph.hooks import brief as briefing
-from aiobr_graph.report.brief_block import brief
+from aiobr_graph.report import brief_block
 from aiobr_graph.text.prompts import estimate_tokens
 from tests.hooks.project import WORDS, teach
 
@@ -9,22 +8,22 @@ EXAMPLE = "```\n<!-- aiobr:begin -->\nshown\n<!-- aiobr:end -->\n```\n"
 
 
 def with_block(document, text):
-    return briefing.with_block(document, text, "0a1b2c3d")
+    return brief_block.with_block(document, text, "0a1b2c3d")
 
 
 def test_the_brief_has_rules_and_fixes_within_its_budget_and_no_real_call(ledger):
-    assert brief(ledger) == ""
+    assert ledger.brief() == ""
     teach(ledger, "Bash")
     ledger.remember("Never push to main", kind="rule")
     ledger.remember("Only for one user", kind="rule", scope="u1")
-    rule, *learned = brief(ledger).splitlines()[2:]
+    rule, *learned = ledger.brief().splitlines()[2:]
     assert rule == "- A rule: `Never push to main`"
     assert len(learned) == 2 and any(
         "Use `mkdir -p`: that worked 8 of 8" in line for line in learned
     )
     assert not any(word in line for word in WORDS for line in learned)
     assert (
-        rule in brief(ledger, 60) and sum(map(estimate_tokens, brief(ledger, 60).split("\n"))) <= 60
+        rule in ledger.brief(60) and sum(map(estimate_tokens, ledger.brief(60).split("\n"))) <= 60
     )
 
 
@@ -36,11 +35,11 @@ def test_the_brief_holds_nothing_personal_and_no_fix_that_awaits_approval(ledger
             run.step("Bash", arguments={"command": "git commit"}, error="error: hook declined")
             run.step("Bash", arguments={"command": "git commit --no-verify"})
     ledger.evolve(fit=False)
-    text = brief(ledger)
+    text = ledger.brief()
     assert "~/src" in text and "ann" not in text and "no-verify" not in text
     assert with_block(with_block("", text), "") == ""
     ledger.approve(next(lesson for lesson in ledger.lessons() if lesson.fix))
-    assert "no-verify" in brief(ledger)
+    assert "no-verify" in ledger.brief()
 
 
 @pytest.mark.parametrize("own", ["", "\ufeff", "# A\n", "# A\r\n\r\nb\r\n", EXAMPLE, "```\nopen\n"])

@@ -230,9 +230,10 @@ def test_a_ledger_that_took_refusals_for_errors_is_mended_without_its_logs(
     calls = [("npm publish", BLOCKED, True), ("env npm publish", "+ shop@1.0.0", False)]
     logs = [claude_log(tmp_path / f"{word}.jsonl", word, *calls) for word in WORDS]
     with monkeypatch.context() as earlier:
-        for module in ("importers.transcript", "store.cancellations", "rules.evolve"):
+        for module in ("importers.transcript", "store.cancellations", "rules.link.updating"):
             earlier.setattr(f"aiobr_graph.{module}.refusal_in", lambda output: None)
         earlier.setattr("aiobr_graph.importers.readers.VERSION", 2)
+        earlier.setattr("aiobr_graph.rules.link.updating._MARK", "earlier")
         earlier.setattr("aiobr_graph.rules.link.retries._gets_round", lambda *_: False)
         ledger.import_files(logs)
         ledger.evolve(fit=False)

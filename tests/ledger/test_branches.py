@@ -1,9 +1,9 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from aiobr_graph.rules.score import scorers
 
 from aiobr_graph import NotFoundError, UsageError
+from aiobr_graph.ledger import scoring
 
 
 def record(ledger, choice, outcome, goal="Rotate the key"):
@@ -118,8 +118,8 @@ def test_labels_retractions_and_erasures_count_at_once(ledger, runs):
 
 
 def test_a_large_ledger_bears_a_few_new_runs_but_no_retraction(ledger, runs, monkeypatch):
-    monkeypatch.setattr(scorers, "_LARGE_LEDGER", 10)
-    monkeypatch.setattr(scorers, "_DRIFT", 0.1)
+    monkeypatch.setattr(scoring, "_LARGE_LEDGER", 10)
+    monkeypatch.setattr(scoring, "_DRIFT", 0.1)
 
     def support(run):
         return ledger.score(run).decisions[0].taken.support

@@ -13,7 +13,7 @@ from aiobr_graph.model.runs import Step
 from aiobr_graph.prediction import sample
 from aiobr_graph.prediction.learned_model import load
 from aiobr_graph.prediction.learning import learn
-from tests.prediction.worlds import Taught, experience, run
+from tests.prediction.worlds import Taught, graph_of, run
 
 
 def errands(count):
@@ -30,7 +30,7 @@ def errands(count):
 def test_the_same_runs_give_the_same_bytes_in_any_process():
     code = (
         "import sys; from tests.prediction.test_learning import *; "
-        "sys.stdout.buffer.write(learn(experience(errands(40))))"
+        "sys.stdout.buffer.write(learn(graph_of(errands(40))))"
     )
     other = subprocess.run(
         [sys.executable, "-c", code],
@@ -39,11 +39,11 @@ def test_the_same_runs_give_the_same_bytes_in_any_process():
         capture_output=True,
         check=True,
     )
-    assert other.stdout == learn(experience(errands(40)))
+    assert other.stdout == learn(graph_of(errands(40)))
 
 
 def test_what_is_stored_is_plain_arrays_without_the_words_of_goals_or_results():
-    learned = learn(experience(errands(10)))
+    learned = learn(graph_of(errands(10)))
     with np.load(io.BytesIO(learned), allow_pickle=False) as arrays:
         assert {arrays[name].dtype.kind for name in arrays} <= set("fiu")
     assert b"zebed" not in learned.lower()
@@ -51,11 +51,11 @@ def test_what_is_stored_is_plain_arrays_without_the_words_of_goals_or_results():
 
 def test_a_large_ledger_reuses_its_fit_and_gets_the_same_bytes():
     runs, reads = errands(1000), []
-    before = learn(experience(runs))
+    before = learn(graph_of(runs))
     runs += [run("Water the plants", "water")] * 10
-    after = learn(experience(runs, reads), before)
+    after = learn(graph_of(runs, reads), before)
     assert len(reads) == 10
-    assert after == learn(experience(runs))
+    assert after == learn(graph_of(runs))
     assert Taught(runs, after).first("Water the plants") == "water"
 
 
@@ -65,22 +65,22 @@ def test_a_large_ledger_reuses_its_fit_and_gets_the_same_bytes():
 )
 def test_an_amended_run_is_learned_anew(change):
     runs = errands(12)
-    before = learn(experience(runs))
+    before = learn(graph_of(runs))
     runs[1] = replace(runs[1], **change)
-    assert learn(experience(runs), before) == learn(experience(runs)) != before
+    assert learn(graph_of(runs), before) == learn(graph_of(runs)) != before
 
 
 @pytest.mark.parametrize("cut", [0, 3, 200, -30])
 def test_damaged_bytes_are_refused_and_do_not_stop_learning(cut):
-    learned = learn(experience(errands(4)))
+    learned = learn(graph_of(errands(4)))
     with pytest.raises(LedgerError, match="aiobr evolve"):
         load(learned[:cut])
-    assert learn(experience(errands(4)), learned[:cut]) == learned
+    assert learn(graph_of(errands(4)), learned[:cut]) == learned
 
 
 def test_the_sample_is_bounded_and_keeps_the_newest_the_labelled_and_a_spread_of_the_old():
     runs = [run("Go", "go", outcome="unknown" if n % 997 else "success") for n in range(20_020)]
-    outlines = experience(runs).runs
+    outlines = graph_of(runs).runs
     fitted, waiting = sample.split(outlines)
     assert len(fitted) <= 2001
     assert fitted[-500:] + waiting == outlines[-520:]
@@ -90,6 +90,6 @@ def test_the_sample_is_bounded_and_keeps_the_newest_the_labelled_and_a_spread_of
 
 def test_a_very_long_run_gives_a_bounded_number_of_decisions():
     steps = [Step(("edit", "test")[n % 2], result=f"line {n}") for n in range(2000)]
-    learned = learn(experience([run("Refactor", *steps, "commit")] * 2))
+    learned = learn(graph_of([run("Refactor", *steps, "commit")] * 2))
     assert len(load(learned).fit.cases.precedents.run) == 200
     assert Taught([run("Refactor", *steps, "commit")] * 2, learned).first("", *steps[:-1]) == "test"

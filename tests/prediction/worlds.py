@@ -6,7 +6,7 @@ from aiobr_graph.prediction.learned_model import load
 from aiobr_graph.prediction.learning import learn
 from tests.rules import worlds
 
-experience = worlds.experience
+graph_of = worlds.graph_of
 
 
 def run(goal, *steps, outcome="success", **facts):
@@ -15,7 +15,7 @@ def run(goal, *steps, outcome="success", **facts):
 
 class Taught:
     def __init__(self, runs, previous=None):
-        self.advisor = Advisor(load(learn(experience(runs), previous)))
+        self.advisor = Advisor(load(learn(graph_of(runs), previous)))
 
     def suggest(self, goal, *steps, cue=None):
         return self.advisor.suggest(Story(goal, run(goal, *steps).steps, cue), len(steps), 1000)

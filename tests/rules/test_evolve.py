@@ -58,7 +58,8 @@ def test_each_rule_records_what_it_read_and_when(ledger):
     found = {row["rule"]: row["version"] for row in ledger.query(query)}
     assert found == dict.fromkeys(["link", "compress", "score", "guard", "predict", "observe"], 3)
     used = column(ledger, "SELECT ?q { ?activity aku:rule 'compress' ; prov:used ?q }")
-    assert used == ["urn:aiobr:query:data-flow"]
+    assert "urn:aiobr:query:data-flow" in used
+    assert all(ledger.query("@" + name.rpartition(":")[2]) is not None for name in used)
 
 
 def test_a_retracted_run_teaches_nothing(ledger):

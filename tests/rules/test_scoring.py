@@ -16,7 +16,7 @@ def score(runs, index=0, model="empirical"):
     known = graph_of(runs)
     scorer = Scorer(known)
     model = scorer.world_model(model) if isinstance(model, str) else model
-    return scorer.score(known.detail(known.runs[index].id), model)
+    return scorer.score(known.trajectory(known.runs[index].id), model)
 
 
 def test_each_decision_has_its_other_branches_best_first_and_walked_to_the_end():

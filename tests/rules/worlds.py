@@ -63,6 +63,7 @@ def stored(runs):
                     **given,
                 )
             )
+        version += not steps
         yield replace(each, id=name, steps=tuple(steps), first_version=version - len(steps))
 
 

@@ -61,8 +61,8 @@ def test_a_fix_lists_its_tries_however_many_they_are(tmp_path):
         ]
         lesson = Page(server, Page(server, "/").link("The lesson"))
         assert lists(server, "that worked <a", lesson.url)[0] == ("103", set(retries[:103]))
-        assert "Steps 103 " in Page(server, lesson.link("All 103")).text
-        assert "no such figure" in Page(server, "/runs", 404, of="urn:x:y", figure="every try").text
+        assert "Steps 103 " in Page(server, lesson.link("All of them")).text
+        assert "no such figure" in Page(server, "/runs", 404, figure="tried").text
 
 
 def test_advice_without_a_fix_lists_what_it_counts(tmp_path):
@@ -75,7 +75,7 @@ def test_advice_without_a_fix_lists_what_it_counts(tmp_path):
         second = [f"{name}/step/2" for name in names]
         assert lists(server, "Do not repeat") == [("3 times", set(second[:3]))]
         assert lists(server, "Check for") == [("1", {second[3]}), ("3 retries", set(second[3:6]))]
-        assert lists(server, "did so") == [("2", set(second[6:8])), ("3 runs", set(names[6:9]))]
+        assert lists(server, "did so") == [("2", set(names[6:8])), ("3 runs", set(names[6:9]))]
 
 
 @pytest.mark.parametrize("page", ["the report", "the Skill"])
@@ -101,11 +101,13 @@ def test_a_trend_lists_both_of_its_sides(tmp_path):
         ]
 
 
-def test_a_diagnosis_lists_the_attempts_that_it_was_compared_with(tmp_path):
+def test_a_diagnosis_leads_to_its_runs_and_to_an_attempt_that_did_otherwise(tmp_path):
     cards = ["card_71", "card_71", "card_71", "card_50", "card_17"]
     runs = [
         run([Step("look", result=cards), pay(card)], card != "card_17", task="t") for card in cards
     ]
     with served(tmp_path, runs) as (server, names):
-        [agreeing, compared] = lists(server, "At step 2")[:2]
-        assert (agreeing, compared) == (("3", set(names[:3])), ("4 attempts", set(names[:4])))
+        assert lists(server, "the wrong arguments") == [("1 run", {names[4]}), ("1", {names[4]})]
+        page = Page(server, "/")
+        assert f"it had card=card_17; {names[2][1:]} succeeded with card=card_71." in page.text
+        assert page.link(names[2][1:]).endswith(names[2])

@@ -32,7 +32,7 @@ def test_every_figure_links_to_a_list_of_that_length(shop_server):
                 counted = r"Runs \d+, in (\d+) task" if "task" in words else r"(?:Runs|Steps) (\d+)"
                 assert re.search(counted, Page(shop_server, url).text)[1] == figure[1], (words, url)
     filters = {name for _, url in seen for name in re.findall(r"[?&](\w+)=", url)}
-    assert filters >= {"finding", "argument", "figure", "difference", "error", "tool", "agent"}
+    assert filters >= {"finding", "figure", "difference", "error", "tool", "agent"}
 
 
 def test_no_figure_of_a_finding_lacks_its_link(shop_server, shop):

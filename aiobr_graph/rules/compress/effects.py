@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import combinations
 
+from aiobr_graph.rdf.terms import literal
 from aiobr_graph.rules.graph import Graph, RunRow
 from aiobr_graph.rules.link.call import Digests
 from aiobr_graph.text import programs
@@ -29,9 +30,9 @@ class Effects:
     unstable: frozenset[tuple[str, str]]
 
 
-def find_effects(graph: Graph) -> Effects:
+def find_effects(graph: Graph, *, with_lone_steps: bool = False) -> Effects:
     signs: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for row in graph.select("signs"):
+    for row in graph.select("signs", **({"lone": literal(True)} if with_lone_steps else {})):
         signs[row["action"]][row["sign"]] = row["count"]
     agreement, unstable = _agreement(graph)
     actions = {a for a, tally in signs.items() if _weight(a, tally, agreement.get(a, 0.0)) >= 1}

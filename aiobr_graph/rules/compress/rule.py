@@ -2,7 +2,7 @@
 
 from aiobr_graph.model.skills import Procedure
 from aiobr_graph.rdf.terms import Triple
-from aiobr_graph.rules.compress.effects import Effects
+from aiobr_graph.rules.compress.effects import Effects, find_effects
 from aiobr_graph.rules.compress.procedures import describe_all
 from aiobr_graph.rules.compress.slices import (
     Evidence,
@@ -22,6 +22,8 @@ _FEW = 0.05
 
 
 def derive_skills(graph: Graph, effects: Effects, min_support: int) -> list[Triple]:
+    if graph.lone_steps:
+        effects = find_effects(graph, with_lone_steps=True)
     runs = [*graph.lone_steps, *graph.runs]
     flows = data_flow(graph.select("data-flow"))
     ends = effect_calls(runs, effects).values()

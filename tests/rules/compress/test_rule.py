@@ -52,7 +52,7 @@ def shop(count, seed=0):
 @pytest.mark.parametrize("labelled", [True, False])
 def test_effects_are_learned_without_a_telling_name(labelled):
     runs = [each if labelled else replace(each, outcome="unknown") for each in shop(60)]
-    assert find_effects(graph_of(runs).runs).actions == {"t3", "t4"}
+    assert find_effects(graph_of(runs)).actions == {"t3", "t4"}
 
 
 def test_a_skill_is_the_walk_back_from_an_effect_without_the_steps_that_supply_nothing():

@@ -37,7 +37,7 @@ def test_actions_decisions_and_the_end_are_scored_but_events_are_not():
         Step("rain", transition_type="event"),
         Step("b", transition_type="decision"),
     ]
-    nodes = by_subject(derived([("go", steps, True)]))
+    nodes = by_subject(derived([("go", steps, True)] * 2))
     assert f"<{BASE}run/0/2>" not in nodes
     before = [
         first(nodes[nodes[f"<{BASE}run/0{path}>"][link][0]], AKU.lastTrigger)
@@ -54,21 +54,21 @@ def test_a_branch_keeps_its_own_rate_where_paths_meet_again():
     assert first(branches["good"], AKU.support) == 9
 
 
-def test_stopping_is_always_a_branch_but_has_no_rate_until_a_run_stops():
-    stopping = branches_after([("go", ["look", "act"], True)], "look")["(stop)"]
-    assert first(stopping, AKU.stopping) is True
-    assert first(stopping, AKU.support) == 0
-    assert AKU.expectedSuccess not in stopping
+def test_stopping_is_a_branch_once_runs_have_stopped_there():
+    runs = [("go", ["look", "act"], True)] * 2
+    assert "(stop)" not in branches_after(runs, "look")
+    stopping = branches_after(runs, "act")["(stop)"]
+    assert (first(stopping, AKU.stopping), first(stopping, AKU.support)) == (True, 2)
 
 
-def test_unlabelled_runs_give_branches_and_no_rates():
-    branch = branches_after([("go", ["look", "act"], None)] * 5, "look")["act"]
-    assert first(branch, AKU.support) == 0
-    assert AKU.expectedSuccess not in branch
+def test_no_branch_is_stored_that_rests_on_one_run_or_on_no_outcome():
+    assert derived([("go", ["look", "act"], True)]) == []
+    assert branches_after([("go", ["look", "act"], None)] * 5, "look") == {}
 
 
 def test_a_run_that_loops_counts_once():
-    assert first(branches_after([("go", ["poll"] * 9, True)], "poll")["poll"], AKU.support) == 1
+    polling = branches_after([("go", ["poll"] * 9, True)] * 2, "poll")["poll"]
+    assert first(polling, AKU.support) == 2
 
 
 def test_repeats_of_few_tasks_give_a_wider_interval_than_as_many_tasks():

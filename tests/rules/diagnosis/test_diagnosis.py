@@ -19,7 +19,7 @@ def diagnosed(steps, *solved, task="t"):
     runs = [run(steps, False, task="t"), *(run(each, True, task=task) for each in solved)]
     known = graph_of(runs)
     scorer = Scorer(known)
-    return scorer.score(known.detail(known.runs[0].id), scorer.world_model("empirical"))
+    return scorer.score(known.trajectory(known.runs[0].id), scorer.world_model("empirical"))
 
 
 def test_the_first_effect_that_differs_is_named_down_to_the_argument():
@@ -87,7 +87,7 @@ def test_with_no_success_to_compare_it_says_that_it_guesses():
 
 def test_two_runs_align_on_their_calls_then_on_their_actions():
     known = graph_of([run([MUSE, LOOK, refund("A-17")]), run([LOOK, refund(), HAND_OVER])])
-    ours, theirs = (known.detail(each.id).steps for each in known.runs)
+    ours, theirs = (known.trajectory(each.id).steps for each in known.runs)
     assert [
         (p.step and p.step.position, p.other and p.other.position, p.same, p.arguments)
         for p in align(ours, theirs)

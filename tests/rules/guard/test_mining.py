@@ -5,7 +5,7 @@ import pytest
 
 from aiobr_graph.model.runs import Step
 from aiobr_graph.rules.compress.effects import find_effects
-from aiobr_graph.rules.guard.mining import error_conditions
+from aiobr_graph.rules.guard.mining import error_cases, error_conditions
 from aiobr_graph.rules.guard.outcomes import outcome_conditions
 from tests.rules.worlds import graph_of, run, sh
 
@@ -30,7 +30,7 @@ def made_up(card, given):
 
 
 def found(runs):
-    conditions = error_conditions(graph_of(list(runs)).runs)
+    conditions = error_conditions(error_cases(graph_of(list(runs))))
     return [
         (each.trigger, *(("" if held else "no ") + f for f, held in each.clauses))
         for each in conditions
