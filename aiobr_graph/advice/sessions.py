@@ -27,8 +27,8 @@ def history_in(adviser: Adviser, log: Path, format: str) -> Iterator[Fields]:
     What a fork has copied from a run that was erased is left out.
     """
     from aiobr_graph.files.sources import one_source
+    from aiobr_graph.importers.log_file import RecordIndex
     from aiobr_graph.importers.readers import read_log
-    from aiobr_graph.importers.record_index import RecordIndex
 
     erased = RecordIndex(adviser.journal, erased_only=True)
     runs = list(read_log(one_source(log), format=format, index=erased))

@@ -1,6 +1,8 @@
-"""The inputs that a user names: files, folders, pipes and standard input."""
+"""The inputs that a user names (files, folders, pipes and standard input), as bytes or text."""
 
+import codecs
 import io
+import json
 import os
 import shutil
 import stat
@@ -10,16 +12,61 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from aiobr_graph.files import limits
 from aiobr_graph.files.compression import unpacked
-from aiobr_graph.files.decoding import Text
 from aiobr_graph.model.errors import UnreadableError
 
+# Bytes that are no text become this surrogate, so that the fault can be given its line.
+_UNDECODABLE = "\udbff"
 _CHUNK = 2**20
+_HEAD_LENGTH = 64 * 1024
+# A file with an undecodable byte among its first characters is binary.
+_BINARY_WITHIN = 8
+
+
+def _mark_undecodable(error: UnicodeError) -> tuple[str | bytes, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    try:
+        return codecs.lookup_error("surrogatepass")(error)
+    except UnicodeDecodeError:
+        return f"{_UNDECODABLE}{error.object[error.start]:02x}", error.end
+
+
+codecs.register_error(__name__, _mark_undecodable)
+
+
+class Text(io.TextIOWrapper):
+    """A stream with `\\n` line ends. Unless `strict`, the caller must use `require_text`."""
+
+    def __init__(self, binary: io.BufferedReader, name: str, *, strict: bool) -> None:
+        super().__init__(binary, json.detect_encoding(binary.peek(4)[:4]), __name__)
+        self._source, self._strict, self._line = name, strict, 1
+
+    def read(self, size: int | None = -1) -> str:
+        return self._checked(super().read(size))
+
+    def readline(self, size: int = -1) -> str:  # type: ignore[override]
+        return self._checked(super().readline(size))
+
+    def require_text(self, text: str, line: int) -> None:
+        """Refuse a piece of the stream, which begins on `line`, if any of it was not decoded."""
+        if (at := text.find(_UNDECODABLE)) >= 0:
+            line += text.count("\n", 0, at)
+            encoding = self.encoding.upper().removesuffix("-SIG")
+            byte = text[at + 1 : at + 3]
+            detail = f" (byte 0x{byte})" if len(byte) == 2 else ""
+            raise UnreadableError(
+                f"{self._source}:{line}  is not {encoding} text{detail}; save it as UTF-8"
+            )
+
+    def _checked(self, text: str) -> str:
+        if self._strict:
+            self.require_text(text, self._line)
+            self._line += text.count("\n")
+        return text
 
 
 @dataclass(frozen=True)
@@ -57,6 +104,20 @@ class Source:
                     raise limits.too_large(self.name)
                 parts.append(part)
         return "".join(parts)
+
+    def head(self) -> tuple[str, UnreadableError | None]:
+        """The start of its text, after any blank lines, and the error that cut it short if any."""
+        head = ""
+        try:
+            with self.open(strict=False) as stream:
+                # Small reads, since a read that meets a fault gives nothing.
+                while len(head) < _HEAD_LENGTH and (part := stream.read(4096)):
+                    head = head + part if head else part.lstrip()
+                if _UNDECODABLE in head[:_BINARY_WITHIN]:
+                    stream.require_text(head, 1)
+        except UnreadableError as error:
+            return head, error
+        return head[:_HEAD_LENGTH], None
 
 
 def text_source(name: str, data: str | bytes) -> Source:
@@ -114,11 +175,7 @@ def _unreadable(name: str, error: Exception) -> UnreadableError:
 
 
 def _file(path: Path, name: str, *, in_folder: bool) -> Source:
-    return Source(name, partial(_open_file, path), in_folder)
-
-
-def _open_file(path: Path) -> BinaryIO:
-    return path.open("rb")
+    return Source(name, lambda: path.open("rb"), in_folder)
 
 
 def _walk(top: Path) -> Iterator[Source]:

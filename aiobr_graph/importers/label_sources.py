@@ -4,25 +4,30 @@
 # ruff: noqa: PTH100, PTH113
 import os
 import re
+import shlex
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from aiobr_graph.files.json_records import read_records
+from aiobr_graph.files.json_records import Record, read_records
 from aiobr_graph.files.sources import Source, one_source
-from aiobr_graph.importers.fields import dig, name_of, number_of
-from aiobr_graph.importers.label_files import (
+from aiobr_graph.files.tables import read_rows
+from aiobr_graph.importers.fields import dig, name_of, number_of, outcome_of, verdict_of
+from aiobr_graph.importers.labels import (
+    column_named,
     is_json,
+    known_column,
     refuse_torn_line,
+    rows_below,
     value_column,
 )
-from aiobr_graph.importers.label_tables import Table, csv_table, json_table
 from aiobr_graph.importers.log_file import Notify
-from aiobr_graph.importers.metadata import outcome_of, verdict_of
-from aiobr_graph.model.errors import UnreadableError, UsageError
+from aiobr_graph.model.errors import AiobrError, UnreadableError, UsageError
 from aiobr_graph.model.imports import LabelSources
 from aiobr_graph.model.json_values import as_text
 from aiobr_graph.model.runs import RunRecord
@@ -32,8 +37,97 @@ _FOLDER = re.compile(r"folder(?::([1-9][0-9]?))?")
 _FILE_AND_FIELD = re.compile(r"(.+?)(?::([^\\/:][^:]*))?", re.S)
 _EXTENSIONS = re.compile(r"(\.(traj|jsonl?|ndjson|txt|log|gz|zst))+\Z", re.I)
 
+_FILES_TRIED = 10
+_LARGEST_TABLE = 4 * 2**20
+_TABLE_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl")
 
-def stem_of(file: str) -> str:
+
+class _Row(NamedTuple):
+    line: int
+    keys: list[str]
+    value: Any
+
+
+class _Table:
+    def __init__(self, file: str, rows: Iterable[_Row]) -> None:
+        self._file = file
+        self._by_first_key: dict[str, list[_Row]] = {}
+        for row in rows:
+            keys = [_normalised_key(key) for key in row.keys]
+            if all(keys) and row.value not in (None, ""):
+                self._by_first_key.setdefault(keys[0], []).append(row._replace(keys=keys))
+
+    def row_for(self, names: Sequence[str], log: str) -> _Row | None:
+        """The row whose keys are all among a run's names, which come the most particular first."""
+        for name in names:
+            rows = [r for r in self._by_first_key.get(name, ()) if set(r.keys) <= set(names)]
+            if other := next((row for row in rows if row.value != rows[0].value), None):
+                raise UnreadableError(
+                    f"{self._file}:{other.line}  and line {rows[0].line} both fit {log}, and "
+                    "differ; name the columns that tell them apart with --match"
+                )
+            if rows:
+                return rows[0]
+        return None
+
+
+def _csv_table(text: str, file: str, fact: str, field: str | None, match: Sequence[str]) -> _Table:
+    def is_header(cells: list[str]) -> bool:
+        named = all(column_named(cells, column) is not None for column in match)
+        return len(cells) > 1 and value_column(cells, fact, field) is not None and named
+
+    rows = read_rows(text, file, is_header)
+    header = next((row for row in rows if is_header(row.cells)), None)
+    if header is None:
+        wanted = " and ".join([field or f"the {fact}", *match])
+        found = ", ".join(rows[0].cells)[:200] if rows else "nothing"
+        raise UnreadableError(
+            f"{file}  has no header with a column for {wanted}; it begins with {found}. "
+            "Name the column as FILE:COLUMN"
+        )
+    at = value_column(header.cells, fact, field) or 0
+    keys = _key_columns(header.cells, match, at)
+    padded = ((r.line, r.cells + [""] * len(header.cells)) for r in rows_below(header, rows, file))
+    return _Table(file, (_Row(line, [cells[k] for k in keys], cells[at]) for line, cells in padded))
+
+
+def _json_table(
+    records: list[Record], fact: str, field: str | None, match: Sequence[str]
+) -> _Table:
+    def row(record: Record) -> _Row:
+        if not isinstance(record.value, dict):
+            raise record.expected("an object")
+        columns, values = list(record.value), list(record.value.values())
+        at = value_column(columns, fact, field)
+        value = dig(record.value, *(field or "").split(".")) if at is None else values[at]
+        keys = [name_of(values[key]) or "" for key in _key_columns(columns, match, at)]
+        return _Row(record.line, keys if keys and len(keys) >= len(match) else [""], value)
+
+    lists = (each.elements() if isinstance(each.value, list) else [each] for each in records)
+    return _Table(records[0].file, (row(record) for each in lists for record in each))
+
+
+def _key_columns(columns: list[str], match: Sequence[str], value: int | None) -> list[int]:
+    """Those that the user named, else the one that names a log, a task or a run, else the first."""
+    if match:
+        return [at for name in match if (at := column_named(columns, name)) is not None]
+    known = (known_column(columns, fact) for fact in ("log", "task", "run"))
+    return [at for at in (*known, *range(len(columns))) if at is not None and at != value][:1]
+
+
+def _normalised_key(key: str) -> str:
+    """Spreadsheets write 17 as 17.0 and guard text with an apostrophe; Windows has backslashes."""
+    key = (
+        unicodedata.normalize("NFC", key)
+        .removeprefix("'")
+        .replace("\\", "/")
+        .removeprefix("./")
+        .removesuffix("/")
+    )
+    return key.removesuffix(".0") if key.removesuffix(".0").isdecimal() else key
+
+
+def _stem(file: str) -> str:
     """A log's name without its folder and its extensions."""
     return _EXTENSIONS.sub("", Path(file).name)
 
@@ -91,13 +185,13 @@ class Labeller:
     def _find(self, fact: str, spec: str, run: RunRecord, log: Source) -> _Found | None:
         path = Path(os.path.abspath(log.name))
         if spec == "name":
-            return _Found(stem_of(log.name), log.name)
+            return _Found(_stem(log.name), log.name)
         if folder := _FOLDER.fullmatch(spec):
             above = path.parents[int(folder[1] or 1) - 1 :]
             return _Found(above[0].name, log.name) if above else None
         parts = _FILE_AND_FIELD.fullmatch(spec)
         assert parts
-        name, field = parts[1].replace("{name}", stem_of(log.name)), parts[2]
+        name, field = parts[1].replace("{name}", _stem(log.name)), parts[2]
         homes = [Path(log.name).parent, *Path(log.name).parents, *self._roots, Path()]
         file = next((home / name for home in homes if os.path.isfile(home / name)), None)
         self._found[parts[1]] = self._found.get(parts[1]) or file is not None
@@ -108,7 +202,7 @@ class Labeller:
             self._content(str(file), fact, field),
             [unicodedata.normalize("NFC", each) for each in _names(run, path)],
         )
-        if isinstance(content, Table):
+        if isinstance(content, _Table):
             row = content.row_for(names, log.name)
             return row and _Found(row.value, f"{file}:{row.line}")
         # One value speaks for one log. A file further off must name the runs that it means.
@@ -124,11 +218,11 @@ class Labeller:
         records = list(read_records(source, refuse_torn_line))
         if len(records) == 1 and isinstance(records[0].value, dict) and ".jsonl" not in file:
             return records[0].value
-        return json_table(records, fact, field, self._match)
+        return _json_table(records, fact, field, self._match)
 
-    def _table(self, text: str, file: str, fact: str, field: str | None) -> Table:
+    def _table(self, text: str, file: str, fact: str, field: str | None) -> _Table:
         try:
-            return csv_table(text, file, fact, field, self._match)
+            return _csv_table(text, file, fact, field, self._match)
         except UnreadableError as error:
             # It would be the same fault for every log.
             raise UsageError(str(error)) from None
@@ -137,7 +231,7 @@ class Labeller:
 def _names(run: RunRecord, log: Path) -> Iterator[str]:
     """What a row may call a run by, the most particular first."""
     tails = ["/".join(log.parts[start:]) for start in range(1, len(log.parts))]
-    yield from (run.id, run.id.partition(":")[2], log.as_posix(), *tails, stem_of(log.name))
+    yield from (run.id, run.id.partition(":")[2], log.as_posix(), *tails, _stem(log.name))
     for folder in log.parents:
         yield from ("/".join(folder.parts[start:]) for start in range(1, len(folder.parts) - 1))
     yield from filter(None, (run.task, *log.parent.parts[:0:-1], run.agent, run.model))
@@ -174,3 +268,25 @@ def _verdict(value: Any) -> dict[str, Any] | None:
 
 def _dotted(value: Any) -> Any:
     return value.replace(",", ".") if isinstance(value, str) else value
+
+
+def outcome_hint(run: RunRecord, log: Source, skipped: Sequence[Source]) -> str | None:
+    """The file is only named, since it may judge something other than the run."""
+    stem = _stem(log.name)
+    for file in islice(_tables_near(Path(log.name), skipped), _FILES_TRIED):
+        own = file.name.startswith(f"{stem}.")
+        source = "{name}" + file.name.removeprefix(stem) if own else file.name
+        labeller = Labeller(LabelSources(outcome=source), (), lambda *_: None)
+        with suppress(AiobrError, OSError):
+            if file.stat().st_size <= _LARGEST_TABLE and labeller.labels(run, log):
+                flag = f"--outcome-from {shlex.quote(source)}"
+                return f"{file} seems to give outcomes. To take them, add {flag}"
+    return None
+
+
+def _tables_near(log: Path, skipped: Sequence[Source]) -> Iterator[Path]:
+    """The nearest first, and of those the one that is named after the log."""
+    tables = [Path(each.name) for each in skipped if each.name.lower().endswith(_TABLE_SUFFIXES)]
+    for folder in log.parents:
+        there = (table for table in tables if table.parent == folder)
+        yield from sorted(there, key=lambda table: not table.name.startswith(_stem(log.name)))

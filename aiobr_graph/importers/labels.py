@@ -1,22 +1,58 @@
-"""Finding the runs that a file of outcomes means."""
+"""Files of outcomes (CSV, JSON or JSON Lines), whose rows name runs by IRI or by task."""
 
+import re
+from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, NoReturn
 
+from aiobr_graph.files.json_records import Record, read_records
 from aiobr_graph.files.sources import Source
-from aiobr_graph.importers.label_files import Label, read_labels
-from aiobr_graph.importers.metadata import outcome_of
-from aiobr_graph.model.errors import InvalidDataError, NotFoundError
+from aiobr_graph.files.tables import Row, read_rows
+from aiobr_graph.importers.fields import name_of, outcome_of
+from aiobr_graph.model.errors import InvalidDataError, NotFoundError, UnreadableError
 from aiobr_graph.model.findings import Finding
+from aiobr_graph.model.json_values import as_text
 from aiobr_graph.model.runs import RunSummary
 from aiobr_graph.store.catalogue import resolve
 from aiobr_graph.store.journal.transactions import Journal
 from aiobr_graph.store.trajectories import list_runs
 from aiobr_graph.text.names import short
 
+# Each field with the names that its column may have, the most telling first.
+_COLUMNS = {
+    "run": ("iri", "runiri", "runid", "run", "trajectory", "trajectoryiri", "trajectoryid", "id"),
+    "task": ("task", "taskid", "taskname", "instanceid"),
+    "outcome": ("outcome", "label", "success", "passed", "resolved", "result", "reward", "status"),
+    "agent": ("agent",),
+    "model": ("model",),
+}
+# An evaluation's own table may have these besides.
+_MORE_COLUMNS = {
+    "log": ("log", "logfile", "logpath", "file", "filename", "path", "sessionid"),
+    "outcome": ("tasksuccess", "issuccess", "correct", "iscorrect", "solved", "score"),
+}
+_JSON = re.compile(r"\s*(\{|\[\s*[\[{\]])")
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Label:
+    """One row. `outcome` is as it was written. `agent` and `model` narrow a task's runs.
+
+    A file that does not say whether a name is a run's or a task's gives it as both.
+    """
+
+    line: int
+    outcome: str
+    run: str | None = None
+    task: str | None = None
+    agent: str | None = None
+    model: str | None = None
+
 
 def labels_in(source: Source, journal: Journal) -> list[tuple[str, str]]:
     """Pairs of a run's IRI and its outcome. A row for one run beats a row for its whole task."""
-    labels, runs = read_labels(source), _Runs(journal)
+    labels, runs = _read_labels(source), _Runs(journal)
     findings: list[Finding] = []
     chosen: dict[bool, dict[RunSummary, tuple[str, int]]] = {False: {}, True: {}}
     for label in labels:
@@ -41,7 +77,7 @@ def labels_in(source: Source, journal: Journal) -> list[tuple[str, str]]:
     ]
 
 
-def _outcome(label: Label) -> str:
+def _outcome(label: _Label) -> str:
     if outcome := outcome_of(label.outcome):
         return outcome
     raise ValueError(
@@ -60,7 +96,7 @@ class _Runs:
             if run.task is not None:
                 self._by_task.setdefault(run.task, []).append(run)
 
-    def meant_by(self, label: Label) -> tuple[list[RunSummary], bool]:
+    def meant_by(self, label: _Label) -> tuple[list[RunSummary], bool]:
         """The runs of a row, and whether it names one run and not a task."""
         if label.run is None and label.task is None:
             raise ValueError("the row has an outcome, but names no run and no task")
@@ -84,7 +120,7 @@ class _Runs:
             raise ValueError(f"no run{narrowed} has the task {label.task!r}")
         raise ValueError(f"no run has the id or the task {label.run!r}")
 
-    def _of_task(self, label: Label) -> list[RunSummary]:
+    def _of_task(self, label: _Label) -> list[RunSummary]:
         task = label.task or label.run or ""
         # Spreadsheets write 17 as 17.0, and guard text with an apostrophe.
         spellings = (task, task.removesuffix(".0"), task.removeprefix("'"))
@@ -94,3 +130,139 @@ class _Runs:
             for run in runs
             if label.agent in (None, run.agent) and label.model in (None, run.model)
         ]
+
+
+def _read_labels(source: Source) -> list[_Label]:
+    """The rows that give an outcome. One whose outcome is blank is not labelled yet."""
+    text = source.read()
+    if is_json(text):
+        labels = [
+            label for each in read_records(source, refuse_torn_line) for label in _from_json(each)
+        ]
+    else:
+        labels = list(_from_csv(text, source.name))
+    return [label for label in labels if label.outcome]
+
+
+def is_json(text: str) -> bool:
+    return _JSON.match(text) is not None
+
+
+def refuse_torn_line(what: str, place: str) -> NoReturn:
+    raise UnreadableError(f"{place}  ends in the middle of a value")
+
+
+def column_named(columns: list[str], *names: str) -> int | None:
+    """Where the first of these names stands, whatever its letter case, spaces and underscores."""
+    plain = [_normalised_name(column) for column in columns]
+    return next(
+        (plain.index(_normalised_name(name)) for name in names if _normalised_name(name) in plain),
+        None,
+    )
+
+
+def known_column(columns: list[str], field: str) -> int | None:
+    """Where a column stands that has one of the usual names for a field."""
+    names = [*_COLUMNS.get(field, ()), *_MORE_COLUMNS.get(field, ())]
+    return column_named(columns, *sorted(names, key=("result", "status").__contains__))
+
+
+def value_column(columns: list[str], fact: str, field: str | None) -> int | None:
+    """Where the column stands that the user named, or else one with a usual name for the fact."""
+    return column_named(columns, field) if field else known_column(columns, fact)
+
+
+def rows_below(header: Row, rows: list[Row], name: str) -> Iterator[Row]:
+    """The rows of data, without any that repeats the header."""
+    for row in rows[rows.index(header) + 1 :]:
+        if any(row.cells[len(header.cells) :]):
+            raise UnreadableError(
+                f"{name}:{row.line}  has more cells than the header on line {header.line};"
+                " put quotation marks around a cell that holds the delimiter"
+            )
+        if row.cells != header.cells:
+            yield row
+
+
+def _normalised_name(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.lower())
+
+
+def _positions(names: list[str]) -> dict[str, int]:
+    found = {field: column_named(names, *known) for field, known in _COLUMNS.items()}
+    return {field: at for field, at in found.items() if at is not None}
+
+
+def _is_header(cells: list[str]) -> bool:
+    positions = _positions(cells)
+    return "outcome" in positions and ("run" in positions or "task" in positions)
+
+
+def _is_pair(cells: list[str]) -> bool:
+    return len(cells) == 2 and outcome_of(cells[1]) is not None
+
+
+def _label(line: int, positions: dict[str, int], values: list[Any]) -> _Label:
+    given = {field: values[at] for field, at in positions.items() if at < len(values)}
+    outcome = given.pop("outcome", None)
+    names = {field: name_of(value) for field, value in given.items()}
+    return _Label(line=line, outcome="" if outcome is None else as_text(outcome).strip(), **names)
+
+
+def _pair(line: int, name: Any, outcome: Any) -> _Label:
+    return _label(line, {"run": 0, "task": 0, "outcome": 1}, [name, outcome])
+
+
+def _from_csv(text: str, name: str) -> Iterator[_Label]:
+    rows = read_rows(text, name, _is_header)
+    header = next((row for row in rows if _is_header(row.cells)), None)
+    if header is None:
+        yield from _from_pairs(read_rows(text, name, _is_pair), name)
+        return
+    positions = _positions(header.cells)
+    yield from (_label(row.line, positions, row.cells) for row in rows_below(header, rows, name))
+
+
+def _from_pairs(rows: list[Row], name: str) -> Iterator[_Label]:
+    if not rows or not _is_pair(rows[0].cells):
+        raise UnreadableError(
+            f"{name}:{rows[0].line if rows else 1}  has no header that names the columns;"
+            " it needs `outcome`, and `id` or `task`"
+        )
+    for row in rows:
+        if len(row.cells) != 2:
+            raise UnreadableError(f"{name}:{row.line}  must have a run or a task, and an outcome")
+        yield _pair(row.line, *row.cells)
+
+
+def _from_json(record: Record) -> Iterator[_Label]:
+    value = record.value
+    if isinstance(value, list):
+        if len(value) == 2 and name_of(value[0]):
+            yield _pair(record.line, *value)
+        else:
+            yield from (label for element in record.elements() for label in _from_json(element))
+    elif not isinstance(value, dict):
+        raise record.expected("an object with `outcome`, and `id` or `task`")
+    elif _is_header(list(value)):
+        yield _label(record.line, _positions(list(value)), list(value.values()))
+    elif lists := [key for key, each in value.items() if isinstance(each, list)]:
+        if len(lists) > 1:
+            raise record.error(f"is ambiguous: the labels may be in {' or '.join(lists[:3])}")
+        yield from _from_json(record.field(lists[0]))
+    elif isinstance(record.get("labels"), dict):
+        yield from _from_json(record.field("labels"))
+    elif _positions(list(value)).keys() & {"run", "task", "outcome"}:
+        raise record.error("must have `outcome`, and `id` or `task`")
+    else:
+        yield from (_keyed(record.field(key), key) for key in value)
+
+
+def _keyed(record: Record, name: str) -> _Label:
+    """An entry of an object that maps runs or tasks to their outcomes."""
+    if not isinstance(record.value, dict):
+        return _pair(record.line, name, record.value)
+    at = _positions(list(record.value)).get("outcome")
+    if at is None:
+        raise record.error("must have an `outcome`")
+    return _pair(record.line, name, list(record.value.values())[at])

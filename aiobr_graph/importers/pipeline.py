@@ -12,11 +12,10 @@ from pathlib import Path
 from typing import Any
 
 from aiobr_graph.files.sources import Source, find_sources
-from aiobr_graph.importers.formats import atif, harbor
-from aiobr_graph.importers.label_sources import Labeller
-from aiobr_graph.importers.outcome_hint import outcome_hint
+from aiobr_graph.importers.formats import atif
+from aiobr_graph.importers.label_sources import Labeller, outcome_hint
+from aiobr_graph.importers.log_file import RecordIndex
 from aiobr_graph.importers.readers import detect_format, grouped_logs, read_log, reader_version
-from aiobr_graph.importers.record_index import RecordIndex
 from aiobr_graph.importers.staging import Stage, StagedRun, prepare_run
 from aiobr_graph.importers.storing import store_runs
 from aiobr_graph.model.changes import ImportReport
@@ -173,7 +172,7 @@ class Import:
                 if (
                     converted
                     and format != atif.NAME
-                    and harbor.converted_to(group[0].name) in converted
+                    and atif.converted_to(group[0].name) in converted
                 ):
                     what = "Logs that a Harbor trial also has as its trajectory.json"
                     self._tally.add(what, group[0].name, len(group))

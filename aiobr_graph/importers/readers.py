@@ -1,13 +1,14 @@
 """Telling a log's format from its content, and reading it."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import count, islice
+from pathlib import PurePath
 from typing import Protocol
 
 from aiobr_graph.files.json_records import Record, UnfinishedLineError, read_records
 from aiobr_graph.files.sources import Source
-from aiobr_graph.importers import file_signatures as signatures
 from aiobr_graph.importers import plugins
 from aiobr_graph.importers.formats import (
     atif,
@@ -16,15 +17,13 @@ from aiobr_graph.importers.formats import (
     codex_exec,
     conversations,
     copilot_cli,
-    envelopes,
     gemini_cli,
     gemini_stream,
     mini_swe_agent,
     swe_agent,
 )
-from aiobr_graph.importers.log_file import LogFile, Notify
+from aiobr_graph.importers.log_file import LogFile, Notify, RecordIndex
 from aiobr_graph.importers.otel import protobuf, traces
-from aiobr_graph.importers.record_index import RecordIndex
 from aiobr_graph.model.errors import UnreadableError, UsageError
 from aiobr_graph.model.runs import RunRecord
 
@@ -33,6 +32,30 @@ RDF = "rdf"
 VERSION = 3
 _SAMPLE = 100
 _PLAINEST = "openai-chat"
+# These hold a list of chat messages, and tell more than that list does.
+_BUILT_ON_CHAT = (gemini_cli.NAME, mini_swe_agent.NAME, swe_agent.NAME)
+
+_RDF_SUFFIXES = (".jsonld", ".ttl", ".trig", ".nq", ".nquads", ".nt")
+_LINES_SUFFIXES = (".jsonl", ".ndjson")
+_JSON_SUFFIXES = (".json", ".traj", *_LINES_SUFFIXES)
+_IRI = r'<[^\s<>"]*>'
+_NODE = rf"(?:{_IRI}|_:[\w.-]+)"
+_TURTLE = re.compile(
+    rf"(?:\s++|#.*+)*+(?:@prefix\s|@base\s|(?i:prefix)\s+[\w.-]*:\s*<|(?i:base|graph)\s*{_IRI}"
+    rf"|(?:<[A-Za-z][\w+.-]*:[^\s<>]*>|_:[\w.-]+)\s*(?:\{{|(?:{_IRI}|a\s)\s*(?:{_NODE}|[\"\d\[])))"
+)
+_SPARQL = re.compile(r"^[ \t]*(?:SELECT|CONSTRUCT|ASK|DESCRIBE|INSERT|DELETE)[\s{]", re.M)
+_JSON = re.compile(r"""[\[\s\ufeff]*+\{\s*+(?:["'}]|\Z)""")
+_JSON_LD_START = re.compile(r'[\[\s]*+\{\s*"@(?:context|graph)"')
+_JSON_LD_KEY = re.compile(r'"@(?:context|graph|id|type)"\s*:')
+_LOG_KEY = re.compile(
+    r'"(?:tool_calls|traj|simulations|agent_info|sessionId|parentUuid|resourceSpans|scopeSpans'
+    r'|span_?[iI]d|responses_create_params)"\s*:|"ATIF-v|"session_meta"|"response_item"'
+    r'|"role"\s*:\s*"(?:user|assistant|system|tool)"'
+    # A log may break off before the role of its first message.
+    r'|"(?:messages|conversations?|history|trajectory|choices)"\s*:\s*\[[^\]}]{0,200}\Z'
+    r'|"role"[\s:"\w]{0,20}\Z'
+)
 
 
 class _Importer(Protocol):
@@ -60,8 +83,6 @@ _FORMATS: dict[str, _Importer] = {
     "tau": conversations,
 }
 _IMPORTERS = tuple(dict.fromkeys(_FORMATS.values()))
-# These hold a list of chat messages, and tell more than that list does.
-_BUILT_ON_CHAT = (gemini_cli.NAME, mini_swe_agent.NAME, swe_agent.NAME)
 
 
 def _ignore(what: str, where: str, count: int = 1) -> None:
@@ -88,12 +109,12 @@ def detect_format(
     Of any other that is named as JSON, `malformed` gets the fault. `notify` is told of broken
     plug-ins.
     """
-    head, fault = signatures.head_of(source)
+    head, fault = source.head()
     if claimed := _claiming_plugin(source, head, notify):
         return claimed
     if head and protobuf.is_protobuf(source):
         return traces.NAME
-    if signatures.begins_as_rdf(head):
+    if _begins_as_rdf(head):
         return RDF
     try:
         if fault:
@@ -102,10 +123,10 @@ def detect_format(
             raise UnreadableError(f"{source.name}  is empty")
         found = _json_format(source) if _may_be_json(source, head) else None
     except UnreadableError as error:
-        if head and _may_be_rdf(source, head) and not signatures.mentions_log(head):
+        if head and _may_be_rdf(source, head) and not _LOG_KEY.search(head):
             return RDF
         if source.in_folder and not _is_broken_log(source, head, error):
-            if malformed is not None and signatures.is_named_as_json(source.name):
+            if malformed is not None and _suffix(source) in _JSON_SUFFIXES:
                 malformed[source] = str(error)
             return None
         raise
@@ -184,20 +205,20 @@ def _claiming_plugin(source: Source, head: str, notify: Notify) -> str | None:
 
 
 def _may_be_json(source: Source, head: str) -> bool:
-    return signatures.begins_as_json(head) or signatures.is_named_as_json(source.name)
+    return _begins_as_json(head) or _suffix(source) in _JSON_SUFFIXES
 
 
 def _may_be_rdf(source: Source, head: str) -> bool:
-    in_json = signatures.begins_as_json(head) and signatures.mentions_json_ld(head)
-    return in_json or signatures.is_named_as_rdf(source.name)
+    in_json = _begins_as_json(head) and bool(_JSON_LD_KEY.search(head))
+    return in_json or _suffix(source) in _RDF_SUFFIXES
 
 
 def _is_broken_log(source: Source, head: str, error: UnreadableError) -> bool:
     if not head:
-        return signatures.is_named_as_json(source.name)
+        return _suffix(source) in _JSON_SUFFIXES
     # A session that has only just begun must not keep the rest of its folder out.
-    begun = isinstance(error, UnfinishedLineError) and signatures.is_named_as_lines(source.name)
-    return _may_be_json(source, head) and signatures.mentions_log(head) and not begun
+    begun = isinstance(error, UnfinishedLineError) and _suffix(source) in _LINES_SUFFIXES
+    return _may_be_json(source, head) and bool(_LOG_KEY.search(head)) and not begun
 
 
 def _json_format(source: Source) -> str | None:
@@ -215,7 +236,7 @@ def _json_format(source: Source) -> str | None:
 
 def _is_foreign(record: Record, found: str, expected: str) -> bool:
     # The first rollouts of Codex hold bare items of the Responses API, and Gemini prints messages.
-    native = expected in (codex.NAME, gemini_stream.NAME) and envelopes.is_message(record.value)
+    native = expected in (codex.NAME, gemini_stream.NAME) and conversations.is_message(record.value)
     return _FORMATS[found] is not _FORMATS[expected] and not native
 
 
@@ -259,7 +280,22 @@ def _records(source: Source, notify: Notify) -> Iterator[Record]:
     """The file's records, the same whether they are its lines or the elements of an array."""
     binary = protobuf.is_protobuf(source)
     for record in (protobuf.read_messages if binary else read_records)(source, notify):
-        if isinstance(record.value, list) and not envelopes.holds_messages(record.value):
+        if isinstance(record.value, list) and not conversations.holds_messages(record.value):
             yield from record.elements()
         else:
             yield record
+
+
+def _suffix(source: Source) -> str:
+    """A file's extension, in lower case, apart from any `.gz` or `.zst`."""
+    return PurePath(source.name.lower().removesuffix(".gz").removesuffix(".zst")).suffix
+
+
+def _begins_as_rdf(head: str) -> bool:
+    """Whether this is plainly JSON-LD, or Turtle or one of its kin."""
+    return bool(_JSON_LD_START.match(head) or (_TURTLE.match(head) and not _SPARQL.search(head)))
+
+
+def _begins_as_json(head: str) -> bool:
+    """Whether this begins as JSON that could hold records does."""
+    return bool(head) and (_JSON.match(head) is not None or not head.strip("[] \n"))

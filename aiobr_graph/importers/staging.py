@@ -6,7 +6,7 @@ from dataclasses import fields, replace
 from datetime import UTC
 from typing import Any, NamedTuple
 
-from aiobr_graph.importers import content_ids
+from aiobr_graph.importers.transcript import HASH_PREFIX
 from aiobr_graph.model.errors import InvalidDataError
 from aiobr_graph.model.runs import RunFacts, RunRecord, Trajectory
 from aiobr_graph.model.settings import Settings
@@ -92,7 +92,7 @@ def prepare_run(
     earlier = tuple(mint(base, "run", name) for name in reversed(record.earlier_ids))
     former = tuple(mint(base, "run", name) for name in record.former_ids)
     keys = tuple(dict.fromkeys(map(record_key, record.record_ids)))
-    unfinished = keys and str(record.id).startswith(content_ids.PREFIX) and run.outcome == "unknown"
+    unfinished = keys and str(record.id).startswith(HASH_PREFIX) and run.outcome == "unknown"
     return StagedRun(
         file, record.line, iri, earlier, former, keys, len(run.steps), ntriples(triples),
         indexed(triples), intake.artifacts, intake.redactor.count, tuple(given.keys() - {"tags"}),

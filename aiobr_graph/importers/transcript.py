@@ -1,27 +1,136 @@
 """A run, built up from what was said, called and returned, in the order of the log."""
 
+import hashlib
+import json
 import re
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
 from aiobr_graph.files.json_records import embedded_json
-from aiobr_graph.importers.content_ids import ContentId
 from aiobr_graph.importers.failure_wording import reads_as_failure
 from aiobr_graph.importers.fields import name_of, output_of
-from aiobr_graph.importers.injected_text import typed_by_user
 from aiobr_graph.model.json_values import as_text
 from aiobr_graph.model.runs import Message, RunRecord, Step
 from aiobr_graph.store.cancellations import with_feedback
 from aiobr_graph.text.refusals import Refusal, refusal_in
 from aiobr_graph.text.tool_calls import shell_output, trigger_named
 
+HASH_PREFIX = "sha256:"
+
 UNNAMED_TOOL = "(unnamed)"
 _UNIQUE_ID = re.compile(
     r"[0-9a-f]{8}(-[0-9a-f]{4}){3}|(?=[a-z]{0,19}[0-9])(?=[0-9]{0,19}[a-z])[0-9a-z]{20}", re.I
 )
+
+_INJECTED_TAGS = (
+    "app-context",
+    "bash-input",
+    "bash-stderr",
+    "bash-stdout",
+    "codex_internal_context",
+    "environment_context",
+    "environment_details",
+    "goal_context",
+    "hook_prompt",
+    "ide_diagnostics",
+    "ide_opened_file",
+    "ide_selection",
+    "local-command-caveat",
+    "local-command-stderr",
+    "local-command-stdout",
+    "permissions instructions",
+    "recommended_plugins",
+    "skill",
+    "skills_instructions",
+    "subagent_notification",
+    "system-reminder",
+    "task-notification",
+    "turn_aborted",
+    "user-prompt-submit-hook",
+    "user_instructions",
+    "user_shell_command",
+)
+# A block begins a line or follows another, so that a user who only mentions a tag keeps it.
+_INJECTED_BLOCK = re.compile(
+    rf"(?:^|(?<=>))<({'|'.join(_INJECTED_TAGS)})(?: [^<>\n]*)?>.*?(?:</\1>|\Z)", re.M | re.S
+)
+_PROJECT_NOTES = re.compile(r"^# AGENTS\.md instructions.*?(?:</INSTRUCTIONS>|\Z)", re.M | re.S)
+_INTERRUPTION = re.compile(r"^\[Request interrupted by user[ a-z]*\]$", re.M)
+_IMAGE_FRAME = re.compile(r"<image(?: [^<>\n]*)?>\s*(\[image\])\s*</image>")
+_COMMAND_PART = re.compile(r"<command-(?:name|args)>(.*?)(?:</command-|\Z)", re.S)
+_EDITOR_CONTEXT, _EDITOR_REQUEST = "# Context from my IDE setup", "## My request for Codex:"
+
+
+class ContentId:
+    """A running hash of events, not of their spelling, so a reply hashes alike in the next request.
+
+    A log that has grown is known by an earlier hash only once it `is_distinct`, as by its goal.
+    """
+
+    def __init__(self) -> None:
+        self.is_distinct = False
+        self._hash = hashlib.sha256()
+        self._former_hash: Any = None
+        self._newly_read = False
+        self._prefixes: list[str] = []
+        self._former_prefixes: list[str] = []
+
+    def note(self, *event: Any) -> None:
+        if self._former_hash and not self._newly_read:
+            self.note_misread(*event)
+        self._hash.update(_canonical_json(event))
+        if self.is_distinct:
+            self._prefixes.append(_hash_id(self._hash))
+
+    def note_misread(self, *event: Any) -> None:
+        """An event as the first reader took it, which goes only into the ids that it gave."""
+        self._former_hash = self._former_hash or self._hash.copy()
+        self._former_hash.update(_canonical_json(event))
+        if self.is_distinct:
+            self._former_prefixes.append(_hash_id(self._former_hash))
+
+    @contextmanager
+    def newly_read(self) -> Iterator[None]:
+        """Mark events that the first reader missed, so that the id which it gave stays known."""
+        self._former_hash, self._newly_read = self._former_hash or self._hash.copy(), True
+        yield
+        self._newly_read = False
+
+    def ids(self, verdict: Any) -> dict[str, Any]:
+        """The fields of a `RunRecord`. A `verdict`, such as a reward, goes into its own id alone.
+
+        So the record still continues the run that was stored before it had one.
+        """
+        ids = self._prefixes or [_hash_id(self._hash)]
+        former = [_hash_id(self._former_hash)] if self._former_hash else []
+        if verdict is not None:
+            ids = [*ids, _with_verdict(ids[-1], verdict)]
+            former = [_with_verdict(each, verdict) for each in former]
+        earlier = (*ids[:-1], *self._former_prefixes)
+        # A shorter copy of this log has the first few of these, which span over half of it.
+        doubling = (self._prefixes[2**n - 1] for n in range(len(self._prefixes).bit_length()))
+        return {
+            "id": ids[-1],
+            "earlier_ids": earlier,
+            "former_ids": tuple(former),
+            "record_ids": tuple(doubling),
+        }
+
+
+def _canonical_json(value: Any) -> bytes:
+    return json.dumps(value, sort_keys=True).encode()
+
+
+def _with_verdict(run_id: str, verdict: Any) -> str:
+    return _hash_id(hashlib.sha256(_canonical_json([run_id, verdict])))
+
+
+def _hash_id(hash: Any) -> str:
+    return f"{HASH_PREFIX}{hash.hexdigest()[:32]}"
 
 
 def trigger_of(tool: Any, server: Any = None) -> str:
@@ -91,7 +200,7 @@ class Transcript:
 
     def user(self, text: str) -> None:
         """The user said something."""
-        text = typed_by_user(text)
+        text = _typed_by_user(text)
         if text.strip():
             self.goal = text if self._goal_is_open or not self.goal else self.goal
             self.content_id.is_distinct, self._goal_is_open = True, False
@@ -265,3 +374,17 @@ class Transcript:
             else step
             for position, (step, turn) in enumerate(zip(self._steps, self._turns, strict=True), 1)
         )
+
+
+def _typed_by_user(text: str) -> str:
+    """The text without reminders, environment notes and the output of local commands."""
+    kept = _INTERRUPTION.sub("", _PROJECT_NOTES.sub("", _INJECTED_BLOCK.sub("", text)))
+    kept = _IMAGE_FRAME.sub(r"\1", kept)
+    if kept.lstrip().startswith(_EDITOR_CONTEXT) and _EDITOR_REQUEST in kept:
+        kept = kept.partition(_EDITOR_REQUEST)[2]
+    # Claude Code logs its own commands, such as /clear, name first, and prompts message first.
+    if kept.lstrip().startswith("<command-name>") and "<command-message>" in kept:
+        return ""
+    if kept.lstrip().startswith(("<command-message>", "<command-name>")):
+        kept = " ".join(_COMMAND_PART.findall(kept))
+    return text if kept == text else kept.strip()

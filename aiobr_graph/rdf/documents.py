@@ -80,6 +80,13 @@ class Document:
             p == RDF.type and o in _ABOUT_DATA for _, p, o, _ in self.quads
         )
 
+    def with_quads(self, quads: Mapping[Quad, int]) -> "Document":
+        """A copy with these quads, each at the line of the original quad whose index it has."""
+        origins = list(quads.values())
+        return replace(
+            self, quads=list(quads), line_of_quad=lambda n: self.line_of_quad(origins[n])
+        )
+
     def line(
         self, node: Term, predicate: Term | None = None, value: Term | None = None
     ) -> int | None:

@@ -1,18 +1,24 @@
-"""The Agent Trajectory Interchange Format (ATIF), versions 1.x."""
+"""The Agent Trajectory Interchange Format (ATIF), versions 1.x.
+
+In a Harbor trial, the task and the reward are in files around `agent/trajectory.json`.
+"""
 
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from aiobr_graph.files.json_records import Record, embedded_json
+from aiobr_graph.files.sources import one_source
 from aiobr_graph.importers.fields import (
     EXIT_CODE_KEYS,
     cost_of,
     dig,
     exit_code_of,
+    facts_of,
     first,
     name_of,
     objects,
@@ -20,17 +26,20 @@ from aiobr_graph.importers.fields import (
     text_of,
     time_of,
     tokens_of,
+    verdict_in,
+    verdict_of,
 )
-from aiobr_graph.importers.formats import harbor
 from aiobr_graph.importers.log_file import LogFile
-from aiobr_graph.importers.metadata import facts_of, verdict_in, verdict_of
 from aiobr_graph.importers.transcript import Transcript, looks_unique, trigger_of
+from aiobr_graph.model.errors import UnreadableError
 from aiobr_graph.model.runs import RunRecord
 from aiobr_graph.text.refusals import Refusal
 
 NAME = "atif"
 _CONTINUATION = re.compile(r"\.cont-\d+\.json")
 _STOPPED_BY = {"rejected": "user", "declined": "user", "denied": "policy", "cancelled": "harness"}
+
+_TRAJECTORY = "trajectory.json"
 
 
 def recognise(record: Record) -> str | None:
@@ -135,7 +144,7 @@ def _run(parts: list[Record], parent: str | None, log: LogFile) -> RunRecord:
         run = replace(run, tokens=tokens)
     if cost is not None and (len(parts) == 1 or cost > (run.cost or 0)):
         run = replace(run, cost=cost)
-    return run if parent else replace(run, **harbor.trial_facts(head.file))
+    return run if parent else replace(run, **_trial_facts(head.file))
 
 
 def _own_id(names: list[str | None], trajectory: Record, steps: list[Record]) -> str | None:
@@ -277,3 +286,42 @@ def _status(extras: list[Any]) -> str | None:
     flags = (first(extra, "is_error", "tool_result_is_error") for extra in extras)
     flag = next((flag for flag in flags if isinstance(flag, bool)), None)
     return None if flag is None else "error" if flag else "ok"
+
+
+def _trial_facts(log: str) -> dict[str, Any]:
+    """The task, reward and outcome of the trial, or of its step, whose agent wrote this log."""
+    agent = Path(os.path.abspath(log)).parent  # noqa: PTH100
+    if agent.name != "agent" or not (result := _result_above(agent)):
+        return {}
+    task, home = name_of(result.get("task_name")), agent.parent
+    if home.parent.name == "steps":
+        steps = (s for s in objects(result.get("step_results")) if s.get("step_name") == home.name)
+        task, result = f"{task}/{home.name}", next(steps, {})
+    rewards = dig(result, "verifier_result", "rewards")
+    rewards = (
+        rewards or _json_in(home / "verifier/reward.json") or _json_in(home / "verifier/reward.txt")
+    )
+    if isinstance(rewards, dict):
+        rewards = next(iter(rewards.values())) if len(rewards) == 1 else rewards.get("reward")
+    facts = verdict_of({"reward": rewards}) | {"task": task}
+    return {name: fact for name, fact in facts.items() if fact is not None}
+
+
+def converted_to(log: str) -> str | None:
+    """The trajectory that Harbor made of this log, if it is an agent's own log in a trial."""
+    for folder in Path(os.path.abspath(log)).parents:  # noqa: PTH100
+        if folder.name == "agent" and _result_above(folder):
+            return str(folder / _TRAJECTORY)
+    return None
+
+
+def _result_above(agent: Path) -> dict[str, Any] | None:
+    home = agent.parent
+    result = _json_in((home.parent.parent if home.parent.name == "steps" else home) / "result.json")
+    return result if dig(result, "task_name") else None
+
+
+def _json_in(file: Path) -> Any:
+    with suppress(UnreadableError):
+        return embedded_json(one_source(file).read().strip()) if os.path.isfile(file) else None  # noqa: PTH113
+    return None

@@ -1,9 +1,10 @@
 """Claude Code's transcripts, and the stream of JSON that it prints when run by a program."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import count
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,12 +20,11 @@ from aiobr_graph.importers.fields import (
     time_of,
     tokens_of,
 )
-from aiobr_graph.importers.file_signatures import head_of
-from aiobr_graph.importers.formats.anthropic import add_blocks
-from aiobr_graph.importers.formats.claude_code_copies import own_share
-from aiobr_graph.importers.log_file import LogFile, grouped
-from aiobr_graph.importers.transcript import Transcript
+from aiobr_graph.importers.formats.anthropic import add_blocks, has_tool_blocks
+from aiobr_graph.importers.log_file import LogFile, RecordIndex, grouped
+from aiobr_graph.importers.transcript import Transcript, looks_unique
 from aiobr_graph.model.runs import RunRecord
+from aiobr_graph.store.origins import record_key
 from aiobr_graph.text.refusals import Refusal
 
 NAME = "claude-code"
@@ -82,7 +82,7 @@ def read(log: LogFile) -> Iterator[RunRecord]:
 def reading_order(source: Source) -> tuple[bool, int]:
     """A session is smaller than a fork that went on from it, and comes before its sub-agents."""
     path = Path(source.name)
-    printed = '"sessionId"' not in head_of(source)[0]
+    printed = '"sessionId"' not in source.head()[0]
     size = path.stat().st_size if path.is_file() and not printed else 0
     return path.name.startswith("agent-"), size
 
@@ -92,7 +92,7 @@ def _run(
 ) -> Iterator[RunRecord]:
     start, identity, transcript = records[0], _identity(thread, heirs), Transcript()
     if identity["own_id"]:
-        share = own_share(records, identity["own_id"], log.index, subagent=bool(thread.subagent))
+        share = _own_records(records, identity["own_id"], log.index, subagent=bool(thread.subagent))
         records = share.records
         identity = {"parent_id": share.forebear} | identity
         if share.forebear and not thread.subagent and share.run_id == identity["own_id"]:
@@ -245,3 +245,58 @@ def _queued_prompt(attachment: Any) -> str:
     queued = dig(attachment, "type") == "queued_command" and not attachment.get("isMeta")
     typed = queued and attachment.get("commandMode") in ("prompt", None)
     return text_of(attachment.get("prompt")) if typed else ""
+
+
+class _OwnRecords(NamedTuple):
+    """`forebear` is the run that holds what came before, and `copied` counts its replies here."""
+
+    run_id: str
+    records: list[Record]
+    record_ids: tuple[str, ...]
+    forebear: str | None
+    copied: int
+
+
+def _own_records(
+    records: list[Record], run_id: str, index: RecordIndex, *, subagent: bool
+) -> _OwnRecords:
+    placed = list(_by_reply(records))
+    replies = list(dict.fromkeys(reply for reply, _ in placed if reply))
+    forebear = None
+    printed = "sessionId" not in records[0].value and not subagent
+    if printed and replies and index.holder(run_id) not in (None, index.holder(replies[0])):
+        # `--resume` prints only the new turn, under the session's id.
+        forebear, run_id = run_id, f"{run_id}+{record_key(replies[0])}"
+    # A sub-agent may be read before its parent, whose replies it must not take.
+    claims = {reply: f"{run_id} {reply}" if subagent else reply for reply in replies}
+    iri = index.iri(run_id)
+    held = {reply for reply in replies if index.holder(claims[reply]) == iri}
+    # What was left to another run stays out, even once that run is erased.
+    copied = set(takewhile(lambda reply: reply not in held, replies) if held else ())
+    for place, reply in enumerate(replies):
+        if reply not in held and (holder := index.holder(reply)):
+            copied.add(reply)
+            forebear = holder if place < len(copied) else forebear
+    own = [record for reply, record in placed if reply not in copied]
+    ids = (run_id, *(claims[reply] for reply in replies if reply not in copied))
+    return _OwnRecords(run_id, own, ids, forebear, len(copied))
+
+
+def _by_reply(records: list[Record]) -> Iterator[tuple[str | None, Record]]:
+    """Each record under a reply: a prompt under the next, and a result under the last."""
+    names: dict[str, str] = {}
+    waiting: list[Record] = []
+    reply = None
+    for record in records:
+        message = record.get("message")
+        if record.get("type") == "assistant" and dig(message, "model") != "<synthetic>":
+            ids = filter(None, map(name_of, (dig(message, "id"), record.get("uuid"))))
+            own = next(filter(looks_unique, ids), None)
+            # A stand-in for the API may give every reply one id.
+            reply = own and names.setdefault(own, own + json.dumps(dig(message, "content")))
+        elif not (has_tool_blocks(message) or record.get("type") == "result"):
+            waiting.append(record)
+            continue
+        yield from ((reply, each) for each in (*waiting, record))
+        waiting = []
+    yield from ((None, each) for each in waiting)

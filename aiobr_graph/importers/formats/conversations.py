@@ -10,18 +10,31 @@ from itertools import chain
 from typing import Any
 
 from aiobr_graph.files.json_records import Record, embedded_json
-from aiobr_graph.importers.fields import cost_of, dig, first, name_of, text_of, time_of, tokens_of
-from aiobr_graph.importers.formats import (
-    anthropic,
-    envelopes,
-    langchain_dumps,
-    openai_chat,
-    openai_responses,
-    tau,
+from aiobr_graph.importers.fields import (
+    cost_of,
+    dig,
+    facts_of,
+    first,
+    name_of,
+    objects,
+    session_of,
+    stated,
+    text_of,
+    time_of,
+    tokens_of,
+)
+from aiobr_graph.importers.formats import anthropic, openai_responses
+from aiobr_graph.importers.formats.chat_messages import (
+    AGENT_ROLES,
+    SYSTEM_ROLES,
+    TOOL_ROLES,
+    USER_ROLES,
+    add_message,
+    message_fields,
+    role_of,
 )
 from aiobr_graph.importers.log_file import LogFile, grouped
-from aiobr_graph.importers.metadata import facts_of, session_of, stated
-from aiobr_graph.importers.transcript import Transcript
+from aiobr_graph.importers.transcript import Transcript, looks_unique
 from aiobr_graph.model.errors import UnreadableError
 from aiobr_graph.model.runs import RunRecord
 
@@ -34,17 +47,25 @@ _ROW_KEYS = (
 )
 _RESPONSE_ID_PREFIXES = ("chatcmpl", "resp_", "msg_", "req_")
 
+_ROLES = (*USER_ROLES, *AGENT_ROLES, *TOOL_ROLES, *SYSTEM_ROLES)
+_CONTENT_KEYS = ("content", "tool_calls", "function_call", "refusal", "tool_messages")
+_MESSAGE_LISTS = ("messages", "traj", "conversation", "conversations", "history", "trajectory")
+_INPUT_LISTS = ("input", "input_items", "items", "prompt")
+_REQUESTS = ("request", "body", "params", "responses_create_params", "request_body", "kwargs")
+_RESPONSES = ("response", "body", "result", "completion", "response_body", "output")
+_WRAPPING = 3
+
 
 def recognise(record: Record) -> str | None:
     """The name of the form that a record is in, if it holds a conversation or a part of one."""
-    if tau.is_results(record) or tau.is_run(record):
+    if _is_tau_results(record) or _is_tau_run(record):
         return "tau"
-    if envelopes.is_message(record.value):
+    if is_message(record.value):
         messages = [record]
     else:
-        request, response = envelopes.find_request(record), envelopes.find_response(record)
+        request, response = _find_request(record), _find_response(record)
         if not (request or response):
-            return "openai-chat" if envelopes.is_failed_request(record) else None
+            return "openai-chat" if _is_failed_request(record) else None
         if (response and response[0].get("output")) or (request and _is_input(request[1])):
             return "openai-responses"
         messages = [*(request[1].elements() if request else ()), *(response[1] if response else ())]
@@ -60,9 +81,9 @@ def read(log: LogFile) -> Iterator[RunRecord]:
     continued = {previous for row in _rows(log) if (previous := _previous_response(row))}
     by_line = False
     for row in _rows(log):
-        if envelopes.is_failed_request(row):
+        if _is_failed_request(row):
             log.notify("Requests that failed, and so have no reply", row.place)
-        elif envelopes.is_message(row.value):
+        elif is_message(row.value):
             by_line = True
         elif not _is_chained(row, continued):
             yield _run([row], log)
@@ -83,7 +104,7 @@ def ids_as_chat(record: Record, log: LogFile) -> tuple[str, ...]:
 
 def _rows(log: LogFile) -> Iterator[Record]:
     for record in log.records():
-        yield from tau.simulations(record) if tau.is_results(record) else [record]
+        yield from _simulations(record) if _is_tau_results(record) else [record]
 
 
 def _is_input(field: Record) -> bool:
@@ -97,12 +118,12 @@ def _previous_response(row: Record) -> str | None:
 
 
 def _response_id(row: Record) -> str | None:
-    response = envelopes.find_response(row)
+    response = _find_response(row)
     return name_of(response[0].get("id")) if response else None
 
 
 def _is_chained(row: Record, continued: set[str]) -> bool:
-    if not continued or envelopes.is_message(row.value):
+    if not continued or is_message(row.value):
         return False
     return bool(_previous_response(row)) or _response_id(row) in continued
 
@@ -111,9 +132,9 @@ def _lines_of_messages(log: LogFile) -> Iterator[tuple[str | int, Record]]:
     """Each message under its session. Without one, a run ends where the system prompt recurs."""
     session, opening, count = None, None, 0
     for row in _rows(log):
-        if envelopes.is_message(row.value):
+        if is_message(row.value):
             session = session_of(row.value) or session
-            words = openai_chat.role_of(row.value), row.get("content")
+            words = role_of(row.value), row.get("content")
             if words == opening and words[0] == "system":
                 count += 1
             opening = opening or words
@@ -124,7 +145,7 @@ def _chained_responses(log: LogFile, continued: set[str]) -> Iterator[tuple[str 
     """Each exchange under the first response of its chain."""
     roots: dict[str | None, str | None] = {}
     for row in _rows(log):
-        if _is_chained(row, continued) and not envelopes.is_failed_request(row):
+        if _is_chained(row, continued) and not _is_failed_request(row):
             previous, own = _previous_response(row), _response_id(row)
             roots[own] = roots.get(previous, previous) if previous else own
             yield roots[own], row
@@ -132,7 +153,7 @@ def _chained_responses(log: LogFile, continued: set[str]) -> Iterator[tuple[str 
 
 def _run(pieces: list[Record], log: LogFile) -> RunRecord:
     head, facts = pieces[0], facts_of(None)
-    loose = envelopes.is_message(head.value)
+    loose = is_message(head.value)
     transcript = Transcript(*([] if loose else _seed(head)))
     for piece in pieces:
         if loose:
@@ -153,11 +174,11 @@ def _own_id(row: Record) -> str | None:
     if session := session_of(row.value):
         repeat = (stated(row.value, "task_id"), stated(row.value, *_REPEAT_KEYS))
         return ":".join(["chat", session, *filter(None, map(name_of, repeat))])
-    return tau.own_id(row)
+    return _tau_id(row)
 
 
 def _seed(row: Record) -> list[Any]:
-    request, facts = envelopes.find_request(row), facts_of(row.value)
+    request, facts = _find_request(row), facts_of(row.value)
     keys = (*_WEAK_ID_KEYS, *_ROW_KEYS, *_REPEAT_KEYS)
     names = {key: name_of(stated(row.value, key)) for key in keys}
     names |= {"task": facts["task"], "agent": facts["agent"], "model": _asked_model(row, request)}
@@ -175,7 +196,7 @@ def _asked_model(row: Record, request: tuple[Record, Record] | None) -> str | No
 
 
 def _add_exchange(row: Record, transcript: Transcript) -> None:
-    request, response = envelopes.find_request(row), envelopes.find_response(row)
+    request, response = _find_request(row), _find_response(row)
     if not (request or response):
         request = row, _faulty_messages(row)
     transcript.use_model(_asked_model(row, request))
@@ -187,14 +208,14 @@ def _add_exchange(row: Record, transcript: Transcript) -> None:
     transcript.at(time_of(first(reply.value, "created_at", "created")))
     for message in messages:
         _add_message(message, transcript)
-    if not envelopes.is_message(reply.value):
+    if not is_message(reply.value):
         usage = reply.get("usage") or row.get("usage")
         transcript.spend(tokens_of(usage), cost_of(dig(usage, "cost")))
 
 
 def _faulty_messages(row: Record) -> Record:
     """The messages of a row in which none was found: an empty list, or else a fault."""
-    field = envelopes.message_field(row)
+    field = _message_field(row)
     if field is None:
         raise row.error("holds no conversation: it has no list of messages and no response")
     if isinstance(field.value, str):
@@ -205,9 +226,7 @@ def _faulty_messages(row: Record) -> Record:
 def _add_request(request: Record, messages: Record, transcript: Transcript) -> None:
     transcript.use_model(request.get("modelId"))
     transcript.context(text_of(first(request.value, "system", "instructions")))
-    if isinstance(messages.value, str) and not envelopes.holds_messages(
-        embedded_json(messages.value)
-    ):
+    if isinstance(messages.value, str) and not holds_messages(embedded_json(messages.value)):
         transcript.user(messages.value)
         return
     listed = list(messages.objects())
@@ -218,12 +237,12 @@ def _add_request(request: Record, messages: Record, transcript: Transcript) -> N
 
 
 def _add_message(message: Record, transcript: Transcript) -> None:
-    message = replace(message, value=langchain_dumps.message_fields(message.value))
-    value, role = message.value, openai_chat.role_of(message.value)
+    message = replace(message, value=message_fields(message.value))
+    value, role = message.value, role_of(message.value)
     if not role:
         raise message.error("has no role")
     transcript.at(time_of(first(value, "timestamp", "created_at")))
-    if role in openai_chat.AGENT_ROLES:
+    if role in AGENT_ROLES:
         transcript.use_model(value.get("model"))
         transcript.use_model(first(value.get("response_metadata"), "model_name", "model"))
         transcript.spend(
@@ -232,9 +251,121 @@ def _add_message(message: Record, transcript: Transcript) -> None:
     if openai_responses.is_item(value):
         openai_responses.add_item(value, transcript)
     elif not anthropic.has_tool_blocks(value):
-        openai_chat.add_message(message, transcript)
-    elif role in openai_chat.AGENT_ROLES:
+        add_message(message, transcript)
+    elif role in AGENT_ROLES:
         transcript.new_turn()
         anthropic.add_blocks(value["content"], transcript, transcript.agent)
     else:
         anthropic.add_blocks(value["content"], transcript, transcript.user)
+
+
+def is_message(value: Any) -> bool:
+    """Whether this is one message, or one item of the Responses API."""
+    if not isinstance(value, dict):
+        return False
+    value = message_fields(value)
+    # Without a `role`, a `type` such as "user" is as likely to head another format's record.
+    named = "role" in value or value.get("type") in ("human", "ai", "tool")
+    spoken = named and role_of(value) in _ROLES and any(key in value for key in _CONTENT_KEYS)
+    return spoken or openai_responses.is_item(value)
+
+
+def holds_messages(value: Any) -> bool:
+    """Whether this is a list with a message in it."""
+    return isinstance(value, list) and any(map(is_message, value))
+
+
+def _find_request(record: Record, depth: int = _WRAPPING) -> tuple[Record, Record] | None:
+    """The request or row in a record, and its field that holds the messages."""
+    if not isinstance(record.value, dict):
+        return (record, record) if holds_messages(record.value) else None
+    for key in (*_MESSAGE_LISTS, *_INPUT_LISTS):
+        if holds_messages(embedded_json(record.get(key))):
+            return record, record.field(key)
+    if record.get("object") == "list" and holds_messages(record.get("data")):
+        return record, record.field("data")
+    if isinstance(record.get("input"), str) and _asks_for_a_response(record):
+        return record, record.field("input")
+    inner = (_find_request(each, depth - 1) for each in _wrapped(record, _REQUESTS, depth))
+    return next(filter(None, inner), None)
+
+
+def _find_response(record: Record, depth: int = _WRAPPING) -> tuple[Record, list[Record]] | None:
+    """The response in a record, and the messages or items that it holds."""
+    choice = next(record.field("choices").elements(), None) if _has_choices(record) else None
+    if choice is not None and is_message(choice.get("message")):
+        return record, [choice.field("message")]
+    output = record.get("output")
+    if holds_messages(output) or (record.get("object") == "response" and output == []):
+        return record, list(record.field("output").objects())
+    if is_message(dig(output, "message")) and record.get("stopReason"):
+        return record, [record.field("output").field("message")]
+    if depth < _WRAPPING and is_message(record.value) and role_of(record.value) in AGENT_ROLES:
+        return record, [record]
+    if depth < _WRAPPING and holds_messages(record.value):
+        return record, list(record.objects())
+    # At the top, a `message` is another format's; further in, it is a batch's result.
+    keys = _RESPONSES if depth == _WRAPPING else (*_RESPONSES, "message")
+    inner = (_find_response(each, depth - 1) for each in _wrapped(record, keys, depth))
+    return next(filter(None, inner), None)
+
+
+def _is_failed_request(record: Record) -> bool:
+    """Whether this is a line of a batch's output that holds an error in place of a reply."""
+    error = record.get("error") or dig(record.value, "response", "body", "error")
+    lost = dig(record.value, "result", "type") in ("errored", "canceled", "expired")
+    return record.get("custom_id") is not None and bool(error or lost)
+
+
+def _message_field(record: Record) -> Record | None:
+    """The field in which a record should have messages, whatever it holds."""
+    keys = record.value if isinstance(record.value, dict) else ()
+    return next((record.field(key) for key in _MESSAGE_LISTS if key in keys), None)
+
+
+def _has_choices(record: Record) -> bool:
+    return isinstance(record.get("choices"), list)
+
+
+def _asks_for_a_response(record: Record) -> bool:
+    # Any data set may have an `input`, so text there needs a second sign.
+    signs = first(record.value, "tools", "instructions", "previous_response_id")
+    answered = holds_messages(record.get("output") or dig(record.value, "response", "output"))
+    named = isinstance(record.get("model"), str) and (bool(record.path) or signs is not None)
+    return answered or named or record.path.endswith("responses_create_params")
+
+
+def _wrapped(record: Record, keys: tuple[str, ...], depth: int) -> Iterator[Record]:
+    for key in keys if depth else ():
+        if isinstance(value := embedded_json(record.get(key)), dict | list):
+            yield Record(value, record.file, record.line, f"{record.path}.{key}")
+
+
+def _is_tau_results(record: Record) -> bool:
+    """Whether this is a file of tau2's simulations."""
+    simulations = record.get("simulations")
+    if simulations == []:
+        return record.get("tasks") is not None
+    return any("task_id" in each and "messages" in each for each in objects(simulations))
+
+
+def _is_tau_run(record: Record) -> bool:
+    """Whether this is one run of either benchmark."""
+    keys = record.value if isinstance(record.value, dict) else ()
+    return "task_id" in keys and ("traj" in keys or ("messages" in keys and "reward_info" in keys))
+
+
+def _simulations(results: Record) -> Iterator[Record]:
+    """Each simulation, with the agent and the model that the file names once for all."""
+    agent = dig(results.value, "info", "agent_info")
+    shared = {"agent": dig(agent, "implementation"), "model": dig(agent, "llm")}
+    for simulation in results.field("simulations").objects():
+        yield replace(simulation, value=shared | {"reward_info": None} | simulation.value)
+
+
+def _tau_id(run: Record) -> str | None:
+    """A simulation's id, unless a converter has put a mere counter there."""
+    given = name_of(run.get("id"))
+    if not (_is_tau_run(run) and given and looks_unique(given)):
+        return None
+    return f"tau2:{given}:{name_of(run.get('task_id'))}:{name_of(run.get('trial'))}"

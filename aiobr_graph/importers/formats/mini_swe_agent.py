@@ -9,17 +9,18 @@ from aiobr_graph.importers.fields import (
     cost_of,
     dig,
     exit_code_of,
+    facts_of,
     first,
     name_of,
     objects,
     text_of,
     time_of,
     tokens_of,
+    verdict_in,
 )
 from aiobr_graph.importers.formats import conversations
-from aiobr_graph.importers.formats.openai_chat import role_of
+from aiobr_graph.importers.formats.chat_messages import role_of
 from aiobr_graph.importers.log_file import LogFile
-from aiobr_graph.importers.metadata import facts_of, verdict_in
 from aiobr_graph.importers.transcript import Transcript
 from aiobr_graph.model.runs import RunRecord
 from aiobr_graph.text.refusals import Refusal

@@ -6,10 +6,18 @@ from pathlib import PurePath
 from typing import Any
 
 from aiobr_graph.files.json_records import Record, embedded_json
-from aiobr_graph.importers.fields import cost_of, dig, name_of, objects, text_of, tokens_of
+from aiobr_graph.importers.fields import (
+    cost_of,
+    dig,
+    facts_of,
+    name_of,
+    objects,
+    text_of,
+    tokens_of,
+    verdict_in,
+)
 from aiobr_graph.importers.formats import conversations
 from aiobr_graph.importers.log_file import LogFile
-from aiobr_graph.importers.metadata import facts_of, verdict_in
 from aiobr_graph.importers.transcript import Transcript
 from aiobr_graph.model.runs import RunRecord
 

@@ -1,20 +1,38 @@
-"""Importing a JSON-LD, Turtle, TriG or N-Quads document, which keeps its own versions."""
+"""Importing a JSON-LD, Turtle, TriG or N-Quads document, which keeps its own versions.
 
+RDF of other vocabularies goes into a named graph, which a later version of the file replaces.
+"""
+
+import hashlib
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from pathlib import PurePath
+from urllib.parse import quote
 
 from aiobr_graph.files.sources import Source
-from aiobr_graph.importers.linked.content import recordable
-from aiobr_graph.importers.linked.named_graphs import import_graph
 from aiobr_graph.importers.linked.placement import Home, latest_version
-from aiobr_graph.importers.linked.plan import Plan, plan_import
+from aiobr_graph.importers.linked.plan import Plan, erased_nodes, plan_import
 from aiobr_graph.model.changes import ImportReport
-from aiobr_graph.model.errors import ConflictError, UsageError
+from aiobr_graph.model.errors import ConflictError, InvalidDataError, UsageError
 from aiobr_graph.model.findings import Finding
 from aiobr_graph.model.memories import LASTING_KINDS
 from aiobr_graph.rdf.documents import Document, read_document
-from aiobr_graph.rdf.terms import AKU, RDF, Triple, integer
+from aiobr_graph.rdf.parsing.quads import Quad
+from aiobr_graph.rdf.parsing.skolemization import GENID
+from aiobr_graph.rdf.terms import (
+    AKU,
+    RDF,
+    Description,
+    Term,
+    Triple,
+    first,
+    integer,
+    json_value,
+    text,
+    value_of,
+)
+from aiobr_graph.rdf.validation.conformance import check_document
 from aiobr_graph.store import graphs
 from aiobr_graph.store.artifacts import ARTIFACT_PREFIX, put_artifacts
 from aiobr_graph.store.intake import Intake
@@ -23,6 +41,11 @@ from aiobr_graph.store.memories import live_with_key, load_observation, supersed
 from aiobr_graph.text.names import short
 
 CLOCK_JUMP = 10_000
+
+_APPROVAL = (AKU.approval, AKU.ruledAt, AKU.approvedProcedure, AKU.approvedFix)
+_DERIVED = (AKU.currentConfidence, AKU.currentAt, AKU.situation)
+
+_TRIPLES_AN_ENTRY = 5_000
 
 
 def import_linked(
@@ -44,9 +67,9 @@ def import_linked(
     if source.in_folder and read.holds_no_data:
         return ImportReport(notices=(f"{source.name}: skipped, as it holds nothing to record",))
     intake = Intake(journal.settings())
-    document, notices = recordable(read, intake, agent, list(tags))
+    document, notices = _recordable(read, intake, agent, list(tags))
     if read.quads and not read.uses_our_terms:
-        report = import_graph(journal, document, graph)
+        report = _import_graph(journal, document, graph)
         return replace(report, redacted=0 if report.unchanged else intake.redactor.count)
     if graph is not None:
         raise UsageError(f"{source.name}: --graph is for RDF with no aku: class or property")
@@ -173,3 +196,122 @@ def _report(plan: Plan) -> ImportReport:
         unchanged=len(plan.repeated),
         erased=plan.erased,
     )
+
+
+def _recordable(
+    document: Document, intake: Intake, agent: str | None, tags: list[str]
+) -> tuple[Document, list[str]]:
+    """The artifacts that go with it, and the count of secrets, are left in `intake`."""
+    nodes = document.nodes
+    ledgers = [s[1:-1] for s, node in nodes.items() if AKU.Ledger in node.get(RDF.type, ())]
+    artifacts = _artifacts(nodes, intake)
+    left_out: dict[str, None] = {}
+    kept: dict[Quad, int] = {}
+    for index, quad in enumerate(document.quads):
+        if reason := _not_recorded(quad, ledgers):
+            left_out[reason] = None
+        elif quad[0] not in artifacts and not (agent and quad[1] == AKU.agent):
+            for cleaned in _cleaned(quad, nodes[quad[0]], intake, artifacts):
+                kept.setdefault(cleaned, index)
+    for index, (s, p, o, graph) in enumerate(document.quads):
+        if (p, o) == (RDF.type, AKU.Trajectory):
+            given = [(AKU.agent, agent)] * bool(agent) + [(AKU.tag, tag) for tag in tags]
+            kept.update({(s, key, text(intake.text(value)), graph): index for key, value in given})
+    notices = [f"{document.name}: left out {reason}" for reason in left_out]
+    return document.with_quads(kept), notices
+
+
+def _not_recorded(quad: Quad, ledgers: list[str]) -> str | None:
+    subject, predicate, _, graph = quad
+    if predicate in _APPROVAL:
+        return "approvals, which only `import --restore` brings"
+    if predicate in (AKU.erasedAt, AKU.erasedRecord) or subject[1:-1] in ledgers:
+        return "another ledger's clock, settings and tombstones, which `import --restore` brings"
+    if graph is not None and any(graphs.is_imported(base, graph[1:-1]) for base in ledgers):
+        return "the graphs of other vocabularies; import their own files, or use `--restore`"
+    derived = graph is not None and any(graphs.is_derived(base, graph[1:-1]) for base in ledgers)
+    on_a_lesson = any(subject.startswith(f"<{base}lesson/") for base in ledgers)
+    if derived or on_a_lesson or predicate in _DERIVED:
+        return "what rules derived; `evolve` derives it here"
+    return None
+
+
+def _artifacts(nodes: dict[Term, Description], intake: Intake) -> dict[Term, Term]:
+    """Each artifact's IRI in the document, and here: hiding a secret changes its hash."""
+    renamed = {}
+    for subject, node in nodes.items():
+        if AKU.Artifact in node.get(RDF.type, ()) and isinstance(first(node, AKU.data), str):
+            data = intake.text(first(node, AKU.data)).encode()
+            digest = hashlib.sha256(data).hexdigest()
+            intake.artifacts[digest] = data
+            renamed[subject] = f"<{ARTIFACT_PREFIX}{digest}>"
+    return renamed
+
+
+def _cleaned(
+    quad: Quad, node: Description, intake: Intake, artifacts: dict[Term, Term]
+) -> list[Quad]:
+    subject, predicate, term, graph = quad
+    if term[0] != '"':
+        return [(subject, predicate, artifacts.get(term, term), graph)]
+    hidden = intake.literal(predicate, term, first(node, AKU.changedKey))
+    if predicate == AKU.result and hidden.endswith(RDF.JSON) and AKU.artifact not in node:
+        summary, artifact = intake.bounded(value_of(hidden))
+        if artifact:
+            link = (subject, AKU.artifact, f"<{artifact}>", graph)
+            return [(subject, predicate, json_value(summary), graph), link]
+    return [(subject, predicate, hidden, graph)]
+
+
+def _import_graph(journal: Journal, document: Document, name: str | None) -> ImportReport:
+    """Make the graph of this name, or else of the file's name, hold the document's triples."""
+    findings = check_document(document, may_be_unchecked=True)
+    if any(finding.severity == "error" for finding in findings):
+        raise InvalidDataError(findings)
+    stem = PurePath(document.name.strip("<>").removesuffix(".gz")).stem
+    graph = journal.graph(graphs.IMPORTED + quote(name or stem, safe="", errors="replace"))
+
+    def write(transaction: Transaction) -> ImportReport:
+        if transaction.erased([graph]):
+            notice = f"{document.name}: {short(graph)} was erased; --graph gives it another name"
+            return ImportReport(files=1, erased=1, notices=(notice,))
+        gone = erased_nodes(transaction, document.nodes)
+        stored = set(transaction.triples(graph))
+        wanted = {triple for triple in document.triples if triple[0] not in gone}
+        if stored and name is None and _topics(stored).isdisjoint(_topics(document.triples)):
+            message = (
+                f"{short(graph)} holds other nodes, from another file of this name; give this one"
+                f" its own graph with --graph NAME, or replace that one with --graph {stem}"
+            )
+            raise ConflictError([Finding(message=message, file=document.name)])
+        added, removed = sorted(wanted - stored), sorted(stored - wanted)
+        if not (added or removed):
+            return ImportReport(files=1, unchanged=1, erased=len(gone))
+        _append_in_parts(transaction, graph, added, removed)
+        change = f"{len(added):,} triples added, {len(removed):,} removed"
+        return ImportReport(
+            files=1,
+            nodes=len({s for s, _, _ in added}.difference(s for s, _, _ in stored)),
+            amended=int(bool(stored)),
+            erased=len(gone),
+            notices=(*map(str, findings), f"{document.name}: kept as {short(graph)} ({change})"),
+        )
+
+    return journal.write(write)
+
+
+def _append_in_parts(
+    transaction: Transaction, graph: str, added: list[Triple], removed: list[Triple]
+) -> None:
+    """Removals come first, since a view takes `7` and `007` for one term."""
+    for start in range(0, len(removed), _TRIPLES_AN_ENTRY):
+        transaction.append(
+            "amend", graph, graph, removed=removed[start : start + _TRIPLES_AN_ENTRY]
+        )
+    for start in range(0, len(added), _TRIPLES_AN_ENTRY):
+        transaction.append("import", graph, graph, added=added[start : start + _TRIPLES_AN_ENTRY])
+
+
+def _topics(triples: Iterable[Triple]) -> set[Term]:
+    """What two versions of a file would share: a named node, or a blank node's property."""
+    return {p if s.startswith(f"<{GENID}") else s for s, p, _ in triples}

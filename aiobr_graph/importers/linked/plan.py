@@ -1,11 +1,17 @@
 """Working out the entries that would bring a document into a ledger, or why none can."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from aiobr_graph.importers.linked.content import with_quads
-from aiobr_graph.importers.linked.placement import Home, Nodes, assign_homes, has_class, linked
-from aiobr_graph.importers.linked.stored_nodes import StoredNodes, erased_nodes
+from aiobr_graph.importers.linked.placement import (
+    STATE_LINKS,
+    Home,
+    Nodes,
+    assign_homes,
+    has_class,
+    linked,
+)
 from aiobr_graph.model.errors import ConflictError, InvalidDataError
 from aiobr_graph.model.findings import Finding
 from aiobr_graph.rdf.documents import Document
@@ -25,12 +31,78 @@ from aiobr_graph.rdf.trajectories import change_triples, follow_chain
 from aiobr_graph.rdf.validation.conformance import check_document
 from aiobr_graph.rdf.validation.violations import shown
 from aiobr_graph.store import graphs
+from aiobr_graph.store.catalogue import holder
+from aiobr_graph.store.journal.entries import replay
 from aiobr_graph.store.journal.transactions import Reader
+
+_LINKS = (AKU.step, *STATE_LINKS, AKU.supersedes)
 
 _UNKNOWN = '"unknown"'
 _MARKS = (AKU.retractedAt, AKU.supersededAt, AKU.reason)
 _LATE = (AKU.result, AKU.error, AKU.artifact, AKU.status, PROV.endedAtTime)
 _WITH_A_RESULT = (AKU.delta, AKU.change)
+
+
+class _StoredNodes:
+    """`homes` also has the nodes that a stored run links to but nothing describes yet.
+
+    `ever` has every triple that these subjects have held, so that a document which the ledger
+    has since moved on from is not taken for a conflict.
+    """
+
+    def __init__(self, reader: Reader, document: Nodes) -> None:
+        self._reader = reader
+        self._asked: set[Term] = set()
+        self._loaded: set[Home] = set()
+        self.nodes: dict[Term, Description] = {}
+        self.homes: dict[Term, Home] = {}
+        self.ever: set[Triple] = set()
+        self._look_up([*document, *(o for node in document.values() for o in linked(node, _LINKS))])
+        self._look_up(self._steps_between(document))
+        for _ in ("steps", "their States"):
+            self._look_up([o for node in self.nodes.values() for o in linked(node, _LINKS)])
+
+    def _look_up(self, terms: Iterable[Term]) -> None:
+        for term in terms:
+            if term in self._asked or term in self.nodes:
+                continue
+            self._asked.add(term)
+            found = holder(self._reader, term[1:-1])
+            if found and Home(*found) not in self._loaded:
+                self._load(Home(*found))
+
+    def _load(self, home: Home) -> None:
+        self._loaded.add(home)
+        entries = [e for e in self._reader.history(home.subject) if e.graph == home.graph]
+        self.ever.update(triple for entry in entries for triple in entry.triples()[1])
+        nodes = by_subject(replay(entries))
+        self.nodes.update(nodes)
+        self.homes.update(dict.fromkeys(nodes, home))
+        if home.is_run:
+            for node in nodes.values():
+                for term in linked(node, (AKU.step, *STATE_LINKS)):
+                    self.homes.setdefault(term, home)
+
+    def _steps_between(self, document: Nodes) -> list[Term]:
+        """Stored Transitions outside any run, whose versions a new State lets us check at last."""
+        states = {term for term, node in document.items() if has_class(node, AKU.State)}
+        if not states.difference(self.nodes):
+            return []
+        loose = self._reader.triples(self._reader.graph(graphs.NODES))
+        return [s for s, p, o in loose if p in STATE_LINKS and o in states]
+
+
+def erased_nodes(reader: Reader, nodes: Iterable[Term]) -> set[Term]:
+    """The nodes that have a tombstone, or whose IRIs lie beneath one that has."""
+    if not reader.head().erased:
+        return set()
+    ancestry = {term: _with_ancestors(term[1:-1]) for term in nodes}
+    erased = reader.erased(sorted(set().union(*ancestry.values())))
+    return {term for term, names in ancestry.items() if not erased.isdisjoint(names)}
+
+
+def _with_ancestors(iri: str) -> list[str]:
+    return [iri, *(iri[:n] for n, char in enumerate(iri) if char == "/")]
 
 
 @dataclass
@@ -53,7 +125,7 @@ class Plan:
 
 def plan_import(reader: Reader, document: Document) -> Plan:
     base = reader.head().base
-    held = StoredNodes(reader, document.nodes)
+    held = _StoredNodes(reader, document.nodes)
     homes = _homes(document, held, base)
     gone = erased_nodes(reader, document.nodes)
     gone_homes = {homes[term] for term in gone if homes[term].subject == term[1:-1]}
@@ -83,7 +155,7 @@ def _triples(nodes: Nodes) -> list[Triple]:
     return [(s, p, o) for s, node in nodes.items() for p, objects in node.items() for o in objects]
 
 
-def _homes(document: Document, held: StoredNodes, base: str) -> dict[Term, Home]:
+def _homes(document: Document, held: _StoredNodes, base: str) -> dict[Term, Home]:
     """Only a node outside any run may move: into the run that turns out to be its own."""
     nodes = by_subject(dict.fromkeys([*_triples(held.nodes), *document.triples]))
     settled = {
@@ -101,7 +173,7 @@ def _homes_after(after: Nodes, homes: dict[Term, Home]) -> dict[Term, Home]:
     return changes | homes
 
 
-def _revised_skills(document: Document, held: StoredNodes, homes: dict[Term, Home]) -> set[Home]:
+def _revised_skills(document: Document, held: _StoredNodes, homes: dict[Term, Home]) -> set[Home]:
     """The imported Skills of which the document is a whole version that was not seen before.
 
     It takes the place of the stored one. An approval has its own snapshot, and stays as it is.
@@ -120,7 +192,7 @@ def _revised_skills(document: Document, held: StoredNodes, homes: dict[Term, Hom
 
 
 def _compare(
-    document: Document, held: StoredNodes, gone: set[Term], replacing: set[Term], base: str
+    document: Document, held: _StoredNodes, gone: set[Term], replacing: set[Term], base: str
 ) -> tuple[list[Triple], set[Triple], list[Finding]]:
     """The document's new triples, the stored ones that they replace, and the conflicts."""
     fresh: list[Triple] = []
@@ -179,7 +251,7 @@ def _conflict(document: Document, triple: Triple, cause: str) -> Finding:
 
 def _check(
     document: Document,
-    held: StoredNodes,
+    held: _StoredNodes,
     fresh: list[Triple],
     outdated: set[Triple],
     conflicts: list[Finding],
@@ -199,7 +271,7 @@ def _check(
     context = sorted(triple for triple in stored if triple[1] != AKU.position)
     findings = []
     if quads or document.losses or not (conflicts or held.nodes):
-        findings = check_document(with_quads(document, quads), context=context)
+        findings = check_document(document.with_quads(quads), context=context)
     if any(finding.severity == "error" for finding in findings):
         raise InvalidDataError(sorted(findings + conflicts, key=lambda each: each.line or 0))
     if conflicts:

@@ -7,8 +7,7 @@ from aiobr_graph.files.json_records import Record, embedded_json
 from aiobr_graph.importers.fields import first, name_of
 from aiobr_graph.importers.log_file import LogFile, Notify, grouped
 from aiobr_graph.importers.otel import conventions
-from aiobr_graph.importers.otel.span_messages import Message, inputs_of, messages_in, outputs_of
-from aiobr_graph.importers.otel.span_tree import Trace
+from aiobr_graph.importers.otel.conventions import Message, inputs_of, messages_in, outputs_of
 from aiobr_graph.importers.otel.spans import (
     Span,
     holds_span_events,
@@ -16,7 +15,7 @@ from aiobr_graph.importers.otel.spans import (
     read_spans,
     with_log_records,
 )
-from aiobr_graph.importers.otel.timeline import Call, Timeline
+from aiobr_graph.importers.otel.timeline import Call, Timeline, Trace
 from aiobr_graph.importers.transcript import Transcript, trigger_of
 from aiobr_graph.model.json_values import as_text
 from aiobr_graph.model.runs import RunRecord
