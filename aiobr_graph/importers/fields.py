@@ -164,7 +164,9 @@ def outcome_of(value: Any) -> str | None:
     word = str(value) if isinstance(value, str | int | float) else ""
     word = unicodedata.normalize("NFKC", word).strip().lower().removesuffix(".")
     number = number_of(word.replace(",", "."))
-    return _OUTCOMES.get(word if number not in (0, 1) else "true" if number else "false")
+    if number in (0, 1):
+        return "success" if number else "failure"
+    return _OUTCOMES.get(word)
 
 
 def verdict_of(row: Any) -> dict[str, Any]:

@@ -26,7 +26,7 @@ from aiobr_graph.importers.labels import (
     rows_below,
     value_column,
 )
-from aiobr_graph.importers.log_file import Notify
+from aiobr_graph.importers.log_file import Notify, ignore
 from aiobr_graph.model.errors import AiobrError, UnreadableError, UsageError
 from aiobr_graph.model.imports import LabelSources
 from aiobr_graph.model.json_values import as_text
@@ -98,8 +98,7 @@ def _json_table(
         if not isinstance(record.value, dict):
             raise record.expected("an object")
         columns, values = list(record.value), list(record.value.values())
-        at = value_column(columns, fact, field)
-        value = dig(record.value, *(field or "").split(".")) if at is None else values[at]
+        at, value = value_column(columns, fact, field), _field(record.value, fact, field)
         keys = [name_of(values[key]) or "" for key in _key_columns(columns, match, at)]
         return _Row(record.line, keys if keys and len(keys) >= len(match) else [""], value)
 
@@ -117,13 +116,8 @@ def _key_columns(columns: list[str], match: Sequence[str], value: int | None) ->
 
 def _normalised_key(key: str) -> str:
     """Spreadsheets write 17 as 17.0 and guard text with an apostrophe; Windows has backslashes."""
-    key = (
-        unicodedata.normalize("NFC", key)
-        .removeprefix("'")
-        .replace("\\", "/")
-        .removeprefix("./")
-        .removesuffix("/")
-    )
+    key = unicodedata.normalize("NFC", key).removeprefix("'")
+    key = key.replace("\\", "/").removeprefix("./").removesuffix("/")
     return key.removesuffix(".0") if key.removesuffix(".0").isdecimal() else key
 
 
@@ -179,8 +173,9 @@ class Labeller:
 
     def require_files(self) -> None:
         """Refuse a file's name that led nowhere for any log, as it is likely mistyped."""
-        for name in (name for name, found in self._found.items() if not found):
-            raise UsageError(f"{name} is not beside any log, above one, or in this folder")
+        for name, found in self._found.items():
+            if not found:
+                raise UsageError(f"{name} is not beside any log, above one, or in this folder")
 
     def _find(self, fact: str, spec: str, run: RunRecord, log: Source) -> _Found | None:
         path = Path(os.path.abspath(log.name))
@@ -198,10 +193,8 @@ class Labeller:
         if file is None:
             return None
         self.files.add(os.path.abspath(file))
-        content, names = (
-            self._content(str(file), fact, field),
-            [unicodedata.normalize("NFC", each) for each in _names(run, path)],
-        )
+        content = self._content(str(file), fact, field)
+        names = [unicodedata.normalize("NFC", each) for each in _names(run, path)]
         if isinstance(content, _Table):
             row = content.row_for(names, log.name)
             return row and _Found(row.value, f"{file}:{row.line}")
@@ -260,14 +253,11 @@ def _field(value: dict[str, Any], fact: str, field: str | None) -> Any:
 
 
 def _verdict(value: Any) -> dict[str, Any] | None:
-    if not isinstance(value, bool) and (reward := number_of(_dotted(value))) is not None:
+    number = value.replace(",", ".") if isinstance(value, str) else value
+    if not isinstance(value, bool) and (reward := number_of(number)) is not None:
         return verdict_of({"reward": reward})
     outcome = outcome_of(value)
     return {"outcome": outcome} if outcome else None
-
-
-def _dotted(value: Any) -> Any:
-    return value.replace(",", ".") if isinstance(value, str) else value
 
 
 def outcome_hint(run: RunRecord, log: Source, skipped: Sequence[Source]) -> str | None:
@@ -276,7 +266,7 @@ def outcome_hint(run: RunRecord, log: Source, skipped: Sequence[Source]) -> str 
     for file in islice(_tables_near(Path(log.name), skipped), _FILES_TRIED):
         own = file.name.startswith(f"{stem}.")
         source = "{name}" + file.name.removeprefix(stem) if own else file.name
-        labeller = Labeller(LabelSources(outcome=source), (), lambda *_: None)
+        labeller = Labeller(LabelSources(outcome=source), (), ignore)
         with suppress(AiobrError, OSError):
             if file.stat().st_size <= _LARGEST_TABLE and labeller.labels(run, log):
                 flag = f"--outcome-from {shlex.quote(source)}"

@@ -54,13 +54,16 @@ def labels_in(source: Source, journal: Journal) -> list[tuple[str, str]]:
     """Pairs of a run's IRI and its outcome. A row for one run beats a row for its whole task."""
     labels, runs = _read_labels(source), _Runs(journal)
     findings: list[Finding] = []
-    chosen: dict[bool, dict[RunSummary, tuple[str, int]]] = {False: {}, True: {}}
+    # Each run's outcome and its line, from the rows that name the run and from those of its task.
+    by_run: dict[RunSummary, tuple[str, int]] = {}
+    by_task: dict[RunSummary, tuple[str, int]] = {}
     for label in labels:
         try:
             outcome = _outcome(label)
-            meant, by_name = runs.meant_by(label)
+            meant, names_run = runs.meant_by(label)
+            chosen = by_run if names_run else by_task
             for run in meant:
-                earlier, line = chosen[by_name].setdefault(run, (outcome, label.line))
+                earlier, line = chosen.setdefault(run, (outcome, label.line))
                 if earlier != outcome:
                     raise ValueError(
                         f"{short(run.id)} is {outcome} here, but {earlier} on line {line}"
@@ -72,7 +75,7 @@ def labels_in(source: Source, journal: Journal) -> list[tuple[str, str]]:
     # An edited listing of runs still says `unknown` of the rest, which must stay open to the log.
     return [
         (run.id, outcome)
-        for run, (outcome, _) in (chosen[False] | chosen[True]).items()
+        for run, (outcome, _) in (by_task | by_run).items()
         if not outcome == run.outcome == "unknown"
     ]
 
@@ -108,13 +111,10 @@ class _Runs:
             return runs, False
         # A short number is a mistyped task far more often than the start of a run's id.
         numeric = label.run is not None and label.run.isdecimal() and len(label.run) < 8
-        with suppress(NotFoundError):
-            if (
-                label.run
-                and not numeric
-                and (run := self._by_name.get(resolve(self._journal, label.run)))
-            ):
-                return [run], True
+        if label.run and not numeric:
+            with suppress(NotFoundError):
+                if run := self._by_name.get(resolve(self._journal, label.run)):
+                    return [run], True
         if label.run is None:
             narrowed = " with that agent and model" if label.agent or label.model else ""
             raise ValueError(f"no run{narrowed} has the task {label.task!r}")
@@ -164,7 +164,8 @@ def column_named(columns: list[str], *names: str) -> int | None:
 def known_column(columns: list[str], field: str) -> int | None:
     """Where a column stands that has one of the usual names for a field."""
     names = [*_COLUMNS.get(field, ()), *_MORE_COLUMNS.get(field, ())]
-    return column_named(columns, *sorted(names, key=("result", "status").__contains__))
+    # These two often hold something else, so they are tried last.
+    return column_named(columns, *sorted(names, key=lambda name: name in ("result", "status")))
 
 
 def value_column(columns: list[str], fact: str, field: str | None) -> int | None:

@@ -43,6 +43,10 @@ class Notify(Protocol):
         """Tell the user of something passed over. `what` is a plural, alike for all its kind."""
 
 
+def ignore(what: str, where: str, count: int = 1) -> None:
+    """The `Notify` that tells nobody."""
+
+
 @dataclass(frozen=True)
 class LogFile:
     """One file, or the `files` that belong together. `records` starts a new pass over them."""
@@ -75,7 +79,8 @@ def sections(log: LogFile, opens: Callable[[Record], object]) -> Iterator[list[R
             yield section
             section = []
         section.append(record)
-    yield from [section] if section else []
+    if section:
+        yield section
 
 
 def grouped(parts: Callable[[], Iterable[tuple[Key, Part]]]) -> Iterator[tuple[Key, list[Part]]]:

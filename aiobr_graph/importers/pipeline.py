@@ -169,11 +169,7 @@ class Import:
         converted = {os.path.abspath(source.name) for source in logs.get(atif.NAME, ())}
         for format, sources in logs.items():
             for group in grouped_logs(sources, format):
-                if (
-                    converted
-                    and format != atif.NAME
-                    and atif.converted_to(group[0].name) in converted
-                ):
+                if format != atif.NAME and atif.was_converted(group[0].name, converted):
                     what = "Logs that a Harbor trial also has as its trajectory.json"
                     self._tally.add(what, group[0].name, len(group))
                     continue

@@ -22,7 +22,7 @@ from aiobr_graph.importers.formats import (
     mini_swe_agent,
     swe_agent,
 )
-from aiobr_graph.importers.log_file import LogFile, Notify, RecordIndex
+from aiobr_graph.importers.log_file import LogFile, Notify, RecordIndex, ignore
 from aiobr_graph.importers.otel import protobuf, traces
 from aiobr_graph.model.errors import UnreadableError, UsageError
 from aiobr_graph.model.runs import RunRecord
@@ -85,10 +85,6 @@ _FORMATS: dict[str, _Importer] = {
 _IMPORTERS = tuple(dict.fromkeys(_FORMATS.values()))
 
 
-def _ignore(what: str, where: str, count: int = 1) -> None:
-    pass
-
-
 def format_names() -> list[str]:
     """The formats of logs that can be read, those of plug-ins included."""
     return sorted({*_FORMATS, *_plugins()})
@@ -101,7 +97,7 @@ def reader_version(format: str) -> int:
 
 
 def detect_format(
-    source: Source, *, notify: Notify = _ignore, malformed: dict[Source, str] | None = None
+    source: Source, *, notify: Notify = ignore, malformed: dict[Source, str] | None = None
 ) -> str | None:
     """The name of a log's format, `rdf` for linked data, or None for any other file.
 
@@ -137,7 +133,7 @@ def read_log(
     source: Source,
     *related: Source,
     format: str | None = None,
-    notify: Notify = _ignore,
+    notify: Notify = ignore,
     index: RecordIndex | None = None,
 ) -> Iterator[RunRecord]:
     """The runs in a log and its `related` files. `notify` is told of what is passed over."""
@@ -171,7 +167,7 @@ def grouped_logs(sources: list[Source], format: str) -> list[list[Source]]:
         names: set[str] = set()
         # A file with a fault stays alone, to be refused when it is read.
         with suppress(UnreadableError):
-            names = {name for record in _records(source, _ignore) for name in links(record)}
+            names = {name for record in _records(source, ignore) for name in links(record)}
         groups[number] = [number]
         joined = {id(g): g for g in (groups[firsts.setdefault(name, number)] for name in names)}
         members = sorted({number, *(member for group in joined.values() for member in group)})
@@ -223,7 +219,7 @@ def _is_broken_log(source: Source, head: str, error: UnreadableError) -> bool:
 
 def _json_format(source: Source) -> str | None:
     names: list[str] = []
-    for record in islice(_records(source, _ignore), _SAMPLE):
+    for record in islice(_records(source, ignore), _SAMPLE):
         found = [name for each in _IMPORTERS if (name := each.recognise(record))]
         found = [name for name in found if name in _BUILT_ON_CHAT] or found
         if len(found) > 1:
@@ -259,7 +255,7 @@ def _runs(
     def records() -> Iterator[Record]:
         again = next(passes) > 0
         found = (
-            record for each in sources for record in _records(each, _ignore if again else notify)
+            record for each in sources for record in _records(each, ignore if again else notify)
         )
         return found if again else _all_of_format(found, name)
 

@@ -28,9 +28,9 @@ class StagedRun(NamedTuple):
 
     `earlier` holds the IRIs that it had while its log was shorter, longest first, and `former`
     those that earlier readers gave it. `given` names the facts that the user gave, which beat
-    those that are stored. `keys` are its values of `aku:recordKey`. `opening` is the last of
+    those that are stored. `keys` are its values of `aku:recordKey`. `prefix_key` is the last of
     those, if its log has no id and no outcome, and so may be a shorter copy of one that is stored.
-    `starter` is the run that started it.
+    `started_by` is the run that started it.
     """
 
     file: str
@@ -45,8 +45,8 @@ class StagedRun(NamedTuple):
     artifacts: dict[str, bytes]
     redacted: int
     given: tuple[str, ...]
-    opening: str | None
-    starter: str | None
+    prefix_key: str | None
+    started_by: str | None
 
 
 def run_triples(run: Trajectory) -> list[Triple]:
@@ -89,15 +89,24 @@ def prepare_run(
     except InvalidDataError as error:
         placed = (replace(finding, file=file, line=record.line) for finding in error.findings)
         raise InvalidDataError(placed) from None
-    earlier = tuple(mint(base, "run", name) for name in reversed(record.earlier_ids))
-    former = tuple(mint(base, "run", name) for name in record.former_ids)
     keys = tuple(dict.fromkeys(map(record_key, record.record_ids)))
     unfinished = keys and str(record.id).startswith(HASH_PREFIX) and run.outcome == "unknown"
     return StagedRun(
-        file, record.line, iri, earlier, former, keys, len(run.steps), ntriples(triples),
-        indexed(triples), intake.artifacts, intake.redactor.count, tuple(given.keys() - {"tags"}),
-        keys[-1] if unfinished else None, None if record.forked else run.parent_run,
-    )  # fmt: skip
+        file=file,
+        line=record.line,
+        iri=iri,
+        earlier=tuple(mint(base, "run", name) for name in reversed(record.earlier_ids)),
+        former=tuple(mint(base, "run", name) for name in record.former_ids),
+        keys=keys,
+        steps=len(run.steps),
+        triples=ntriples(triples),
+        indexed=indexed(triples),
+        artifacts=intake.artifacts,
+        redacted=intake.redactor.count,
+        given=tuple(given.keys() - {"tags"}),
+        prefix_key=keys[-1] if unfinished else None,
+        started_by=None if record.forked else run.parent_run,
+    )
 
 
 def _iri(base: str, name: str) -> str:

@@ -1,6 +1,7 @@
 """Writing staged runs to the journal: new ones whole, known ones by what they add."""
 
 from bisect import bisect
+from collections import Counter
 from collections.abc import Callable, Container, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -12,18 +13,18 @@ from aiobr_graph.model.changes import ImportReport
 from aiobr_graph.model.errors import ConflictError
 from aiobr_graph.model.findings import Finding
 from aiobr_graph.model.runs import Trajectory
-from aiobr_graph.rdf.terms import AKU, Triple, integer, ntriples, parse_ntriples, text
+from aiobr_graph.rdf.terms import AKU, Triple, ntriples, parse_ntriples, text
 from aiobr_graph.rdf.trajectories import read_trajectory, state_term, version_triple
 from aiobr_graph.rdf.validation.shacl import require_valid
 from aiobr_graph.store import graphs
 from aiobr_graph.store.artifacts import put_artifacts
-from aiobr_graph.store.backends.database import Sql
+from aiobr_graph.store.backends.database import Sql, rows_for
 from aiobr_graph.store.journal.transactions import Journal, Transaction
+from aiobr_graph.store.memories import mark_retracted
 from aiobr_graph.store.origins import erased_records
-from aiobr_graph.store.trajectories import load_trajectory, own_triples, set_properties
+from aiobr_graph.store.trajectories import load_trajectory
 from aiobr_graph.text.names import short
 
-_LOOKED_UP_AT_ONCE = 500
 _MOST_CONFLICTS = 10
 _MOST_COMPARED = 8
 # An erased run cannot be compared. Its third key stands for four events, which are no chance.
@@ -51,12 +52,11 @@ def store_runs(
         return store_run(transaction, run, erased=erased)
 
     def write(transaction: Transaction) -> ImportReport:
-        totals: dict[str, int] = {}
+        totals: Counter[str] = Counter()
         conflicts.clear()
         for done, (file, run) in enumerate(stage, 1):
             try:
-                for name, count in store(transaction, file, run).items():
-                    totals[name] = totals.get(name, 0) + count
+                totals.update(store(transaction, file, run))
             except DisagreementError as error:
                 message = f"conflicts with an earlier record of the same run: {error}"
                 finding = Finding(
@@ -95,7 +95,9 @@ def _unchanged(journal: Journal, stage: Stage) -> tuple[int, set[tuple[int, int]
     found = set()
     with journal.snapshot() as reader:
         trial = Transaction(_ReadOnly(reader.sql))
-        for file, run in stage if trial.head().seq else ():
+        if not trial.head().seq:
+            return 0, set()
+        for file, run in stage:
             with suppress(_WouldWriteError, DisagreementError):
                 if _known(trial, _names(run)) and "unchanged" in store_run(trial, run):
                     found.add((file, hash(run.triples)))
@@ -119,7 +121,7 @@ def store_run(
     """
     names = _names(run)
     known = _known(transaction, names)
-    if run.iri not in known and transaction.erased([*names, *filter(None, [run.starter])]):
+    if run.iri not in known and transaction.erased([*names, *filter(None, [run.started_by])]):
         return {"erased": 1}
     record = read_trajectory(run.iri, parse_ntriples(run.triples)) if known else None
     for name in names:
@@ -140,25 +142,25 @@ def store_run(
                 for other in known.keys() & set(run.former) - {name}:
                     withdraw(transaction, other, name)
             return _amend(transaction, stored, joined, run)
-    if run.opening and _is_start_of_stored(transaction, run, run.opening):
+    if run.prefix_key and _is_start_of_stored(transaction, run, run.prefix_key):
         return {"unchanged": 1}
-    if run.opening in erased and (len(run.keys) >= _TELLING_KEYS or len(run.earlier) < 2):
+    if run.prefix_key in erased and (len(run.keys) >= _TELLING_KEYS or len(run.earlier) < 2):
         return {"erased": 1}
     start = transaction.clock
     versions = [version_triple(run.iri, n, start + n) for n in range(run.steps + 1)]
     put_artifacts(transaction, run.artifacts)
-    late = _key_triples(run.iri, run) + versions
+    late = _key_triples(run.iri, run.keys) + versions
     payload, clock = (run.triples + ntriples(late)).encode(), start + run.steps
     added = run.indexed + late
     transaction.append("import", run.iri, run.iri, added=added, payload=payload, clock=clock)
     return {"trajectories": 1, "transitions": run.steps, "redacted": run.redacted}
 
 
-def _is_start_of_stored(transaction: Transaction, run: StagedRun, opening: str) -> bool:
+def _is_start_of_stored(transaction: Transaction, run: StagedRun, prefix_key: str) -> bool:
     """Whether a stored run has all that this one has, and goes on from there."""
     alike = """SELECT iri FROM run_records JOIN runs ON iri = run WHERE record = ? AND steps >= ?
                ORDER BY seq DESC LIMIT ?"""
-    names = transaction.sql.rows(alike, (opening, run.steps, _MOST_COMPARED))
+    names = transaction.sql.rows(alike, (prefix_key, run.steps, _MOST_COMPARED))
     if not names:
         return False
     record = read_trajectory(run.iri, parse_ntriples(run.triples))
@@ -166,23 +168,16 @@ def _is_start_of_stored(transaction: Transaction, run: StagedRun, opening: str) 
         stored = load_trajectory(transaction, name)
         with suppress(DisagreementError):
             merged = merge(stored, record)
-            same_words = merged.closing_messages == stored.closing_messages
-            if (
-                same_words
-                and merged.steps == stored.steps
-                and record.started_at == stored.started_at
-            ):
+            same_ending = merged.closing_messages == stored.closing_messages
+            same_start = record.started_at == stored.started_at
+            if same_start and same_ending and merged.steps == stored.steps:
                 return True
     return False
 
 
 def withdraw(transaction: Transaction, run: str, whole: str) -> None:
     """Retract a run that has turned out to be a part of another."""
-    head, version = own_triples(transaction, run), transaction.clock + 1
-    if not any(predicate == AKU.retractedAt for _, predicate, _ in head):
-        reason = text(f"It is a part of {short(whole)}.")
-        changes = {AKU.retractedAt: integer(version), AKU.reason: reason}
-        set_properties(transaction, "retract", run, head, changes, clock=version)
+    mark_retracted(transaction, run, f"It is a part of {short(whole)}.")
 
 
 def _joined(
@@ -217,15 +212,14 @@ def _is_shorter_copy(record: Trajectory, stored: Trajectory) -> bool:
 def _redaction_has_changed(transaction: Transaction, run: str) -> bool:
     """Whether the same log may now be stored otherwise than when the run began."""
     own = {
-        row[0] for row in transaction.sql.rows("SELECT seq FROM entries WHERE graph = ?", (run,))
+        seq for (seq,) in transaction.sql.rows("SELECT seq FROM entries WHERE graph = ?", (run,))
     }
     changes = transaction.entries(graph=transaction.graph(graphs.LEDGER))
     places = [0, *(entry.seq for entry in changes if entry.op == "configure")]
     since = map(transaction.settings_at, places[bisect(places, min(own)) - 1 :])
     rewritten = transaction.redactions(transaction.head().base)
-    return len({(each.redact, each.redact_patterns) for each in since}) > 1 or bool(
-        own & rewritten.keys()
-    )
+    settings = {(each.redact, each.redact_patterns) for each in since}
+    return len(settings) > 1 or not own.isdisjoint(rewritten)
 
 
 def _was_recorded_live(transaction: Transaction, run: Trajectory) -> bool:
@@ -259,27 +253,20 @@ def _with_given(stored: Trajectory, record: Trajectory, run: StagedRun) -> Traje
     return replace(stored, **{name: getattr(record, name) for name in names})
 
 
-def _key_triples(iri: str, run: StagedRun) -> list[Triple]:
-    return [(f"<{iri}>", AKU.recordKey, text(key)) for key in run.keys]
+def _key_triples(iri: str, keys: Sequence[str]) -> list[Triple]:
+    return [(f"<{iri}>", AKU.recordKey, text(key)) for key in keys]
 
 
 def _known(transaction: Transaction, names: list[str]) -> dict[str, int]:
     """Those of the names that are runs, each with the position of its last entry."""
-    known: dict[str, int] = {}
-    for start in range(0, len(names), _LOOKED_UP_AT_ONCE):
-        page = names[start : start + _LOOKED_UP_AT_ONCE]
-        statement = f"SELECT iri, seq FROM runs WHERE iri IN ({', '.join('?' * len(page))})"
-        known.update(transaction.sql.rows(statement, page))
-    return known
+    return dict(rows_for(transaction.sql, "SELECT iri, seq FROM runs WHERE iri IN ({})", names))
 
 
 def _amend(
     transaction: Transaction, stored: Trajectory, merged: Trajectory, run: StagedRun
 ) -> dict[str, int]:
     held = transaction.sql.rows("SELECT record FROM run_records WHERE run = ?", (stored.id,))
-    keys = _key_triples(
-        stored.id, run._replace(keys=tuple(sorted({*run.keys} - {k for (k,) in held})))
-    )
+    keys = _key_triples(stored.id, sorted(set(run.keys) - {key for (key,) in held}))
     if merged == stored and not keys:
         return {"unchanged": 1}
     before, after = dict.fromkeys(run_triples(stored)), dict.fromkeys(run_triples(merged))

@@ -202,7 +202,8 @@ class Transcript:
         """The user said something."""
         text = _typed_by_user(text)
         if text.strip():
-            self.goal = text if self._goal_is_open or not self.goal else self.goal
+            if self._goal_is_open or not self.goal:
+                self.goal = text
             self.content_id.is_distinct, self._goal_is_open = True, False
             self._messages.append(Message("user", text))
             self.new_turn()
@@ -223,6 +224,10 @@ class Transcript:
         if text.strip():
             self._messages.append(Message("agent", text))
             self._note("agent", text)
+
+    def unknown_role(self, role: str) -> None:
+        """Count a message that is left out because of its role."""
+        self.left_out[f"Messages with the unknown role {role[:40]!r}"] += 1
 
     def new_turn(self) -> None:
         """Say that the calls which follow are not parallel to those before."""
@@ -300,8 +305,9 @@ class Transcript:
     def still_running(self, call_id: Any, output: Any) -> None:
         """A call gave back some output, but what it started has not ended."""
         self.new_turn()
-        for call in self._waiting.get(name_of(call_id), [])[-1:]:
-            self._steps[call.index] = replace(self._steps[call.index], result=output or None)
+        if calls := self._waiting.get(name_of(call_id)):
+            index = calls[-1].index
+            self._steps[index] = replace(self._steps[index], result=output or None)
 
     def exited(self, call_id: Any, output: str, code: int) -> None:
         """A shell command ended."""
@@ -318,7 +324,8 @@ class Transcript:
 
     def work_in(self, folder: Any) -> None:
         """Name the working folder. The first one named is the run's project."""
-        self.project = self.project or (folder if isinstance(folder, str) and folder else None)
+        if not self.project and isinstance(folder, str) and folder:
+            self.project = folder
 
     def record(self, own_id: str | None, *, verdict: Any = None, **facts: Any) -> RunRecord:
         """The run so far. `facts` that are not None replace what was collected.

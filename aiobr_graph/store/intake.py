@@ -177,7 +177,12 @@ class Intake:
         text = well_formed(result) if isinstance(result, str) else json_text(result)
         if len(text) * 4 <= self._limit or len(data := text.encode()) <= self._limit:
             return result, None
-        digest = hashlib.sha256(data).hexdigest()
-        self.artifacts[digest] = data
+        digest = self.add_artifact(data)
         start = text[: min(_SUMMARY_LENGTH, self._limit // 4)]
         return f"{start}… [{len(data)} bytes; artifact {digest[:16]}]", ARTIFACT_PREFIX + digest
+
+    def add_artifact(self, data: bytes) -> str:
+        """Keep the data to be written as an artifact, and give its hash."""
+        digest = hashlib.sha256(data).hexdigest()
+        self.artifacts[digest] = data
+        return digest

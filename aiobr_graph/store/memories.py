@@ -170,26 +170,26 @@ def supersede(transaction: Transaction, iri: str, version: int) -> None:
 def retract(journal: Journal, iri: str, reason: str | None) -> bool:
     """Retract an Observation, a lesson or a run. False if it was retracted already."""
     reason = Intake(journal.settings()).text(reason)
+    return journal.write(lambda transaction: mark_retracted(transaction, iri, reason))
 
-    def mark(transaction: Transaction) -> bool:
-        run = is_run(transaction, iri)
-        stored = own_triples(transaction, iri) if run else observation_of(transaction, iri)
-        if not stored:
-            raise missing(transaction, iri, "Observation or run")
-        if any(predicate == AKU.retractedAt for _, predicate, _ in stored):
-            return False
-        version = transaction.clock + 1
-        changes = {AKU.retractedAt: integer(version)}
-        if reason is not None:
-            changes[AKU.reason] = literal(reason)
-        if run:
-            set_properties(transaction, "retract", iri, stored, changes, clock=version)
-            return True
-        added = [(f"<{iri}>", predicate, value) for predicate, value in changes.items()]
-        removed = [triple for triple in stored if triple[0] == f"<{iri}>" and triple[1] in changes]
-        require_valid(ntriples([t for t in stored if t not in removed] + added))
-        graph = transaction.graph(graphs.OBSERVATIONS)
-        transaction.append("retract", iri, graph, added=added, removed=removed, clock=version)
+
+def mark_retracted(transaction: Transaction, iri: str, reason: str | None) -> bool:
+    run = is_run(transaction, iri)
+    stored = own_triples(transaction, iri) if run else observation_of(transaction, iri)
+    if not stored:
+        raise missing(transaction, iri, "Observation or run")
+    if any(predicate == AKU.retractedAt for _, predicate, _ in stored):
+        return False
+    version = transaction.clock + 1
+    changes = {AKU.retractedAt: integer(version)}
+    if reason is not None:
+        changes[AKU.reason] = literal(reason)
+    if run:
+        set_properties(transaction, "retract", iri, stored, changes, clock=version)
         return True
-
-    return journal.write(mark)
+    added = [(f"<{iri}>", predicate, value) for predicate, value in changes.items()]
+    removed = [triple for triple in stored if triple[0] == f"<{iri}>" and triple[1] in changes]
+    require_valid(ntriples([t for t in stored if t not in removed] + added))
+    graph = transaction.graph(graphs.OBSERVATIONS)
+    transaction.append("retract", iri, graph, added=added, removed=removed, clock=version)
+    return True

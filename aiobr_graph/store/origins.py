@@ -5,7 +5,7 @@ from contextlib import suppress
 from aiobr_graph.model.errors import LedgerError
 from aiobr_graph.rdf.terms import AKU, value_of
 from aiobr_graph.store import graphs
-from aiobr_graph.store.backends.database import Sql
+from aiobr_graph.store.backends.database import Sql, rows_for
 from aiobr_graph.store.journal.transactions import Reader
 from aiobr_graph.text.names import short_hash
 
@@ -35,11 +35,7 @@ def origins_of(sql: Sql, runs: list[str]) -> dict[str, dict[str, str]]:
     origins: dict[str, dict[str, str]] = {}
     # A ledger of the first release that cannot be written has no such table, and no origins.
     with suppress(LedgerError):
-        for start in range(0, len(runs), 500):
-            page = runs[start : start + 500]
-            marks = ", ".join("?" * len(page))
-            for run, name, value in sql.rows(
-                f"SELECT run, name, value FROM run_origins WHERE run IN ({marks})", page
-            ):
-                origins.setdefault(run, {})[name] = value
+        statement = "SELECT run, name, value FROM run_origins WHERE run IN ({})"
+        for run, name, value in rows_for(sql, statement, runs):
+            origins.setdefault(run, {})[name] = value
     return origins

@@ -3,6 +3,8 @@
 In a Harbor trial, the task and the reward are in files around `agent/trajectory.json`.
 """
 
+# Unlike Path's methods, os.path.abspath leaves links be, and isfile never raises.
+# ruff: noqa: PTH100, PTH113
 import os
 import re
 from collections.abc import Iterator
@@ -29,7 +31,7 @@ from aiobr_graph.importers.fields import (
     verdict_in,
     verdict_of,
 )
-from aiobr_graph.importers.log_file import LogFile
+from aiobr_graph.importers.log_file import LogFile, ignore
 from aiobr_graph.importers.transcript import Transcript, looks_unique, trigger_of
 from aiobr_graph.model.errors import UnreadableError
 from aiobr_graph.model.runs import RunRecord
@@ -38,8 +40,6 @@ from aiobr_graph.text.refusals import Refusal
 NAME = "atif"
 _CONTINUATION = re.compile(r"\.cont-\d+\.json")
 _STOPPED_BY = {"rejected": "user", "declined": "user", "denied": "policy", "cancelled": "harness"}
-
-_TRAJECTORY = "trajectory.json"
 
 
 def recognise(record: Record) -> str | None:
@@ -81,7 +81,7 @@ def _family(
         parts += following
     run = _run(parts, parent, log)
     if len(parts) > 1:
-        apart = (_run([part], None, replace(log, notify=lambda *_: None)) for part in parts)
+        apart = (_run([part], None, replace(log, notify=ignore)) for part in parts)
         former = [name for each in apart for name in (each.id, *each.former_ids)]
         run = replace(run, former_ids=tuple(former))
     yield run
@@ -92,7 +92,7 @@ def _family(
 
 
 def _path(trajectory: Record, name: str) -> str:
-    return os.path.abspath(Path(trajectory.file).parent / name)  # noqa: PTH100
+    return os.path.abspath(Path(trajectory.file).parent / name)
 
 
 def _subagent_files(trajectory: Record) -> list[str]:
@@ -118,7 +118,8 @@ def _run(parts: list[Record], parent: str | None, log: LogFile) -> RunRecord:
     facts = facts_of(head.get("extra")) | {"agent": name_of(dig(agent, "name"))}
     for row in (parts[-1].get("extra"), dig(totals, "extra")):
         log.report_verdicts(row, head)
-        facts |= verdict_of(row) if facts["outcome"] is None else {}
+        if facts["outcome"] is None:
+            facts |= verdict_of(row)
     transcript = Transcript(names, facts["agent"], name_of(dig(agent, "model_name")), facts["task"])
     transcript.use_model(dig(agent, "model_name"))
     transcript.work_in(first(dig(agent, "extra"), "cwd", "working_dir"))
@@ -177,7 +178,7 @@ def _add_step(step: Record, calls: list[str | None], transcript: Transcript) -> 
     else:
         transcript.context(words)
         if source != "system":
-            transcript.left_out[f"Messages with the unknown role {source[:40]!r}"] += 1
+            transcript.unknown_role(source)
     _add_results(step, list(filter(transcript.awaits, calls)), transcript)
 
 
@@ -232,20 +233,22 @@ def _add_observation(
 def _share_out(
     results: list[dict[str, Any]], calls: list[str | None], step: Record, transcript: Transcript
 ) -> None:
-    """One result for each call if they pair up. Else they are the joint output of the calls."""
+    """Give each call a result if their numbers agree, and otherwise all results to the last."""
     outputs = [output_of(result.get("content")) for result in results]
     extras = [_extras(result, step, len(calls)) for result in results]
-    statuses, codes = list(map(_status, extras)), list(map(_exit_code, extras))
-    refusals = list(map(_refusal, extras))
-    if len(results) != len(calls):
-        words = outputs[0] if len(outputs) == 1 else "\n\n".join(map(text_of, outputs))
-        outputs = [*[None] * (len(calls) - 1), words]
-        statuses = [*["ok"] * (len(calls) - 1), "error" if "error" in statuses else None]
-        codes = [*[None] * (len(calls) - 1), next(filter(None, codes), None)]
-        refusals = [None] * len(calls)
-    ends = zip(calls, outputs, statuses, codes, refusals, strict=False)
-    for call_id, output, status, code, refusal in ends:
-        transcript.result(call_id, output, status=status, code=code, refusal=refusal)
+    if len(results) == len(calls):
+        for call_id, output, extra in zip(calls, outputs, extras, strict=True):
+            status, code, refusal = _status(extra), _exit_code(extra), _refusal(extra)
+            transcript.result(call_id, output, status=status, code=code, refusal=refusal)
+        return
+    for call_id in calls[:-1]:
+        transcript.result(call_id, None, status="ok")
+    transcript.result(
+        calls[-1],
+        outputs[0] if len(outputs) == 1 else "\n\n".join(map(text_of, outputs)),
+        status="error" if "error" in map(_status, extras) else None,
+        code=next(filter(None, map(_exit_code, extras)), None),
+    )
 
 
 def _extras(result: dict[str, Any], step: Record, calls: int) -> list[Any]:
@@ -254,7 +257,8 @@ def _extras(result: dict[str, Any], step: Record, calls: int) -> list[Any]:
     made = objects(step.get("tool_calls"))
     extras = [result, result.get("extra")]
     extras += (call.get("extra") for call in made if own and call.get("tool_call_id") == own)
-    extras += [step.get("extra")] if calls == 1 and len(made) <= 1 else []
+    if calls == 1 and len(made) <= 1:
+        extras.append(step.get("extra"))
     inner = ("metadata", "tool_result_metadata", "invocation")
     return extras + [dig(extra, key) for extra in extras for key in inner]
 
@@ -285,12 +289,14 @@ def _status(extras: list[Any]) -> str | None:
         return "error"
     flags = (first(extra, "is_error", "tool_result_is_error") for extra in extras)
     flag = next((flag for flag in flags if isinstance(flag, bool)), None)
-    return None if flag is None else "error" if flag else "ok"
+    if flag is None:
+        return None
+    return "error" if flag else "ok"
 
 
 def _trial_facts(log: str) -> dict[str, Any]:
     """The task, reward and outcome of the trial, or of its step, whose agent wrote this log."""
-    agent = Path(os.path.abspath(log)).parent  # noqa: PTH100
+    agent = Path(os.path.abspath(log)).parent
     if agent.name != "agent" or not (result := _result_above(agent)):
         return {}
     task, home = name_of(result.get("task_name")), agent.parent
@@ -307,12 +313,13 @@ def _trial_facts(log: str) -> dict[str, Any]:
     return {name: fact for name, fact in facts.items() if fact is not None}
 
 
-def converted_to(log: str) -> str | None:
-    """The trajectory that Harbor made of this log, if it is an agent's own log in a trial."""
-    for folder in Path(os.path.abspath(log)).parents:  # noqa: PTH100
-        if folder.name == "agent" and _result_above(folder):
-            return str(folder / _TRAJECTORY)
-    return None
+def was_converted(log: str, trajectories: set[str]) -> bool:
+    """Whether this is an agent's own log in a trial whose trajectory has one of these paths."""
+    if trajectories:
+        for folder in Path(os.path.abspath(log)).parents:
+            if folder.name == "agent" and _result_above(folder):
+                return str(folder / "trajectory.json") in trajectories
+    return False
 
 
 def _result_above(agent: Path) -> dict[str, Any] | None:
@@ -323,5 +330,6 @@ def _result_above(agent: Path) -> dict[str, Any] | None:
 
 def _json_in(file: Path) -> Any:
     with suppress(UnreadableError):
-        return embedded_json(one_source(file).read().strip()) if os.path.isfile(file) else None  # noqa: PTH113
+        if os.path.isfile(file):
+            return embedded_json(one_source(file).read().strip())
     return None

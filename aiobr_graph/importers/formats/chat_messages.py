@@ -4,6 +4,7 @@ Bedrock, Gemini and Vercel put calls and results among the parts of a message's 
 LangChain wraps each message when it saves one.
 """
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from aiobr_graph.files.json_records import Record, embedded_json
@@ -19,8 +20,11 @@ SYSTEM_ROLES = ("system", "developer")
 
 CALL_TYPES = ("tool_call", "tool_use", "tool-call", "function_call", "server_tool_call")
 RESULT_TYPES = (
-    *("tool_call_response", "tool_result", "tool-result"),
-    *("server_tool_call_response", "function_call_output"),
+    "tool_call_response",
+    "tool_result",
+    "tool-result",
+    "server_tool_call_response",
+    "function_call_output",
 )
 _CALL_IDS = ("tool_call_id", "tool_use_id", "toolCallId", "toolUseId", "call_id", "id")
 _FAILED_OUTPUTS = ("error-text", "error-json", "execution-denied")
@@ -55,7 +59,7 @@ def add_message(message: Record, transcript: Transcript) -> None:
     elif role in AGENT_ROLES:
         transcript.new_turn()
         transcript.agent(text_of(message.get("content")) or text_of(message.get("refusal")))
-        add_calls(message, transcript)
+        _add_calls(message, transcript)
         calls = [] if message.get("tool_calls") else list(filter(None, map(call_in, parts)))
         _add_parts(calls, results, transcript)
         if unread := sum(part.get("type") == "tool-invocation" for part in parts):
@@ -71,10 +75,10 @@ def add_message(message: Record, transcript: Transcript) -> None:
     elif first(message.value, "tool_calls", "tool_call_id", "function_call"):
         raise message.error(f"has the role {role!r}; a call is an assistant's, a result a tool's")
     elif "role" in message.value:
-        transcript.left_out[f"Messages with the unknown role {role[:40]!r}"] += 1
+        transcript.unknown_role(role)
 
 
-def add_calls(message: Record, transcript: Transcript) -> None:
+def _add_calls(message: Record, transcript: Transcript) -> None:
     """Add the calls of an assistant's message."""
     calls = [call.value for call in message.field("tool_calls").objects()]
     if not calls and isinstance(message.get("function_call"), dict):
@@ -89,17 +93,23 @@ def add_calls(message: Record, transcript: Transcript) -> None:
         transcript.call(first(call, "id", "call_id"), trigger_of(name), arguments)
 
 
-def _add_parts(calls: list[ToolPart], results: list[ToolPart], transcript: Transcript) -> None:
-    """Other APIs, such as Bedrock's and Vercel's, put these among the parts of the content."""
+def add_tool_parts(
+    calls: Iterable[ToolPart], results: Iterable[ToolPart], transcript: Transcript
+) -> None:
     for call in calls:
-        with transcript.content_id.newly_read():
-            transcript.call(call.id, trigger_of(call.name), call.value)
+        transcript.call(call.id, trigger_of(call.name), call.value)
     for result in results:
+        status = "error" if result.failed else None
+        transcript.result(
+            result.id, result.value, status=status, tool=result.name, refusal=result.refusal
+        )
+
+
+def _add_parts(calls: list[ToolPart], results: list[ToolPart], transcript: Transcript) -> None:
+    """Add the calls and results in a message's content, which the first reader did not see."""
+    if calls or results:
         with transcript.content_id.newly_read():
-            status = "error" if result.failed else None
-            transcript.result(
-                result.id, result.value, status=status, tool=result.name, refusal=result.refusal
-            )
+            add_tool_parts(calls, results, transcript)
 
 
 def _add_results(message: Record, transcript: Transcript) -> None:

@@ -107,7 +107,8 @@ def _run(
         if request and not transcript.has_steps and _branches_before(request, record, parents):
             transcript.take_back_goal()
         _add(record, transcript, log)
-        request = request if transcript.goal is goal else record
+        if transcript.goal is not goal:
+            request = record
     if not transcript.is_empty:
         log.report_left_out(transcript, start)
         ends = [record.value for record in records if record.get("type") == "result"]
@@ -276,7 +277,8 @@ def _own_records(
     for place, reply in enumerate(replies):
         if reply not in held and (holder := index.holder(reply)):
             copied.add(reply)
-            forebear = holder if place < len(copied) else forebear
+            if place < len(copied):
+                forebear = holder
     own = [record for reply, record in placed if reply not in copied]
     ids = (run_id, *(claims[reply] for reply in replies if reply not in copied))
     return _OwnRecords(run_id, own, ids, forebear, len(copied))

@@ -57,11 +57,13 @@ def read(log: LogFile) -> Iterator[RunRecord]:
     for record in log.records():
         kind, payload = _opened(record)
         if kind == "session_meta" and not (session and session.goes_on_past(payload)):
-            yield from session.finished() if session else ()
+            if session:
+                yield from session.finished()
             session = _Session(payload, record, log)
         session = session or _Session({}, record, log)
         session.add(kind, payload, record)
-    yield from session.finished() if session else ()
+    if session:
+        yield from session.finished()
 
 
 def _is_bare_header(record: Record) -> bool:
@@ -110,11 +112,8 @@ class _Replay:
             self.is_on = self.is_on or payload.get("id") != self._id
         elif kind == "turn_context" or payload.get("type") in ("task_started", "turn_started"):
             self._judge_turn(payload)
-        if (
-            self._first_own is None
-            and not self._dated
-            and not (now and (not last or now - last < _PAUSE))
-        ):
+        in_burst = now and (not last or now - last < _PAUSE)
+        if self._first_own is None and not self._dated and not in_burst:
             self.is_on = False
         return self.is_on
 
@@ -238,7 +237,7 @@ class _Calls:
 
     def add_event(self, event: dict[str, Any]) -> bool:
         """Take in an event, if it tells of a call's end."""
-        if not (event.get("type") == "item_completed" or codex_exec.kind_of(event).endswith("end")):
+        if event.get("type") != "item_completed" and not codex_exec.kind_of(event).endswith("end"):
             return False
         transcript = self._transcript
         item = event["item"] if isinstance(event.get("item"), dict) else event

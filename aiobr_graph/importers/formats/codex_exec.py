@@ -28,8 +28,10 @@ NAME = "codex-exec"
 _ITEM_EVENTS = ("item.started", "item.updated", "item.completed")
 
 _TOOLS = {
-    **dict.fromkeys(("commandexecution", "execcommandend"), "exec_command"),
-    **dict.fromkeys(("filechange", "patchapplyend"), "apply_patch"),
+    "commandexecution": "exec_command",
+    "execcommandend": "exec_command",
+    "filechange": "apply_patch",
+    "patchapplyend": "apply_patch",
     "websearch": "web_search",
 }
 _NAMED_TOOLS = ("mcptoolcall", "mcptoolcallend", "dynamictoolcall", "collabtoolcall")
@@ -60,7 +62,8 @@ def read(log: LogFile) -> Iterator[RunRecord]:
 def _add_item(event: Record, transcript: Transcript) -> bool:
     item, completed = event.get("item"), event.get("type") == "item.completed"
     if kind_of(item) in ("agentmessage", "assistantmessage"):
-        transcript.agent(text_of(item.get("text")) if completed else "")
+        if completed:
+            transcript.agent(text_of(item.get("text")))
         return True
     call = call_in(item) if isinstance(item, dict) else None
     # A search is announced before its query is known.
@@ -121,10 +124,7 @@ def _as_typed(command: Any) -> Any:
     if not isinstance(words, list) or not all(isinstance(word, str) for word in words):
         return command
     program = words[0].lower().removesuffix(".exe") if words else ""
-    if (
-        len(words) > 2
-        and program.endswith(("sh", "shell"))
-        and words[-2] in ("-c", "-lc", "-Command")
-    ):
+    is_shell = program.endswith(("sh", "shell"))
+    if is_shell and len(words) > 2 and words[-2] in ("-c", "-lc", "-Command"):
         return words[-1]
     return command if isinstance(command, str) else shlex.join(words)

@@ -22,6 +22,7 @@ from aiobr_graph.importers.fields import (
     text_of,
     time_of,
     tokens_of,
+    verdict_in,
 )
 from aiobr_graph.importers.formats import anthropic, openai_responses
 from aiobr_graph.importers.formats.chat_messages import (
@@ -33,7 +34,7 @@ from aiobr_graph.importers.formats.chat_messages import (
     message_fields,
     role_of,
 )
-from aiobr_graph.importers.log_file import LogFile, grouped
+from aiobr_graph.importers.log_file import LogFile, grouped, ignore
 from aiobr_graph.importers.transcript import Transcript, looks_unique
 from aiobr_graph.model.errors import UnreadableError
 from aiobr_graph.model.runs import RunRecord
@@ -66,14 +67,15 @@ def recognise(record: Record) -> str | None:
         request, response = _find_request(record), _find_response(record)
         if not (request or response):
             return "openai-chat" if _is_failed_request(record) else None
-        if (response and response[0].get("output")) or (request and _is_input(request[1])):
+        asks_by_input = request and request[1].path.endswith(".input")
+        if (response and response[0].get("output")) or asks_by_input:
             return "openai-responses"
         messages = [*(request[1].elements() if request else ()), *(response[1] if response else ())]
     if any(openai_responses.is_item(message.value) for message in messages):
         return "openai-responses"
-    return (
-        "anthropic" if any(anthropic.has_tool_blocks(m.value) for m in messages) else "openai-chat"
-    )
+    if any(anthropic.has_tool_blocks(message.value) for message in messages):
+        return "anthropic"
+    return "openai-chat"
 
 
 def read(log: LogFile) -> Iterator[RunRecord]:
@@ -94,21 +96,26 @@ def read(log: LogFile) -> Iterator[RunRecord]:
         yield from (_run(rows, log) for _, rows in chains)
 
 
-def ids_as_chat(record: Record, log: LogFile) -> tuple[str, ...]:
-    """The id that a record has as a plain conversation: its id before it had a reader."""
+def run_with_former_chat_id(
+    record: Record, transcript: Transcript, facts: dict[str, Any], agent: str, log: LogFile
+) -> RunRecord:
+    """The run of a format that was imported as a plain conversation before it had a reader."""
     try:
-        return (_run([record], replace(log, notify=lambda *_: None)).id,)
+        former_ids: tuple[str, ...] = (_run([record], replace(log, notify=ignore)).id,)
     except UnreadableError:
-        return ()
+        former_ids = ()
+    facts = facts | {"agent": facts["agent"] or agent}
+    return transcript.record(
+        None, verdict=verdict_in(facts), former_ids=former_ids, line=record.line, **facts
+    )
 
 
 def _rows(log: LogFile) -> Iterator[Record]:
     for record in log.records():
-        yield from _simulations(record) if _is_tau_results(record) else [record]
-
-
-def _is_input(field: Record) -> bool:
-    return field.path.endswith(".input")
+        if _is_tau_results(record):
+            yield from _simulations(record)
+        else:
+            yield record
 
 
 def _previous_response(row: Record) -> str | None:
@@ -215,7 +222,8 @@ def _add_exchange(row: Record, transcript: Transcript) -> None:
 
 def _faulty_messages(row: Record) -> Record:
     """The messages of a row in which none was found: an empty list, or else a fault."""
-    field = _message_field(row)
+    keys = row.value if isinstance(row.value, dict) else ()
+    field = next((row.field(key) for key in _MESSAGE_LISTS if key in keys), None)
     if field is None:
         raise row.error("holds no conversation: it has no list of messages and no response")
     if isinstance(field.value, str):
@@ -292,9 +300,10 @@ def _find_request(record: Record, depth: int = _WRAPPING) -> tuple[Record, Recor
 
 def _find_response(record: Record, depth: int = _WRAPPING) -> tuple[Record, list[Record]] | None:
     """The response in a record, and the messages or items that it holds."""
-    choice = next(record.field("choices").elements(), None) if _has_choices(record) else None
-    if choice is not None and is_message(choice.get("message")):
-        return record, [choice.field("message")]
+    if isinstance(record.get("choices"), list):
+        choice = next(record.field("choices").elements(), None)
+        if choice is not None and is_message(choice.get("message")):
+            return record, [choice.field("message")]
     output = record.get("output")
     if holds_messages(output) or (record.get("object") == "response" and output == []):
         return record, list(record.field("output").objects())
@@ -315,16 +324,6 @@ def _is_failed_request(record: Record) -> bool:
     error = record.get("error") or dig(record.value, "response", "body", "error")
     lost = dig(record.value, "result", "type") in ("errored", "canceled", "expired")
     return record.get("custom_id") is not None and bool(error or lost)
-
-
-def _message_field(record: Record) -> Record | None:
-    """The field in which a record should have messages, whatever it holds."""
-    keys = record.value if isinstance(record.value, dict) else ()
-    return next((record.field(key) for key in _MESSAGE_LISTS if key in keys), None)
-
-
-def _has_choices(record: Record) -> bool:
-    return isinstance(record.get("choices"), list)
 
 
 def _asks_for_a_response(record: Record) -> bool:

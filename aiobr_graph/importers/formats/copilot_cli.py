@@ -66,8 +66,8 @@ def _add(kind: Any, event: Record, asked: set[str | None], transcript: Transcrip
     transcript.at(time_of(event.get("timestamp")))
     if kind == "user.message":
         # A skill's text and a reminder come as the user's, with a `source`.
-        typed = data.get("source") in (None, "user") and not data.get("isAutopilotContinuation")
-        transcript.user(text_of(data.get("content")) if typed else "")
+        if data.get("source") in (None, "user") and not data.get("isAutopilotContinuation"):
+            transcript.user(text_of(data.get("content")))
     elif kind == "assistant.message":
         transcript.new_turn()
         transcript.agent(text_of(data.get("content")))
@@ -111,6 +111,9 @@ def _tokens(events: list[Record]) -> int | None:
                 for model, each in metrics.items()
                 for key in ("inputTokens", "outputTokens")
             }
-            ran_on = all(counts.get(key, 0) >= count for key, count in before.items())
-            total, before = total + sum(counts.values()) - ran_on * sum(before.values()), counts
+            total += sum(counts.values())
+            is_cumulative = all(counts.get(key, 0) >= count for key, count in before.items())
+            if is_cumulative:
+                total -= sum(before.values())
+            before = counts
     return total or None

@@ -75,7 +75,9 @@ def _messages(records: list[Record]) -> list[dict[str, Any]]:
                 messages[len(messages), "rewind"] = {"type": "rewind"}
         else:
             listed = checkpoint or [each.value for each in record.field("messages").objects()]
-            for message in listed or [record.value] * ("type" in record.value):
+            if not listed and "type" in record.value:
+                listed = [record.value]
+            for message in listed:
                 key = name_of(message.get("id")) or len(messages)
                 messages[key] = messages.get(key, message) if checkpoint else message
     return list(messages.values())

@@ -16,7 +16,6 @@ from aiobr_graph.importers.fields import (
     text_of,
     time_of,
     tokens_of,
-    verdict_in,
 )
 from aiobr_graph.importers.formats import conversations
 from aiobr_graph.importers.formats.chat_messages import role_of
@@ -69,13 +68,7 @@ def read(log: LogFile) -> Iterator[RunRecord]:
             _add(message, following, dig(info, "config", "agent", "instance_template"), transcript)
         log.report_verdicts(record.value, record)
         log.report_left_out(transcript, record)
-        yield transcript.record(
-            None,
-            verdict=verdict_in(facts),
-            former_ids=conversations.ids_as_chat(record, log),
-            line=record.line,
-            **facts | {"agent": facts["agent"] or NAME},
-        )
+        yield conversations.run_with_former_chat_id(record, transcript, facts, NAME, log)
 
 
 def _add(message: dict[str, Any], following: Any, template: Any, transcript: Transcript) -> None:
@@ -106,7 +99,7 @@ def _add(message: dict[str, Any], following: Any, template: Any, transcript: Tra
     elif role == "user":
         transcript.user(text if transcript.goal else _task_in(text, template))
     elif role != "exit":
-        transcript.left_out[f"Messages with the unknown role {role[:40]!r}"] += 1
+        transcript.unknown_role(role)
 
 
 def _add_reply(message: dict[str, Any], following: Any, transcript: Transcript) -> None:

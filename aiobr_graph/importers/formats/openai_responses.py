@@ -62,7 +62,8 @@ def add_item(item: dict[str, Any], transcript: Transcript) -> None:
             transcript.result(call_id, _output(item), status=_output_status(item))
         return
     arguments = first(item, "arguments", "input", "action", "actions", "operation")
-    arguments = _picked(item, "queries", "code") if arguments is None else arguments
+    if arguments is None:
+        arguments = {k: item[k] for k in ("queries", "code") if item.get(k) is not None} or None
     transcript.call(call_id, _trigger(kind, item), arguments)
     if kind in _HOSTED_CALLS:
         _add_hosted_result(call_id, item, transcript)
@@ -72,12 +73,8 @@ def _trigger(kind: str, item: dict[str, Any]) -> str:
     if kind not in _NAMED_CALLS:
         return trigger_of(item.get("name") or kind.removesuffix("_call"))
     namespace = name_of(item.get("namespace")) or ""
-    server = namespace[5:].strip("_") if namespace.startswith("mcp__") else None
+    server = namespace.removeprefix("mcp__").strip("_") if namespace.startswith("mcp__") else None
     return trigger_of(item.get("name"), item.get("server_label") or server)
-
-
-def _picked(item: dict[str, Any], *keys: str) -> dict[str, Any] | None:
-    return {key: item[key] for key in keys if item.get(key) is not None} or None
 
 
 def _output(item: dict[str, Any]) -> Any:

@@ -14,7 +14,6 @@ from aiobr_graph.importers.fields import (
     objects,
     text_of,
     tokens_of,
-    verdict_in,
 )
 from aiobr_graph.importers.formats import conversations
 from aiobr_graph.importers.log_file import LogFile
@@ -64,13 +63,7 @@ def read(log: LogFile) -> Iterator[RunRecord]:
         transcript.spend(tokens_of(usage), cost_of(dig(stats, "instance_cost")))
         name, traj, _ = PurePath(record.file).name.partition(".traj")
         facts["task"] = facts["task"] or name_of(dig(statement, "id")) or (name if traj else None)
-        yield transcript.record(
-            None,
-            verdict=verdict_in(facts),
-            former_ids=conversations.ids_as_chat(record, log),
-            line=record.line,
-            **facts | {"agent": facts["agent"] or NAME},
-        )
+        yield conversations.run_with_former_chat_id(record, transcript, facts, NAME, log)
 
 
 def _task(history: Any) -> str:

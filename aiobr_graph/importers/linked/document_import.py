@@ -3,7 +3,6 @@
 RDF of other vocabularies goes into a named graph, which a later version of the file replaces.
 """
 
-import hashlib
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -95,10 +94,6 @@ def import_linked(
     )
 
 
-def _added(plan: Plan) -> list[Triple]:
-    return [triple for edit in plan.edits.values() for triple in edit.added]
-
-
 def _overtaken(transaction: Transaction, seq: int, plan: Plan) -> bool:
     """Whether anything written since the plan was made could bear on it."""
     subjects = {home.subject for home in plan.touched}
@@ -109,7 +104,7 @@ def _overtaken(transaction: Transaction, seq: int, plan: Plan) -> bool:
 
 
 def _refuse_jump(transaction: Transaction, plan: Plan, document: Document) -> None:
-    added = _added(plan)
+    added = plan.added
     latest, steps = latest_version(added), sum(t[1:] == (RDF.type, AKU.Transition) for t in added)
     in_use = "SELECT 1 FROM entries WHERE op <> 'configure' LIMIT 1"
     if latest - transaction.clock > steps + CLOCK_JUMP and transaction.sql.rows(in_use):
@@ -123,7 +118,7 @@ def _refuse_jump(transaction: Transaction, plan: Plan, document: Document) -> No
 def _put_used_artifacts(
     transaction: Transaction, plan: Plan, intake: Intake, document: Document
 ) -> None:
-    for step, predicate, term in _added(plan):
+    for step, predicate, term in plan.added:
         if predicate == AKU.artifact and term.startswith(f"<{ARTIFACT_PREFIX}"):
             digest = term[1:-1].removeprefix(ARTIFACT_PREFIX)
             if digest in intake.artifacts:
@@ -141,17 +136,21 @@ def _refusal(document: Document, node: str, message: str) -> ConflictError:
 def _append(transaction: Transaction, plan: Plan, document: Document) -> None:
     """Oldest first, so that the ledger as of a version holds what the document had by then."""
     observations = transaction.graph(graphs.OBSERVATIONS)
-    now = max(transaction.clock, latest_version(_added(plan)))
+    now = max(transaction.clock, latest_version(plan.added))
     versions = {}
     for home, edit in plan.edits.items():
         node = f"<{home.subject}>"
         new_memory = home.graph == observations and home not in plan.known
         undated = new_memory and not any(t[:2] == (node, AKU.worldVersion) for t in edit.added)
-        added = edit.added + [(node, AKU.worldVersion, integer(now))] * undated
+        added = list(edit.added)
+        if undated:
+            added.append((node, AKU.worldVersion, integer(now)))
         versions[home] = (bool(added), latest_version(added), added)
     for home in sorted(versions, key=lambda home: (versions[home][:2], home)):
         _, clock, added = versions[home]
-        op = "import" if home not in plan.known else "amend" if added else "move"
+        op = "import"
+        if home in plan.known:
+            op = "amend" if added else "move"
         transaction.append(op, *home, added=added, removed=plan.edits[home].removed, clock=clock)
         if op == "import" and home.graph == observations:
             _settle_key(transaction, home.subject, document)
@@ -169,11 +168,11 @@ def _settle_key(transaction: Transaction, iri: str, document: Document) -> None:
         if rival.scope != note.scope:
             continue
         newer = rival.id == note.supersedes or note.world_version >= rival.world_version
-        lasting = (note.kind in LASTING_KINDS, rival.kind in LASTING_KINDS)
-        if newer and lasting == (False, True):
+        note_lasts, rival_lasts = note.kind in LASTING_KINDS, rival.kind in LASTING_KINDS
+        if newer and rival_lasts and not note_lasts:
             message = f"a {note.kind} memory cannot supersede the {rival.kind} {short(rival.id)}"
             raise _refusal(document, f"<{iri}>", message)
-        if not newer and lasting != (True, False):
+        if not newer and (rival_lasts or not note_lasts):
             supersede(transaction, iri, transaction.clock)
             return
         supersede(transaction, rival.id, transaction.clock)
@@ -185,7 +184,7 @@ def _report(plan: Plan) -> ImportReport:
 
     new = [home for home in plan.edits if home not in plan.known]
     moved = {triple for edit in plan.edits.values() for triple in edit.removed}
-    steps = {t[0] for t in _added(plan) if t[1:] == (RDF.type, AKU.Transition) and t not in moved}
+    steps = {t[0] for t in plan.added if t[1:] == (RDF.type, AKU.Transition) and t not in moved}
     others = [h for h in new if not (h.is_run or is_memory(h) or f"<{h.subject}>" in steps)]
     return ImportReport(
         trajectories=sum(home.is_run for home in new),
@@ -213,9 +212,10 @@ def _recordable(
         elif quad[0] not in artifacts and not (agent and quad[1] == AKU.agent):
             for cleaned in _cleaned(quad, nodes[quad[0]], intake, artifacts):
                 kept.setdefault(cleaned, index)
+    given = [(AKU.agent, agent)] if agent else []
+    given += [(AKU.tag, tag) for tag in tags]
     for index, (s, p, o, graph) in enumerate(document.quads):
         if (p, o) == (RDF.type, AKU.Trajectory):
-            given = [(AKU.agent, agent)] * bool(agent) + [(AKU.tag, tag) for tag in tags]
             kept.update({(s, key, text(intake.text(value)), graph): index for key, value in given})
     notices = [f"{document.name}: left out {reason}" for reason in left_out]
     return document.with_quads(kept), notices
@@ -241,9 +241,7 @@ def _artifacts(nodes: dict[Term, Description], intake: Intake) -> dict[Term, Ter
     renamed = {}
     for subject, node in nodes.items():
         if AKU.Artifact in node.get(RDF.type, ()) and isinstance(first(node, AKU.data), str):
-            data = intake.text(first(node, AKU.data)).encode()
-            digest = hashlib.sha256(data).hexdigest()
-            intake.artifacts[digest] = data
+            digest = intake.add_artifact(intake.text(first(node, AKU.data)).encode())
             renamed[subject] = f"<{ARTIFACT_PREFIX}{digest}>"
     return renamed
 

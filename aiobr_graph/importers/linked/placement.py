@@ -63,9 +63,8 @@ def assign_homes(
         for step in linked(nodes[run], [AKU.step]):
             homes.setdefault(step, homes[run])
     for term, graph in named_graphs.items():
-        if has_class(nodes.get(graph, {}), AKU.Trajectory) and not has_class(
-            nodes[term], AKU.Skill
-        ):
+        in_run = has_class(nodes.get(graph, {}), AKU.Trajectory)
+        if in_run and not has_class(nodes[term], AKU.Skill):
             homes.setdefault(term, homes[graph])
     for term in order:
         if term in homes and homes[term].is_run:

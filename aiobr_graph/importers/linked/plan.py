@@ -59,7 +59,8 @@ class _StoredNodes:
         self.ever: set[Triple] = set()
         self._look_up([*document, *(o for node in document.values() for o in linked(node, _LINKS))])
         self._look_up(self._steps_between(document))
-        for _ in ("steps", "their States"):
+        # Twice: for the steps of the runs that were found, and then for the States of those.
+        for _ in range(2):
             self._look_up([o for node in self.nodes.values() for o in linked(node, _LINKS)])
 
     def _look_up(self, terms: Iterable[Term]) -> None:
@@ -121,6 +122,10 @@ class Plan:
     repeated: set[Home]
     erased: int
     warnings: list[Finding]
+
+    @property
+    def added(self) -> list[Triple]:
+        return [triple for edit in self.edits.values() for triple in edit.added]
 
 
 def plan_import(reader: Reader, document: Document) -> Plan:

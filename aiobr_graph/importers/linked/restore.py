@@ -213,9 +213,8 @@ def _write(transaction: Transaction, scratch: Sql, base: str, clock: int) -> Non
         data = scratch.rows("SELECT data FROM artifacts WHERE hash = ?", (digest,))[0][0]
         put_artifacts(transaction, {digest: data})
     for (row,) in scratch.rows("SELECT rowid FROM units ORDER BY clock, op = 'replace', rowid"):
-        version, op, subject, graph, body = scratch.rows(
-            "SELECT * FROM units WHERE rowid = ?", (row,)
-        )[0]
+        (unit,) = scratch.rows("SELECT * FROM units WHERE rowid = ?", (row,))
+        version, op, subject, graph, body = unit
         if op == "replace":
             _move_clock(transaction, clock)
             append_derived(transaction, op, graph, [], parse_ntriples(body))

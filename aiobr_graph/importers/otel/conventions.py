@@ -112,14 +112,10 @@ def call_of(span: Span) -> ToolPart:
     arguments = _attribute_or_event(span, _ARGUMENTS, "gen_ai.tool.message")
     if arguments is None:
         arguments = next((call.value for each in inputs_of(span) for call in each.calls), None)
-    return ToolPart(
-        name_of(span.get(*_CALL_IDS)),
-        name
-        or span.name.removeprefix("execute_tool ")
-        .removeprefix("tools/call ")
-        .removesuffix(".tool"),
-        _unwrap_arguments(arguments),
-    )
+    if name is None:
+        name = span.name.removeprefix("execute_tool ").removeprefix("tools/call ")
+        name = name.removesuffix(".tool")
+    return ToolPart(name_of(span.get(*_CALL_IDS)), name, _unwrap_arguments(arguments))
 
 
 def result_of(span: Span) -> Any:
@@ -337,7 +333,10 @@ def _unwrapped(value: dict[str, Any], wrapper: str) -> dict[str, Any]:
 
 def _message(value: dict[str, Any], default_role: str) -> Message:
     role = role_of(value) if value.get("role") or "content" in value else ""
-    role = "assistant" if role in AGENT_ROLES else "user" if role == "human" else role
+    if role in AGENT_ROLES:
+        role = "assistant"
+    elif role == "human":
+        role = "user"
     content = first(value, "parts", "content", "contents")
     bare = not value.get("role") and value.get("type") in (*CALL_TYPES, *RESULT_TYPES)
     parts = [value] if bare else _parts(content)
@@ -345,14 +344,10 @@ def _message(value: dict[str, Any], default_role: str) -> Message:
     # Anthropic's results are the user's messages, and only the call's id tells them from words.
     answers = role in TOOL_ROLES or (role == "user" and value.get("tool_call_id"))
     if answers and not results:
-        output = (
-            text_of(parts)
-            if value.keys() & {"parts", "contents"}
-            else output_of(block_content(content))
-        )
-        results = [
-            ToolPart(call_id_of(value), name_of(value.get("name")), output, is_flagged(value))
-        ]
+        in_parts = value.keys() & {"parts", "contents"}
+        output = text_of(parts) if in_parts else output_of(block_content(content))
+        tool = name_of(value.get("name"))
+        results = [ToolPart(call_id_of(value), tool, output, is_flagged(value))]
         role = "tool"
     calls = [found for part in parts if (found := _call_in(part))]
     listed = objects(_listed(embedded_json(value.get("tool_calls"))))

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from aiobr_graph.files.json_records import Record, embedded_json
 from aiobr_graph.importers.fields import time_of
+from aiobr_graph.importers.log_file import ignore
 from aiobr_graph.importers.merging import DisagreementError
 from aiobr_graph.importers.otel import protobuf
 from aiobr_graph.importers.otel.spans import Span, read_request
@@ -100,8 +101,7 @@ def _updates(
         elif new:
             spans = sorted((_from_row(trace, row) for row in rows), key=_order_of_export)
             records = (
-                replace(r, record_ids=(name,), log=None, line=None)
-                for r in runs_of(spans, lambda *_: None)
+                replace(r, record_ids=(name,), log=None, line=None) for r in runs_of(spans, ignore)
             )
             try:
                 runs = [prepare_run(r, _REQUEST, base, settings, {}, VERSION) for r in records]
@@ -153,7 +153,14 @@ def _from_row(trace: str, row: bytes) -> Span:
     told["events"] = tuple(map(tuple, told["events"]))
     times: dict[str, Any] = {"start": time_of(start), "end": time_of(end)}
     return Span(
-        trace, own, parent, **times, **told, file=_REQUEST, line=1, is_log_record=is_log_record
+        trace,
+        own,
+        parent=parent,
+        **times,
+        **told,
+        file=_REQUEST,
+        line=1,
+        is_log_record=is_log_record,
     )
 
 

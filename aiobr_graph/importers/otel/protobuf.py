@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
+from typing import Any, BinaryIO
 
 from aiobr_graph.extras import install_hint
 from aiobr_graph.files import limits
@@ -34,9 +34,8 @@ def read_messages(source: Source, notify: Notify) -> Iterator[Record]:
     """Each batch as OTLP JSON, with its number in place of a line."""
     with source.content() as stream:
         if not _FRAMED.match(stream.peek(16)):
-            yield Record(
-                _decode_either(_within_limit(stream.read, source.name), source.name), source.name, 1
-            )
+            data = _read_within_limit(stream, source.name)
+            yield Record(_decode_either(data, source.name), source.name, 1)
             return
         number = 0
         while prefix := stream.read(4):
@@ -49,11 +48,11 @@ def read_messages(source: Source, notify: Notify) -> Iterator[Record]:
                 return
             if data.startswith(ZSTANDARD_MAGIC):
                 with text_source(place, data).content() as packed:
-                    data = _within_limit(packed.read, place)
-            text = data.decode(errors="replace") if data.startswith(b"{") else None
-            yield Record(
-                embedded_json(text) if text else _decode_either(data, place), source.name, number
-            )
+                    data = _read_within_limit(packed, place)
+            if data.startswith(b"{"):
+                yield Record(embedded_json(data.decode(errors="replace")), source.name, number)
+            else:
+                yield Record(_decode_either(data, place), source.name, number)
 
 
 def decode(data: bytes, name: str, signal: str = "traces") -> dict[str, Any]:
@@ -80,8 +79,8 @@ def _decode_either(data: bytes, name: str) -> dict[str, Any]:
     return decode(data, name, "logs")
 
 
-def _within_limit(read: Any, name: str) -> bytes:
-    data: bytes = read(limits.MAX_CHARACTERS + 1)
+def _read_within_limit(stream: BinaryIO, name: str) -> bytes:
+    data = stream.read(limits.MAX_CHARACTERS + 1)
     if len(data) > limits.MAX_CHARACTERS:
         raise limits.too_large(name)
     return data

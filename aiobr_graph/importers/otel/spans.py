@@ -4,7 +4,7 @@ import base64
 import binascii
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -34,16 +34,16 @@ class Span:
 
     trace: str
     id: str
-    parent: str | None
     name: str
     start: datetime | None
     end: datetime | None
-    attributes: Attributes
     events: tuple[tuple[str, Attributes], ...]
-    error: str | None
-    service: str | None
     file: str
     line: int
+    parent: str | None = None
+    attributes: Attributes = field(default_factory=dict)
+    error: str | None = None
+    service: str | None = None
     is_log_record: bool = False
 
     def get(self, *keys: str) -> Any:
@@ -117,17 +117,13 @@ def _log_records(record: Record) -> Iterator[Span]:
             yield Span(
                 trace,
                 span,
-                None,
                 name,
                 time,
                 time,
-                {},
                 (event,),
-                None,
-                None,
                 record.file,
                 record.line,
-                True,
+                is_log_record=True,
             )
 
 
@@ -143,8 +139,8 @@ def _spans(record: Record, service: str | None) -> Iterator[Span | None]:
         yield _span(record, service)
         return
     for key in (*_RESOURCES, *_SCOPES, *_WRAPPERS):
-        field = record.field(key)
-        for inner in [field] if isinstance(field.value, dict) else field.objects():
+        holder = record.field(key)
+        for inner in [holder] if isinstance(holder.value, dict) else holder.objects():
             if key != "spans":
                 yield from _spans(inner, service)
             else:
@@ -156,7 +152,9 @@ def _span(record: Record, service: str | None) -> Span:
     value = record.value
     attributes = _attributes(first(value, "attributes", "tags"))
     prefixed = {key: each for key, each in value.items() if key.startswith("attributes.")}
-    attributes |= {key[11:]: each for key, each in _attributes(prefixed).items()}
+    attributes |= {
+        key.removeprefix("attributes."): each for key, each in _attributes(prefixed).items()
+    }
     if kind := name_of(value.get("span_kind")):
         attributes.setdefault("openinference.span.kind", kind)
     events = tuple(map(_event, objects(first(value, "events", "span_events", "logs"))))
@@ -201,8 +199,9 @@ def _time(value: Any) -> datetime | None:
 
 
 def _after(start: datetime | None, microseconds: int | None) -> datetime | None:
-    with suppress(OverflowError):
-        return start + timedelta(microseconds=microseconds) if start and microseconds else start
+    if start and microseconds:
+        with suppress(OverflowError):
+            return start + timedelta(microseconds=microseconds)
     return start
 
 
@@ -218,9 +217,8 @@ def _error(
     code = first(status, "code", "status_code") or value.get("status_code") or status
     code = name_of(code) or name_of(attributes.get("otel.status_code")) or ""
     kind = name_of(attributes.get("error.type"))
-    if not (
-        code == "2" or code.upper().endswith("ERROR") or kind or attributes.get("error") is True
-    ):
+    has_error_status = code == "2" or code.upper().endswith("ERROR")
+    if not (has_error_status or kind or attributes.get("error") is True):
         return None
     causes = (
         first(status, "message", "description"),
@@ -236,8 +234,10 @@ def _attributes(given: Any) -> Attributes:
     given = embedded_json(given)
     if isinstance(given, list):
         return _pairs(given)
+    if not isinstance(given, dict):
+        return {}
     flat: Attributes = {}
-    for key, value in given.items() if isinstance(given, dict) else ():
+    for key, value in given.items():
         flat[key] = value
         if isinstance(value, dict):
             flat |= {f"{key}.{inner}": each for inner, each in _attributes(value).items()}

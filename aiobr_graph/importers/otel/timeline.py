@@ -244,8 +244,10 @@ class Timeline:
         return True
 
     def _repeated(self, span: Span, outputs: list[Message]) -> Span | None:
-        last, reply = self._last_reply or (None, None)
-        return last if last and reply == outputs and _overlap(last, span) else None
+        if self._last_reply is None:
+            return None
+        last, reply = self._last_reply
+        return last if reply == outputs and _overlap(last, span) else None
 
     def _may_be_inside_a_call(self, span: Span) -> bool:
         """A sub-agent's spans are exported before the call that they are part of."""

@@ -5,6 +5,7 @@ from typing import Any
 
 from aiobr_graph.files.json_records import Record, embedded_json
 from aiobr_graph.importers.fields import first, name_of
+from aiobr_graph.importers.formats.chat_messages import add_tool_parts
 from aiobr_graph.importers.log_file import LogFile, Notify, grouped
 from aiobr_graph.importers.otel import conventions
 from aiobr_graph.importers.otel.conventions import Message, inputs_of, messages_in, outputs_of
@@ -107,13 +108,7 @@ def _lone_request(trace: Trace) -> RunRecord | None:
     transcript.at(span.start)
     for message in messages:
         _add(message, transcript)
-        for call in message.calls:
-            transcript.call(call.id, trigger_of(call.name), call.value)
-        for result in message.results:
-            status = "error" if result.failed else None
-            transcript.result(
-                result.id, result.value, status=status, tool=result.name, refusal=result.refusal
-            )
+        add_tool_parts(message.calls, message.results, transcript)
     _count(trace, [span], {}, transcript)
     return transcript.record(None, agent=_agent(trace, [span]), log=span.file, line=span.line)
 
@@ -131,7 +126,8 @@ def _add(event: Message | Call, transcript: Transcript) -> None:
 def _add_call(call: Call, transcript: Transcript) -> None:
     key, span, arguments = str(id(call)), call.span, call.request.value
     for each in call.spans:
-        arguments = conventions.call_of(each).value if arguments is None else arguments
+        if arguments is None:
+            arguments = conventions.call_of(each).value
     transcript.at(span.start if span else call.turn.end)
     transcript.call(key, trigger_of(call.request.name), arguments, turn=call.turn.id)
     transcript.at(span.end if span else None)

@@ -1,6 +1,6 @@
 """What the journal needs of a database, and the tables that it keeps there."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any, Protocol
@@ -9,6 +9,7 @@ from aiobr_graph.model.errors import LedgerError
 from aiobr_graph.text.names import BASE_SCHEME
 
 FORMAT_VERSION = 3
+_MOST_PARAMETERS = 500
 # The folders of the user's own files, each with the suffix of those that are run.
 OWN_FOLDERS = {"rules": ".rq", "guards": ".ttl", "claims": ".rq"}
 
@@ -113,6 +114,13 @@ class Database(Sql, Protocol):
         """Rid the files of deleted rows. False if a reader stood in the way."""
 
     def close(self) -> None: ...
+
+
+def rows_for(sql: Sql, statement: str, values: Sequence[str]) -> Iterator[Any]:
+    """Run a statement that has `IN ({})` for any number of values, a batch at a time."""
+    for start in range(0, len(values), _MOST_PARAMETERS):
+        batch = values[start : start + _MOST_PARAMETERS]
+        yield from sql.rows(statement.format(", ".join("?" * len(batch))), batch)
 
 
 def create_tables(sql: Sql, **types: str) -> None:

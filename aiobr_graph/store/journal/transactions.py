@@ -11,7 +11,13 @@ from aiobr_graph.model.errors import LedgerError, UsageError
 from aiobr_graph.model.settings import Settings
 from aiobr_graph.rdf.terms import AKU, Triple, json_text, value_of
 from aiobr_graph.store.backends import sqlite
-from aiobr_graph.store.backends.database import FORMAT_VERSION, ConnectionLostError, Database, Sql
+from aiobr_graph.store.backends.database import (
+    FORMAT_VERSION,
+    ConnectionLostError,
+    Database,
+    Sql,
+    rows_for,
+)
 from aiobr_graph.store.journal.entries import (
     COLUMNS,
     ERASING,
@@ -124,14 +130,11 @@ class Reader:
 
     def erased(self, subjects: Sequence[str]) -> set[str]:
         """Those of the subjects that have a tombstone."""
-        found: set[str] = set()
-        if self.head().erased:
-            for start in range(0, len(subjects), _PAGE):
-                page = subjects[start : start + _PAGE]
-                statement = f"""SELECT subject FROM entries WHERE subject <> graph AND op = 'erase'
-                                AND subject IN ({", ".join("?" * len(page))})"""
-                found.update(row[0] for row in self.sql.rows(statement, page))
-        return found
+        if not self.head().erased:
+            return set()
+        statement = """SELECT subject FROM entries WHERE subject <> graph AND op = 'erase'
+                       AND subject IN ({})"""
+        return {subject for (subject,) in rows_for(self.sql, statement, subjects)}
 
     def redactions(self, base: str) -> dict[int, str]:
         """The digest that each rewritten payload must have, by the position of its entry."""
