@@ -1,4 +1,4 @@
-"""Telling a failed tool call by its output, in formats that have no flag for it."""
+"""Detecting a failed tool call from its output, in formats that have no error flag."""
 
 import re
 from typing import Any
@@ -31,8 +31,8 @@ _ERROR_TEXT = re.compile(
     r"|(?:Command|Request|Tool execution|Execution) (?:failed|timed out)\b|Connection refused"
     r"|Command was automatically cancelled because it exceeded)"
 )
-# A program names itself, and then its complaint. A file's name before a line number is grep's.
-_COMPLAINT = re.compile(
+# As in `ls: cannot access`. A file's name and a line number are a match of grep, not an error.
+_PROGRAM_ERROR = re.compile(
     rf"(?:(?:/[\w./-]+/)?[a-z][\w+-]{{0,24}}|-bash|python[\d.]+|\./\S+\.sh): (?:(?:line )?\d+: )?"
     rf"(?:(?:fatal )?error: |\*\*\* |(?:[^\n]{{0,300}}: (?:command )?)?{_CAUSE})"
 )
@@ -66,7 +66,7 @@ def reads_as_failure(output: Any) -> bool:
         if exit_code_of(code):
             return True
     denied = first(value, "success", "ok") is False
-    if denied or value.get("error") or value.get("status") == "error" or _is_refusal(value):
+    if denied or value.get("error") or value.get("status") == "error" or _is_error_body(value):
         return True
     wrapped = first(value, "output", "result") if len(value) == 1 else None
     return isinstance(wrapped, str) and _is_error_text(wrapped)
@@ -85,10 +85,10 @@ def _is_error_text(output: str) -> bool:
     if _EXCEPTION.match(last) and "Traceback (most recent call last)" in output:
         return True
     opening = output.lstrip()[:600] if last.startswith(("Try '", "Usage:", "usage:")) else last
-    return bool(_COMPLAINT.match(opening)) and not _NOT_A_PROGRAM.match(opening)
+    return bool(_PROGRAM_ERROR.match(opening)) and not _NOT_A_PROGRAM.match(opening)
 
 
-def _is_refusal(body: dict[str, Any]) -> bool:
+def _is_error_body(body: dict[str, Any]) -> bool:
     """Whether this is GraphQL's or JSON:API's list of errors, or the body of an HTTP error."""
     if body.keys() <= {"data", "errors", "extensions", "meta"} and isinstance(
         body.get("errors"), list

@@ -111,7 +111,7 @@ def time_of(value: Any) -> datetime | None:
 
 
 def text_of(content: Any) -> str:
-    """The words of a message's content: text, or a list of parts. Media leave only a mark."""
+    """The text of a message's content, which may be a list of parts. An image becomes `[image]`."""
     if isinstance(content, list):
         return "\n\n".join(filter(None, map(text_of, content)))
     if isinstance(content, dict):
@@ -148,7 +148,7 @@ def _part_text(part: dict[str, Any]) -> str | None:
     return next((f"[{word}]" for word in _MEDIA if word in kind), None)
 
 
-def stated(row: Any, *keys: str) -> Any:
+def row_field(row: Any, *keys: str) -> Any:
     """The first of these fields in a row, or else in its `metadata`."""
     found = first(row, *keys)
     return first(dig(row, "metadata"), *keys) if found is None else found
@@ -156,7 +156,7 @@ def stated(row: Any, *keys: str) -> Any:
 
 def session_of(row: Any) -> str | None:
     """The id of the session or trace that a row or a message belongs to."""
-    return name_of(stated(row, *_SESSION_KEYS))
+    return name_of(row_field(row, *_SESSION_KEYS))
 
 
 def outcome_of(value: Any) -> str | None:
@@ -172,7 +172,7 @@ def outcome_of(value: Any) -> str | None:
 def verdict_of(row: Any) -> dict[str, Any]:
     """The `reward` and `outcome` that a row gives. A reward of 1 or more is a success."""
     reward = number_of(_reward(row))
-    word = outcome_of(stated(row, *_OUTCOME_KEYS))
+    word = outcome_of(row_field(row, *_OUTCOME_KEYS))
     outcome = None if word == "unknown" else word
     if outcome is None and reward is not None:
         outcome = "success" if reward >= _FULL_REWARD else "failure"
@@ -180,8 +180,8 @@ def verdict_of(row: Any) -> dict[str, Any]:
 
 
 def unread_verdicts(row: Any) -> Iterator[tuple[str, Any]]:
-    """What kind of value a row has for its reward or its outcome, if that cannot be read."""
-    reward, outcome = _reward(row), stated(row, *_OUTCOME_KEYS)
+    """A notice and the value, for a row's reward or outcome that cannot be read."""
+    reward, outcome = _reward(row), row_field(row, *_OUTCOME_KEYS)
     if reward is not None and number_of(reward) is None:
         yield "Rewards that are not numbers, and so give no outcome", reward
     if outcome is not None and outcome_of(outcome) is None:
@@ -189,28 +189,28 @@ def unread_verdicts(row: Any) -> Iterator[tuple[str, Any]]:
 
 
 def _reward(row: Any) -> Any:
-    given = stated(row, "reward")
+    given = row_field(row, "reward")
     return dig(row, "reward_info", "reward") if given is None else given
 
 
-def verdict_in(facts: dict[str, Any]) -> Any:
-    """What an outcome adds to the id of a run that has none of its own. It must never change."""
+def verdict_for_id(facts: dict[str, Any]) -> Any:
+    """What an outcome adds to a content hash. Stored ids depend on it, so it must not change."""
     return facts["outcome"] and [facts["reward"], facts["outcome"]]
 
 
 def facts_of(row: Any) -> dict[str, Any]:
     """The fields of a `RunRecord` that a row gives. Those that it lacks are None."""
-    started_at = time_of(stated(row, "start_time", "started_at"))
-    ended_at = time_of(stated(row, "end_time", "ended_at"))
-    agent, tags = stated(row, "agent", "agent_name", "agent_ref"), stated(row, "tags")
+    started_at = time_of(row_field(row, "start_time", "started_at"))
+    ended_at = time_of(row_field(row, "end_time", "ended_at"))
+    agent, tags = row_field(row, "agent", "agent_name", "agent_ref"), row_field(row, "tags")
     names = map(name_of, tags) if isinstance(tags, list) else ()
     return verdict_of(row) | {
-        "task": name_of(stated(row, "task_id", "instance_id", "task")),
+        "task": name_of(row_field(row, "task_id", "instance_id", "task")),
         "agent": name_of(agent) or name_of(dig(agent, "name")),
-        "project": name_of(stated(row, "cwd", "working_directory", "working_dir")),
+        "project": name_of(row_field(row, "cwd", "working_directory", "working_dir")),
         "tags": tuple(dict.fromkeys(filter(None, names))),
-        "tokens": count_of(stated(row, "total_tokens", "tokens")),
-        "cost": cost_of(stated(row, "agent_cost", "cost", "total_cost", "cost_usd")),
+        "tokens": count_of(row_field(row, "total_tokens", "tokens")),
+        "cost": cost_of(row_field(row, "agent_cost", "cost", "total_cost", "cost_usd")),
         "started_at": started_at,
         "ended_at": None if started_at and ended_at and ended_at < started_at else ended_at,
     }

@@ -1,4 +1,4 @@
-"""Outcomes and tasks from where evaluations leave them: beside a log, in its path, in a table."""
+"""`--outcome-from` and `--task-from`: labels from a file near a log, from its path or a table."""
 
 # Unlike Path's methods, os.path.abspath leaves links be, and isfile and isdir never raise.
 # ruff: noqa: PTH100, PTH113
@@ -22,7 +22,7 @@ from aiobr_graph.importers.labels import (
     column_named,
     is_json,
     known_column,
-    refuse_torn_line,
+    refuse_truncated_line,
     rows_below,
     value_column,
 )
@@ -49,6 +49,8 @@ class _Row(NamedTuple):
 
 
 class _Table:
+    """An evaluation's results, under its own column names."""
+
     def __init__(self, file: str, rows: Iterable[_Row]) -> None:
         self._file = file
         self._by_first_key: dict[str, list[_Row]] = {}
@@ -58,7 +60,7 @@ class _Table:
                 self._by_first_key.setdefault(keys[0], []).append(row._replace(keys=keys))
 
     def row_for(self, names: Sequence[str], log: str) -> _Row | None:
-        """The row whose keys are all among a run's names, which come the most particular first."""
+        """The row whose keys are all among a run's `names`, which are the most specific first."""
         for name in names:
             rows = [r for r in self._by_first_key.get(name, ()) if set(r.keys) <= set(names)]
             if other := next((row for row in rows if row.value != rows[0].value), None):
@@ -150,7 +152,7 @@ class Labeller:
                 )
 
     def labels(self, run: RunRecord, log: Source) -> dict[str, Any]:
-        """The fields that a run is given. A sub-agent's run is not what an evaluation judged."""
+        """The task and outcome fields for a run. Evaluations do not grade sub-agents' runs."""
         given: dict[str, Any] = {}
         if (spec := self._sources.task) and run.parent_id is None:
             found = self._find("task", spec, run, log)
@@ -172,7 +174,7 @@ class Labeller:
         return given
 
     def require_files(self) -> None:
-        """Refuse a file's name that led nowhere for any log, as it is likely mistyped."""
+        """Raise for a file name that was found for no log, as it is probably mistyped."""
         for name, found in self._found.items():
             if not found:
                 raise UsageError(f"{name} is not beside any log, above one, or in this folder")
@@ -187,8 +189,8 @@ class Labeller:
         parts = _FILE_AND_FIELD.fullmatch(spec)
         assert parts
         name, field = parts[1].replace("{name}", _stem(log.name)), parts[2]
-        homes = [Path(log.name).parent, *Path(log.name).parents, *self._roots, Path()]
-        file = next((home / name for home in homes if os.path.isfile(home / name)), None)
+        folders = [Path(log.name).parent, *Path(log.name).parents, *self._roots, Path()]
+        file = next((folder / name for folder in folders if os.path.isfile(folder / name)), None)
         self._found[parts[1]] = self._found.get(parts[1]) or file is not None
         if file is None:
             return None
@@ -198,8 +200,8 @@ class Labeller:
         if isinstance(content, _Table):
             row = content.row_for(names, log.name)
             return row and _Found(row.value, f"{file}:{row.line}")
-        # One value speaks for one log. A file further off must name the runs that it means.
-        own = file == homes[0] / name and (not Path(name).is_absolute() or name != parts[1])
+        # A single value applies only to the log beside it. Any other file must name its runs.
+        own = file == folders[0] / name and (not Path(name).is_absolute() or name != parts[1])
         return _Found(_value_in(content, fact, field, names, own=own), str(file))
 
     def _load(self, file: str, fact: str, field: str | None) -> Any:
@@ -208,7 +210,7 @@ class Labeller:
         if not is_json(text):
             single = "\n" not in text.strip() and not field
             return text.strip() if single else self._table(text, file, fact, field)
-        records = list(read_records(source, refuse_torn_line))
+        records = list(read_records(source, refuse_truncated_line))
         if len(records) == 1 and isinstance(records[0].value, dict) and ".jsonl" not in file:
             return records[0].value
         return _json_table(records, fact, field, self._match)
@@ -222,7 +224,7 @@ class Labeller:
 
 
 def _names(run: RunRecord, log: Path) -> Iterator[str]:
-    """What a row may call a run by, the most particular first."""
+    """The names by which a row may refer to a run, the most specific first."""
     tails = ["/".join(log.parts[start:]) for start in range(1, len(log.parts))]
     yield from (run.id, run.id.partition(":")[2], log.as_posix(), *tails, _stem(log.name))
     for folder in log.parents:
@@ -231,7 +233,10 @@ def _names(run: RunRecord, log: Path) -> Iterator[str]:
 
 
 def _value_in(document: Any, fact: str, field: str | None, names: list[str], *, own: bool) -> Any:
-    """A field of the document, of its entry for the run, or whether a list there has the run."""
+    """The run's value in a JSON document: a field, an entry under its name, or a list's having it.
+
+    A plain field counts only if the document is the log's `own`.
+    """
     if not isinstance(document, dict):
         return document if own else None
     key = next((name for name in names if name in document), None)
@@ -261,7 +266,10 @@ def _verdict(value: Any) -> dict[str, Any] | None:
 
 
 def outcome_hint(run: RunRecord, log: Source, skipped: Sequence[Source]) -> str | None:
-    """The file is only named, since it may judge something other than the run."""
+    """A notice that names a skipped file near the log which seems to hold its outcome.
+
+    The file is not used, since it may grade something other than the run.
+    """
     stem = _stem(log.name)
     for file in islice(_tables_near(Path(log.name), skipped), _FILES_TRIED):
         own = file.name.startswith(f"{stem}.")

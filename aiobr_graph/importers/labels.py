@@ -19,7 +19,7 @@ from aiobr_graph.store.journal.transactions import Journal
 from aiobr_graph.store.trajectories import list_runs
 from aiobr_graph.text.names import short
 
-# Each field with the names that its column may have, the most telling first.
+# Each field with the names that its column may have, in order of preference.
 _COLUMNS = {
     "run": ("iri", "runiri", "runid", "run", "trajectory", "trajectoryiri", "trajectoryid", "id"),
     "task": ("task", "taskid", "taskname", "instanceid"),
@@ -51,7 +51,7 @@ class _Label:
 
 
 def labels_in(source: Source, journal: Journal) -> list[tuple[str, str]]:
-    """Pairs of a run's IRI and its outcome. A row for one run beats a row for its whole task."""
+    """Pairs of a run's IRI and its outcome. A row for one run overrides a row for its task."""
     labels, runs = _read_labels(source), _Runs(journal)
     findings: list[Finding] = []
     # Each run's outcome and its line, from the rows that name the run and from those of its task.
@@ -60,9 +60,9 @@ def labels_in(source: Source, journal: Journal) -> list[tuple[str, str]]:
     for label in labels:
         try:
             outcome = _outcome(label)
-            meant, names_run = runs.meant_by(label)
+            matched, names_run = runs.matching(label)
             chosen = by_run if names_run else by_task
-            for run in meant:
+            for run in matched:
                 earlier, line = chosen.setdefault(run, (outcome, label.line))
                 if earlier != outcome:
                     raise ValueError(
@@ -72,7 +72,7 @@ def labels_in(source: Source, journal: Journal) -> list[tuple[str, str]]:
             findings.append(Finding(message=str(error), file=source.name, line=label.line))
     if findings:
         raise InvalidDataError(findings)
-    # An edited listing of runs still says `unknown` of the rest, which must stay open to the log.
+    # An edited `aiobr runs` listing has `unknown` for the rest. A label would fix that for good.
     return [
         (run.id, outcome)
         for run, (outcome, _) in (by_task | by_run).items()
@@ -99,7 +99,7 @@ class _Runs:
             if run.task is not None:
                 self._by_task.setdefault(run.task, []).append(run)
 
-    def meant_by(self, label: _Label) -> tuple[list[RunSummary], bool]:
+    def matching(self, label: _Label) -> tuple[list[RunSummary], bool]:
         """The runs of a row, and whether it names one run and not a task."""
         if label.run is None and label.task is None:
             raise ValueError("the row has an outcome, but names no run and no task")
@@ -137,7 +137,9 @@ def _read_labels(source: Source) -> list[_Label]:
     text = source.read()
     if is_json(text):
         labels = [
-            label for each in read_records(source, refuse_torn_line) for label in _from_json(each)
+            label
+            for each in read_records(source, refuse_truncated_line)
+            for label in _from_json(each)
         ]
     else:
         labels = list(_from_csv(text, source.name))
@@ -148,12 +150,12 @@ def is_json(text: str) -> bool:
     return _JSON.match(text) is not None
 
 
-def refuse_torn_line(what: str, place: str) -> NoReturn:
+def refuse_truncated_line(what: str, place: str) -> NoReturn:
     raise UnreadableError(f"{place}  ends in the middle of a value")
 
 
 def column_named(columns: list[str], *names: str) -> int | None:
-    """Where the first of these names stands, whatever its letter case, spaces and underscores."""
+    """The index of the first of these columns, ignoring letter case, spaces and underscores."""
     plain = [_normalised_name(column) for column in columns]
     return next(
         (plain.index(_normalised_name(name)) for name in names if _normalised_name(name) in plain),
@@ -162,14 +164,14 @@ def column_named(columns: list[str], *names: str) -> int | None:
 
 
 def known_column(columns: list[str], field: str) -> int | None:
-    """Where a column stands that has one of the usual names for a field."""
+    """The index of the column that has one of the usual names for a field."""
     names = [*_COLUMNS.get(field, ()), *_MORE_COLUMNS.get(field, ())]
     # These two often hold something else, so they are tried last.
     return column_named(columns, *sorted(names, key=lambda name: name in ("result", "status")))
 
 
 def value_column(columns: list[str], fact: str, field: str | None) -> int | None:
-    """Where the column stands that the user named, or else one with a usual name for the fact."""
+    """The index of the column that the user named, or else of one with a usual name."""
     return column_named(columns, field) if field else known_column(columns, fact)
 
 
@@ -256,10 +258,10 @@ def _from_json(record: Record) -> Iterator[_Label]:
     elif _positions(list(value)).keys() & {"run", "task", "outcome"}:
         raise record.error("must have `outcome`, and `id` or `task`")
     else:
-        yield from (_keyed(record.field(key), key) for key in value)
+        yield from (_from_mapping_entry(record.field(key), key) for key in value)
 
 
-def _keyed(record: Record, name: str) -> _Label:
+def _from_mapping_entry(record: Record, name: str) -> _Label:
     """An entry of an object that maps runs or tasks to their outcomes."""
     if not isinstance(record.value, dict):
         return _pair(record.line, name, record.value)

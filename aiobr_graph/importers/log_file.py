@@ -1,4 +1,4 @@
-"""A log as the readers see it: records that can be read more than once, and grouped."""
+"""What a reader is given: a log's records, a way to report, and the index of known records."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -16,7 +16,10 @@ Part = TypeVar("Part")
 
 
 class RecordIndex:
-    """Knows a ledger's runs, erased ones too, and those that this import has read."""
+    """Which run holds each record, so that history copied into another log is counted once.
+
+    It covers the ledger's runs, the erased ones, and those that this import has read.
+    """
 
     def __init__(self, ledger: Reader | None = None, *, erased_only: bool = False) -> None:
         self._ledger = None if erased_only else ledger
@@ -40,7 +43,7 @@ class RecordIndex:
 
 class Notify(Protocol):
     def __call__(self, what: str, where: str, count: int = 1, /) -> None:
-        """Tell the user of something passed over. `what` is a plural, alike for all its kind."""
+        """Tell the user that something was skipped. Notices with the same `what` are summed."""
 
 
 def ignore(what: str, where: str, count: int = 1) -> None:
@@ -72,7 +75,7 @@ class LogFile:
 
 
 def sections(log: LogFile, opens: Callable[[Record], object]) -> Iterator[list[Record]]:
-    """The records, parted before each that `opens` a session."""
+    """The records in lists, with a new list at each record that `opens` a session."""
     section: list[Record] = []
     for record in log.records():
         if section and opens(record):

@@ -8,9 +8,9 @@ from aiobr_graph.model.runs import Message, Trajectory, Transition
 from aiobr_graph.rdf.trajectories import step_iri
 from aiobr_graph.redaction.secrets import REDACTED
 
-_OPENING = ("goal", "task", "values")
-_CLOSING = ("answer", "closing_cue", "closing_messages")
-_LATE = ("cue", "said", "result", "parallel_group", "cancelled_by", "feedback")
+_START_FIELDS = ("goal", "task", "values")
+_END_FIELDS = ("answer", "closing_cue", "closing_messages")
+_LATE_FIELDS = ("cue", "said", "result", "parallel_group", "cancelled_by", "feedback")
 
 
 class DisagreementError(Exception):
@@ -20,16 +20,16 @@ class DisagreementError(Exception):
 def merge(stored: Trajectory, record: Trajectory, *, same_id: bool = False) -> Trajectory:
     """The stored run with the record's late steps, results and outcome.
 
-    A record that is an earlier state of the stored run changes nothing. Where `same_id` vouches
-    that both are one run, either may fill the other's gaps: a trace exports the span with the
-    user's words after those of its tools.
+    A record that is an earlier state of the stored run changes nothing. With `same_id` the two are
+    known to be one run, so either may supply what the other lacks: a trace exports the span with
+    the user's message after the spans of its tools.
     """
     if same_id:
         stored, record = _with_latest_goal(stored, record)
-    for name in _OPENING:
+    for name in _START_FIELDS:
         _agreed(name, getattr(stored, name), getattr(record, name))
     steps = _merged_steps(stored, record, same_id)
-    ending = _ending(stored, record)
+    ending = _merged_ending(stored, record)
     labelled = stored.labelled_at is not None
     outcomes = (None if run.outcome == "unknown" else run.outcome for run in (stored, record))
     return replace(
@@ -56,7 +56,7 @@ def merge(stored: Trajectory, record: Trajectory, *, same_id: bool = False) -> T
     )
 
 
-def continued(stored: Trajectory, record: Trajectory) -> Trajectory:
+def merge_across_redaction(stored: Trajectory, record: Trajectory) -> Trajectory:
     """As `merge`, where the two were redacted differently. What is stored stays as it is."""
     steps = list(record.steps)
     for at, (old, new) in enumerate(zip(stored.steps, record.steps, strict=False)):
@@ -67,21 +67,21 @@ def continued(stored: Trajectory, record: Trajectory) -> Trajectory:
     sizes = [(len(run.steps), len(run.closing_messages)) for run in (record, stored)]
     if sizes[0] < sizes[1]:
         return stored
-    kept = {name: getattr(stored, name) or getattr(record, name) for name in _OPENING}
+    kept = {name: getattr(stored, name) or getattr(record, name) for name in _START_FIELDS}
     if sizes[0] == sizes[1]:
-        kept |= {name: getattr(stored, name) for name in _CLOSING}
+        kept |= {name: getattr(stored, name) for name in _END_FIELDS}
     begun = replace(stored, steps=(), answer=None, closing_cue=None, closing_messages=())
     return merge(begun, replace(record, steps=tuple(steps), **kept))
 
 
 def correct(stored: Trajectory, record: Trajectory) -> Trajectory:
-    """The record in the stored run's place, with what the user had added to that."""
-    judged = stored.labelled_at is not None or record.outcome == "unknown"
+    """The record as a replacement for the stored run, keeping the user's labels, tags and scope."""
+    keep_outcome = stored.labelled_at is not None or record.outcome == "unknown"
     return replace(
         record,
         id=stored.id,
         steps=tuple(replace(s, id=step_iri(stored.id, s.position)) for s in record.steps),
-        outcome=stored.outcome if judged else record.outcome,
+        outcome=stored.outcome if keep_outcome else record.outcome,
         reward=stored.reward if record.reward is None else record.reward,
         task=record.task or stored.task,
         agent=stored.agent or record.agent,
@@ -95,15 +95,15 @@ def correct(stored: Trajectory, record: Trajectory) -> Trajectory:
 
 
 def _with_latest_goal(stored: Trajectory, record: Trajectory) -> tuple[Trajectory, Trajectory]:
-    """Before the first step the user may take the request back, and type another."""
+    """Both runs with the later goal, if the user rewound and asked again before the first step."""
 
-    def opening(run: Trajectory) -> str:
+    def first_cue(run: Trajectory) -> str:
         return (run.steps[0].cue if run.steps else run.closing_cue) or ""
 
-    earlier, later = sorted((stored, record), key=lambda run: len(opening(run)))
-    if earlier.steps or not later.goal or not opening(later).startswith(opening(earlier)):
+    earlier, later = sorted((stored, record), key=lambda run: len(first_cue(run)))
+    if earlier.steps or not later.goal or not first_cue(later).startswith(first_cue(earlier)):
         return stored, record
-    if later.goal not in opening(later)[len(opening(earlier)) :]:
+    if later.goal not in first_cue(later)[len(first_cue(earlier)) :]:
         return stored, record
     return replace(stored, goal=later.goal), replace(record, goal=later.goal)
 
@@ -115,18 +115,18 @@ def _greater(stored: Any, new: Any) -> Any:
 def _agreed(what: str, stored: Any, new: Any) -> Any:
     if stored is not None and new is not None and stored != new:
         raise DisagreementError(
-            f"its {what} is {_brief(new)}, but the earlier has {_brief(stored)}"
+            f"its {what} is {_short_repr(new)}, but the earlier has {_short_repr(stored)}"
         )
     return new if stored is None else stored
 
 
-def _brief(value: Any) -> str:
+def _short_repr(value: Any) -> str:
     text = repr(value)
     return text if len(text) <= 80 else f"{text[:77]}..."
 
 
-def _ending(stored: Trajectory, record: Trajectory) -> dict[str, Any]:
-    """What was said after the last step: it grows, or moves into the next step when one comes."""
+def _merged_ending(stored: Trajectory, record: Trajectory) -> dict[str, Any]:
+    """The fields for what was said after the last step, which a later step takes over."""
     fuller = max((stored, record), key=lambda run: (len(run.steps), _length(run.closing_messages)))
     ending: dict[str, Any] = {"closing_messages": fuller.closing_messages}
     for name, within in (("answer", "said"), ("closing_cue", "cue")):
@@ -142,7 +142,7 @@ def _ending(stored: Trajectory, record: Trajectory) -> dict[str, Any]:
         if earlier not in later:
             raise DisagreementError(
                 f"what was said after step {min(len(stored.steps), len(record.steps))} is "
-                f"{_brief(earlier)} in one and {_brief(later)} in the other"
+                f"{_short_repr(earlier)} in one and {_short_repr(later)} in the other"
             )
     return ending
 
@@ -158,22 +158,24 @@ def _merged_steps(stored: Trajectory, record: Trajectory, same_id: bool) -> tupl
     if len(record.steps) <= len(stored.steps) and not any(_adds_to(*pair) for pair in pairs):
         return stored.steps
     # A late result changes the deltas after it, and the record's were computed with it.
-    steps = [_fuller(old, new) for old, new in pairs]
+    steps = [_merged_step(old, new) for old, new in pairs]
     steps += (*stored.steps[len(pairs) :], *record.steps[len(pairs) :])
     return tuple(replace(step, id=step_iri(stored.id, step.position)) for step in steps)
 
 
 def _adds_to(old: Transition, new: Transition) -> bool:
-    filled = any(getattr(old, name) is None and getattr(new, name) is not None for name in _LATE)
+    filled = any(
+        getattr(old, name) is None and getattr(new, name) is not None for name in _LATE_FIELDS
+    )
     return filled or old.status == "unknown" != new.status
 
 
-def _fuller(old: Transition, new: Transition) -> Transition:
+def _merged_step(old: Transition, new: Transition) -> Transition:
     """The version of a step that has its result, with whatever only the other one has."""
     lacks_result = new.status == "unknown" or (new.result is None and old.result is not None)
     kept, other = (old, new) if lacks_result and old.status != "unknown" else (new, old)
     # What a command had printed while it ran is not its result once it has failed.
-    late = (name for name in _LATE if name != "result" or kept.status in ("ok", "unknown"))
+    late = (name for name in _LATE_FIELDS if name != "result" or kept.status in ("ok", "unknown"))
     gaps = {name: getattr(other, name) for name in late if getattr(kept, name) is None}
     return replace(kept, messages=max(kept.messages, other.messages, key=_length), **gaps)
 
@@ -187,7 +189,9 @@ def _require_same_call(old: Transition, new: Transition, same_id: bool) -> None:
             names.append("result" if old.artifact is None else "artifact")
     if same_id:
         names = [
-            n for n in names if n not in _LATE or None not in (getattr(old, n), getattr(new, n))
+            n
+            for n in names
+            if n not in _LATE_FIELDS or None not in (getattr(old, n), getattr(new, n))
         ]
     _require_same(old, new, names)
 
@@ -196,6 +200,6 @@ def _require_same(old: Transition, new: Transition, names: list[str]) -> None:
     for name in names:
         if getattr(old, name) != getattr(new, name):
             raise DisagreementError(
-                f"step {old.position} has the {name} {_brief(getattr(new, name))}, "
-                f"but the earlier has {_brief(getattr(old, name))}"
+                f"step {old.position} has the {name} {_short_repr(getattr(new, name))}, "
+                f"but the earlier has {_short_repr(getattr(old, name))}"
             )

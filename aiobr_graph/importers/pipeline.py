@@ -71,8 +71,8 @@ class Inputs:
         return Path(path).as_posix()
 
 
-class Tally:
-    """Sums up what is passed over, since a thousand logs may each have the same to say."""
+class Notices:
+    """Counts what is skipped, by kind, since a thousand logs may give the same notice."""
 
     def __init__(self) -> None:
         self._counts: Counter[str] = Counter()
@@ -92,29 +92,29 @@ class Tally:
 
 
 class Import:
-    """Linked data goes in as it is read. Logs wait, to take their versions in wall-time order."""
+    """Linked data is written as it is read. Logs are staged, then written in wall-time order."""
 
     def __init__(self, journal: Journal, inputs: Inputs, options: ImportOptions) -> None:
         self._journal, self._inputs, self._options = journal, inputs, options
-        self._tally = Tally()
-        self._labeller = Labeller(options.labels, inputs.folders, self._tally.add)
-        self._others: list[Source] = []
+        self._notices = Notices()
+        self._labeller = Labeller(options.labels, inputs.folders, self._notices.add)
+        self._skipped: list[Source] = []
         self._malformed: dict[Source, str] = {}
-        self._unjudged: tuple[RunRecord, Source] | None = None
+        self._first_without_outcome: tuple[RunRecord, Source] | None = None
         self._staged = 0
         self.errors = list(inputs.errors)
 
     def run(self) -> ImportReport:
         report, logs = ImportReport(), dict[str, list[Source]]()
         for source in self._inputs.sources:
-            with self._refusing():
+            with self._collecting_errors():
                 format = self._format(source)
                 if format == "rdf" or format in LINKED_FORMATS:
                     report += self._import_linked(source, format)
                 elif format is not None:
                     logs.setdefault(format, []).append(source)
                 elif source.in_folder:
-                    self._others.append(source)
+                    self._skipped.append(source)
                 else:
                     raise UnreadableError(
                         f"{source.name}: not a log or linked data of any known format; "
@@ -123,16 +123,18 @@ class Import:
         if logs:
             with closing(Stage()) as stage:
                 report += self._import_logs(logs, stage)
-        for other in self._others:
+        for other in self._skipped:
             if fault := self._malformed.get(other):
-                self._tally.add("Files skipped, as their JSON is broken or unfinished", fault)
+                self._notices.add("Files skipped, as their JSON is broken or unfinished", fault)
             elif os.path.abspath(other.name) not in self._labeller.files:
-                self._tally.add("Files skipped, as they are not logs", other.name)
-        hint = self._unjudged and outcome_hint(*self._unjudged, self._others)
-        return report + self._tally.report() + ImportReport(notices=(hint,) if hint else ())
+                self._notices.add("Files skipped, as they are not logs", other.name)
+        hint = self._first_without_outcome and outcome_hint(
+            *self._first_without_outcome, self._skipped
+        )
+        return report + self._notices.report() + ImportReport(notices=(hint,) if hint else ())
 
     @contextmanager
-    def _refusing(self, undo: Callable[[], None] = lambda: None) -> Iterator[None]:
+    def _collecting_errors(self, undo: Callable[[], None] = lambda: None) -> Iterator[None]:
         try:
             yield
         except (InvalidDataError, UnreadableError) as error:
@@ -140,10 +142,10 @@ class Import:
             self.errors.append(error)
 
     def _format(self, source: Source) -> str | None:
-        """Naming a format does not make a log of the README in the same folder."""
+        """The named format, or the detected one. In a folder, a file that is no log gives None."""
         named = self._options.format
         if named is None:
-            return detect_format(source, notify=self._tally.add, malformed=self._malformed)
+            return detect_format(source, notify=self._notices.add, malformed=self._malformed)
         with suppress(UnreadableError):
             if source.in_folder and detect_format(source, malformed=self._malformed) is None:
                 return None
@@ -171,10 +173,10 @@ class Import:
             for group in grouped_logs(sources, format):
                 if format != atif.NAME and atif.was_converted(group[0].name, converted):
                     what = "Logs that a Harbor trial also has as its trajectory.json"
-                    self._tally.add(what, group[0].name, len(group))
+                    self._notices.add(what, group[0].name, len(group))
                     continue
                 number = numbers[id(group[0])]
-                with self._refusing(partial(stage.discard, number)):
+                with self._collecting_errors(partial(stage.discard, number)):
                     self._stage(group, format, index, partial(stage.add, number))
                     files[number] = len(group)
         if not (total := len(stage)):
@@ -199,13 +201,13 @@ class Import:
         base, settings = self._journal.head().base, self._journal.settings()
         version = reader_version(format)
         own: dict[str, Any] = {"agent": options.agent} if options.agent else {}
-        for record in read_log(*group, format=format, notify=self._tally.add, index=index):
+        for record in read_log(*group, format=format, notify=self._notices.add, index=index):
             source = by_name.get(record.log or "", group[0])
             record = replace(record, log=self._inputs.path_of(source))
             given = own | {"tags": options.tags} | self._labeller.labels(record, source)
             add(record, prepare_run(record, source.name, base, settings, given, version))
             if record.outcome == "unknown" and not (record.parent_id or options.labels.outcome):
-                self._unjudged = self._unjudged or (record, source)
+                self._first_without_outcome = self._first_without_outcome or (record, source)
             index.add(record.id, record.record_ids)
             self._staged += 1
             options.progress("Reading runs", self._staged, None)

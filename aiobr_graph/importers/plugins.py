@@ -22,7 +22,7 @@ class Plugin:
     entry: EntryPoint
 
     def claims(self, head: str, notify: Notify) -> bool:
-        """Whether the beginning of a file is in its format. A broken plug-in claims nothing."""
+        """Whether the start of a file is in its format. False if the plug-in is broken."""
         try:
             return bool(self.entry.load().detect(head))
         except (Exception, SystemExit) as error:

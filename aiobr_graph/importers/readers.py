@@ -1,4 +1,4 @@
-"""Telling a log's format from its content, and reading it."""
+"""Detecting a file's format from its name and content, and reading it with that format's reader."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -31,8 +31,8 @@ RDF = "rdf"
 # Raise it whenever a log would be read differently, so that an import corrects the stored runs.
 VERSION = 3
 _SAMPLE = 100
-_PLAINEST = "openai-chat"
-# These hold a list of chat messages, and tell more than that list does.
+_GENERIC_CHAT = "openai-chat"
+# These also fit a chat format, but their own readers get more out of them.
 _BUILT_ON_CHAT = (gemini_cli.NAME, mini_swe_agent.NAME, swe_agent.NAME)
 
 _RDF_SUFFIXES = (".jsonld", ".ttl", ".trig", ".nq", ".nquads", ".nt")
@@ -58,13 +58,13 @@ _LOG_KEY = re.compile(
 )
 
 
-class _Importer(Protocol):
+class _Reader(Protocol):
     def recognise(self, record: Record) -> str | None: ...
 
     def read(self, log: LogFile) -> Iterator[RunRecord]: ...
 
 
-_FORMATS: dict[str, _Importer] = {
+_FORMATS: dict[str, _Reader] = {
     "anthropic": conversations,
     "atif": atif,
     "bedrock": conversations,
@@ -82,7 +82,7 @@ _FORMATS: dict[str, _Importer] = {
     "swe-agent": swe_agent,
     "tau": conversations,
 }
-_IMPORTERS = tuple(dict.fromkeys(_FORMATS.values()))
+_READERS = tuple(dict.fromkeys(_FORMATS.values()))
 
 
 def format_names() -> list[str]:
@@ -91,7 +91,7 @@ def format_names() -> list[str]:
 
 
 def reader_version(format: str) -> int:
-    """A plug-in's own version counts on from that of what all readers share."""
+    """The version of the shared code, plus a plug-in's own."""
     plugin = _plugins().get(format)
     return VERSION + (plugin.version if plugin else 0)
 
@@ -162,14 +162,16 @@ def grouped_logs(sources: list[Source], format: str) -> list[list[Source]]:
     if links is None:
         return [[source] for source in sources]
     groups: dict[int, list[int]] = {}
-    firsts: dict[str, int] = {}
+    first_with_name: dict[str, int] = {}
     for number, source in enumerate(sources):
         names: set[str] = set()
         # A file with a fault stays alone, to be refused when it is read.
         with suppress(UnreadableError):
             names = {name for record in _records(source, ignore) for name in links(record)}
         groups[number] = [number]
-        joined = {id(g): g for g in (groups[firsts.setdefault(name, number)] for name in names)}
+        joined = {
+            id(g): g for g in (groups[first_with_name.setdefault(name, number)] for name in names)
+        }
         members = sorted({number, *(member for group in joined.values() for member in group)})
         groups |= dict.fromkeys(members, members)
     return [[sources[n] for n in group] for number, group in groups.items() if number == group[0]]
@@ -220,23 +222,23 @@ def _is_broken_log(source: Source, head: str, error: UnreadableError) -> bool:
 def _json_format(source: Source) -> str | None:
     names: list[str] = []
     for record in islice(_records(source, ignore), _SAMPLE):
-        found = [name for each in _IMPORTERS if (name := each.recognise(record))]
+        found = [name for each in _READERS if (name := each.recognise(record))]
         found = [name for name in found if name in _BUILT_ON_CHAT] or found
         if len(found) > 1:
             raise record.error(f"is ambiguous: it fits {' and '.join(found)}; choose with --from")
-        if found and names and _is_foreign(record, found[0], names[0]):
-            raise _mixed(record, found[0], names[0])
+        if found and names and _is_other_format(record, found[0], names[0]):
+            raise _mixed_formats(record, found[0], names[0])
         names += found
-    return next((name for name in names if name != _PLAINEST), names[0] if names else None)
+    return next((name for name in names if name != _GENERIC_CHAT), names[0] if names else None)
 
 
-def _is_foreign(record: Record, found: str, expected: str) -> bool:
+def _is_other_format(record: Record, found: str, expected: str) -> bool:
     # The first rollouts of Codex hold bare items of the Responses API, and Gemini prints messages.
     native = expected in (codex.NAME, gemini_stream.NAME) and conversations.is_message(record.value)
     return _FORMATS[found] is not _FORMATS[expected] and not native
 
 
-def _mixed(record: Record, found: str, expected: str) -> UnreadableError:
+def _mixed_formats(record: Record, found: str, expected: str) -> UnreadableError:
     return record.error(
         f"is in the format {found}, but the file is being read as {expected}, which makes it"
         " ambiguous; keep one format in a file, and name no other with --from"
@@ -266,9 +268,9 @@ def _all_of_format(records: Iterator[Record], name: str) -> Iterator[Record]:
     """The records, with an error for one that is plainly another format's."""
     for record in records:
         if not _FORMATS[name].recognise(record):
-            for other in _IMPORTERS:
-                if (found := other.recognise(record)) and _is_foreign(record, found, name):
-                    raise _mixed(record, found, name)
+            for other in _READERS:
+                if (found := other.recognise(record)) and _is_other_format(record, found, name):
+                    raise _mixed_formats(record, found, name)
         yield record
 
 
@@ -288,10 +290,10 @@ def _suffix(source: Source) -> str:
 
 
 def _begins_as_rdf(head: str) -> bool:
-    """Whether this is plainly JSON-LD, or Turtle or one of its kin."""
+    """Whether the text clearly begins as JSON-LD, Turtle, TriG or N-Quads."""
     return bool(_JSON_LD_START.match(head) or (_TURTLE.match(head) and not _SPARQL.search(head)))
 
 
 def _begins_as_json(head: str) -> bool:
-    """Whether this begins as JSON that could hold records does."""
+    """Whether the text begins as a JSON object or an array of objects."""
     return bool(head) and (_JSON.match(head) is not None or not head.strip("[] \n"))

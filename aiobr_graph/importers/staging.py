@@ -24,13 +24,13 @@ _FACTS = tuple(field.name for field in fields(RunFacts))
 
 
 class StagedRun(NamedTuple):
-    """A run that is ready to be written but for its versions.
+    """A run that is ready to be written, except for its world versions.
 
     `earlier` holds the IRIs that it had while its log was shorter, longest first, and `former`
-    those that earlier readers gave it. `given` names the facts that the user gave, which beat
-    those that are stored. `keys` are its values of `aku:recordKey`. `prefix_key` is the last of
-    those, if its log has no id and no outcome, and so may be a shorter copy of one that is stored.
-    `started_by` is the run that started it.
+    those that earlier readers gave it. `given` names the facts that the user gave, which override
+    the stored ones. `keys` are its values of `aku:recordKey`. `prefix_key` is the last of them if
+    its log has no id and no outcome, and so may be a shorter copy of a stored run. `started_by` is
+    its parent, unless it is a fork.
     """
 
     file: str

@@ -1,4 +1,4 @@
-"""Writing staged runs to the journal: new ones whole, known ones by what they add."""
+"""Writing staged runs to the journal: new runs whole, and stored runs as amendments."""
 
 from bisect import bisect
 from collections import Counter
@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from aiobr_graph.importers.merging import DisagreementError, continued, correct, merge
+from aiobr_graph.importers.merging import DisagreementError, correct, merge, merge_across_redaction
 from aiobr_graph.importers.staging import Stage, StagedRun, run_triples
 from aiobr_graph.model.changes import ImportReport
 from aiobr_graph.model.errors import ConflictError
@@ -27,8 +27,8 @@ from aiobr_graph.text.names import short
 
 _MOST_CONFLICTS = 10
 _MOST_COMPARED = 8
-# An erased run cannot be compared. Its third key stands for four events, which are no chance.
-_TELLING_KEYS = 3
+# An erased run can be matched only by its keys. The third covers four events, too many for chance.
+_ENOUGH_KEYS = 3
 
 
 class _ConflictsFoundError(Exception):
@@ -46,7 +46,10 @@ def store_runs(
 
     def store(transaction: Transaction, file: int, run: StagedRun) -> dict[str, int]:
         if (file, hash(run.triples)) in unchanged:
-            since = (transaction.head().erased, *_known(transaction, _names(run)).values())
+            since = (
+                transaction.head().erased,
+                *_stored_runs(transaction, _possible_iris(run)).values(),
+            )
             if max(since) <= seen:
                 return {"unchanged": 1}
         return store_run(transaction, run, erased=erased)
@@ -78,10 +81,10 @@ def store_runs(
 
 
 class _WouldWriteError(Exception):
-    """Ends the trial of a run that has something to add."""
+    """Ends the dry run of a run that has something to add."""
 
 
-class _ReadOnly(NamedTuple):
+class _DryRun(NamedTuple):
     sql: Sql
 
     def rows(self, statement: str, parameters: Sequence[Any] = ()) -> list[Any]:
@@ -91,20 +94,22 @@ class _ReadOnly(NamedTuple):
 
 
 def _unchanged(journal: Journal, stage: Stage) -> tuple[int, set[tuple[int, int]]]:
-    """The runs that add nothing as of an entry, found by a trial that keeps no writer waiting."""
+    """The head's position and the runs that add nothing at it, found without the write lock."""
     found = set()
     with journal.snapshot() as reader:
-        trial = Transaction(_ReadOnly(reader.sql))
-        if not trial.head().seq:
+        dry_run = Transaction(_DryRun(reader.sql))
+        if not dry_run.head().seq:
             return 0, set()
         for file, run in stage:
             with suppress(_WouldWriteError, DisagreementError):
-                if _known(trial, _names(run)) and "unchanged" in store_run(trial, run):
+                if _stored_runs(dry_run, _possible_iris(run)) and "unchanged" in store_run(
+                    dry_run, run
+                ):
                     found.add((file, hash(run.triples)))
-        return trial.head().seq, found
+        return dry_run.head().seq, found
 
 
-def _names(run: StagedRun) -> list[str]:
+def _possible_iris(run: StagedRun) -> list[str]:
     return list(dict.fromkeys((run.iri, *run.former, *run.earlier)))
 
 
@@ -119,8 +124,8 @@ def store_run(
 
     `erased` has the record keys of erased runs.
     """
-    names = _names(run)
-    known = _known(transaction, names)
+    names = _possible_iris(run)
+    known = _stored_runs(transaction, names)
     if run.iri not in known and transaction.erased([*names, *filter(None, [run.started_by])]):
         return {"erased": 1}
     record = read_trajectory(run.iri, parse_ntriples(run.triples)) if known else None
@@ -130,21 +135,21 @@ def store_run(
             given = _with_given(stored, record, run)
             try:
                 if whole:
-                    joined = correct(replace(given, agent=None), record)
+                    merged = correct(replace(given, agent=None), record)
                 else:
-                    joined = _joined(transaction, given, record, run)
+                    merged = _merged(transaction, given, record, run)
             except DisagreementError:
                 # Two runs may begin alike. Only a record's own id must agree with the ledger.
                 if name == run.iri:
                     raise
                 continue
-            if len(joined.steps) > len(stored.steps):
+            if len(merged.steps) > len(stored.steps):
                 for other in known.keys() & set(run.former) - {name}:
                     withdraw(transaction, other, name)
-            return _amend(transaction, stored, joined, run)
+            return _amend(transaction, stored, merged, run)
     if run.prefix_key and _is_start_of_stored(transaction, run, run.prefix_key):
         return {"unchanged": 1}
-    if run.prefix_key in erased and (len(run.keys) >= _TELLING_KEYS or len(run.earlier) < 2):
+    if run.prefix_key in erased and (len(run.keys) >= _ENOUGH_KEYS or len(run.earlier) < 2):
         return {"erased": 1}
     start = transaction.clock
     versions = [version_triple(run.iri, n, start + n) for n in range(run.steps + 1)]
@@ -180,10 +185,10 @@ def withdraw(transaction: Transaction, run: str, whole: str) -> None:
     mark_retracted(transaction, run, f"It is a part of {short(whole)}.")
 
 
-def _joined(
+def _merged(
     transaction: Transaction, stored: Trajectory, record: Trajectory, run: StagedRun
 ) -> Trajectory:
-    """The same reader must agree with itself. A later one corrects, and an earlier one yields."""
+    """Merge records of one reader version. A newer version replaces; an older one is ignored."""
     same_id = stored.id == run.iri
     newer_by = (record.reader_version or 1) - (stored.reader_version or 1)
     if newer_by == 0 or _was_recorded_live(transaction, stored):
@@ -192,25 +197,25 @@ def _joined(
         except DisagreementError:
             if not _redaction_has_changed(transaction, stored.id):
                 raise
-        return continued(stored, record)
+        return merge_across_redaction(stored, record)
     try:
         merged = merge(stored, record, same_id=same_id)
         if newer_by < 0 or _is_shorter_copy(record, stored):
             return merged
     except DisagreementError:
         if not (same_id or stored.id in run.former):
-            merge(_unjudged(stored, record), record)
+            merge(_without_reader_differences(stored, record), record)
     return correct(stored, record) if newer_by > 0 else stored
 
 
 def _is_shorter_copy(record: Trajectory, stored: Trajectory) -> bool:
-    """A log that has fewer steps and yet ends as late was over-counted, not cut short."""
+    """Whether the log was cut short. If it ends as late, the stored run had too many steps."""
     as_late = record.ended_at and stored.ended_at and record.ended_at >= stored.ended_at
     return len(record.steps) < len(stored.steps) and not as_late
 
 
 def _redaction_has_changed(transaction: Transaction, run: str) -> bool:
-    """Whether the same log may now be stored otherwise than when the run began."""
+    """Whether the redaction settings changed, or the run was redacted, since it began."""
     own = {
         seq for (seq,) in transaction.sql.rows("SELECT seq FROM entries WHERE graph = ?", (run,))
     }
@@ -227,12 +232,14 @@ def _was_recorded_live(transaction: Transaction, run: Trajectory) -> bool:
     return bool(transaction.sql.rows(first, (run.id,))[0][0] == "begin")
 
 
-def _unjudged(stored: Trajectory, record: Trajectory) -> Trajectory:
-    """The stored run without what the two readers take differently.
+def _without_reader_differences(stored: Trajectory, record: Trajectory) -> Trajectory:
+    """The stored run without what two reader versions may read differently.
 
-    That is a step's status, or where the words belong if the earlier reader saw no call at all.
+    That is a step's status, and where the messages belong if the earlier reader saw no call.
     """
-    if not stored.steps and all(map(str.startswith, _words(record), _words(stored))):
+    if not stored.steps and all(
+        map(str.startswith, _joined_messages(record), _joined_messages(stored))
+    ):
         return replace(stored, answer=None, closing_cue=None)
     differing = {
         a.position for a, b in zip(stored.steps, record.steps, strict=False) if a.status != b.status
@@ -241,14 +248,14 @@ def _unjudged(stored: Trajectory, record: Trajectory) -> Trajectory:
     return replace(stored, steps=tuple(steps))
 
 
-def _words(run: Trajectory) -> list[str]:
+def _joined_messages(run: Trajectory) -> list[str]:
     """All that the agent said, and all that the user did."""
     turns = [*((step.said, step.cue) for step in run.steps), (run.answer, run.closing_cue)]
     return ["\n\n".join(filter(None, side)) for side in zip(*turns, strict=True)]
 
 
 def _with_given(stored: Trajectory, record: Trajectory, run: StagedRun) -> Trajectory:
-    """What the user gives at an import beats what is stored, but for a label."""
+    """The stored run with the facts that the user gave for this import. A label stays."""
     names = set(run.given) - ({"outcome"} if stored.labelled_at is not None else set())
     return replace(stored, **{name: getattr(record, name) for name in names})
 
@@ -257,7 +264,7 @@ def _key_triples(iri: str, keys: Sequence[str]) -> list[Triple]:
     return [(f"<{iri}>", AKU.recordKey, text(key)) for key in keys]
 
 
-def _known(transaction: Transaction, names: list[str]) -> dict[str, int]:
+def _stored_runs(transaction: Transaction, names: list[str]) -> dict[str, int]:
     """Those of the names that are runs, each with the position of its last entry."""
     return dict(rows_for(transaction.sql, "SELECT iri, seq FROM runs WHERE iri IN ({})", names))
 

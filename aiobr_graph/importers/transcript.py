@@ -1,4 +1,4 @@
-"""A run, built up from what was said, called and returned, in the order of the log."""
+"""Building a run from a log's messages, calls and results, in the order of the log."""
 
 import hashlib
 import json
@@ -66,44 +66,48 @@ _EDITOR_CONTEXT, _EDITOR_REQUEST = "# Context from my IDE setup", "## My request
 
 
 class ContentId:
-    """A running hash of events, not of their spelling, so a reply hashes alike in the next request.
+    """The id of a run whose log gives it none: a running hash of its events.
 
-    A log that has grown is known by an earlier hash only once it `is_distinct`, as by its goal.
+    It hashes events and not their JSON, so a reply has the same hash when the next request repeats
+    it. Once the run `is_distinct`, as it is when it has a goal, the hash after each event is kept,
+    so that a log which has grown can be matched with its stored run. The former hash is the one
+    that the first version of the readers computed.
     """
 
     def __init__(self) -> None:
         self.is_distinct = False
         self._hash = hashlib.sha256()
         self._former_hash: Any = None
-        self._newly_read = False
+        self._skip_former = False
         self._prefixes: list[str] = []
         self._former_prefixes: list[str] = []
 
-    def note(self, *event: Any) -> None:
-        if self._former_hash and not self._newly_read:
-            self.note_misread(*event)
+    def add(self, *event: Any) -> None:
+        if self._former_hash and not self._skip_former:
+            self.add_former(*event)
         self._hash.update(_canonical_json(event))
         if self.is_distinct:
             self._prefixes.append(_hash_id(self._hash))
 
-    def note_misread(self, *event: Any) -> None:
-        """An event as the first reader took it, which goes only into the ids that it gave."""
+    def add_former(self, *event: Any) -> None:
+        """Add an event as the first reader read it, to the former hash only."""
         self._former_hash = self._former_hash or self._hash.copy()
         self._former_hash.update(_canonical_json(event))
         if self.is_distinct:
             self._former_prefixes.append(_hash_id(self._former_hash))
 
     @contextmanager
-    def newly_read(self) -> Iterator[None]:
-        """Mark events that the first reader missed, so that the id which it gave stays known."""
-        self._former_hash, self._newly_read = self._former_hash or self._hash.copy(), True
+    def missed_by_first_reader(self) -> Iterator[None]:
+        """Keep the events of this block out of the former hash."""
+        self._former_hash, self._skip_former = self._former_hash or self._hash.copy(), True
         yield
-        self._newly_read = False
+        self._skip_former = False
 
     def ids(self, verdict: Any) -> dict[str, Any]:
-        """The fields of a `RunRecord`. A `verdict`, such as a reward, goes into its own id alone.
+        """The id fields of a `RunRecord`.
 
-        So the record still continues the run that was stored before it had one.
+        A `verdict`, such as a reward, changes only the final id, so that the record still matches
+        the run that was stored before it had one.
         """
         ids = self._prefixes or [_hash_id(self._hash)]
         former = [_hash_id(self._former_hash)] if self._former_hash else []
@@ -111,7 +115,7 @@ class ContentId:
             ids = [*ids, _with_verdict(ids[-1], verdict)]
             former = [_with_verdict(each, verdict) for each in former]
         earlier = (*ids[:-1], *self._former_prefixes)
-        # A shorter copy of this log has the first few of these, which span over half of it.
+        # The ids after 1, 2, 4, ... events. A shorter copy of this log has the first few of them.
         doubling = (self._prefixes[2**n - 1] for n in range(len(self._prefixes).bit_length()))
         return {
             "id": ids[-1],
@@ -149,9 +153,9 @@ class _Call:
 
 
 class Transcript:
-    """Collects one run. What it holds is only ever added to, as a growing log needs.
+    """Collects one run. Events are only appended, so a longer log extends a shorter one.
 
-    `seed` is whatever else tells this run from a like one, should its id be a hash.
+    `seed` goes into the content hash, to tell apart runs with the same events.
     """
 
     def __init__(self, *seed: Any) -> None:
@@ -169,8 +173,8 @@ class Transcript:
         self._now: datetime | None = None
         self._span: tuple[datetime, datetime] | None = None
         self._goal_is_open = False
-        self._note = self.content_id.note
-        self._note("seed", *seed)
+        self._hash_event = self.content_id.add
+        self._hash_event("seed", *seed)
 
     @property
     def is_empty(self) -> bool:
@@ -186,17 +190,17 @@ class Transcript:
         """Whether a call of the latest turn has no result yet."""
         return any(calls[-1].turn == self._turns[-1] for calls in self._waiting.values())
 
-    def at(self, time: datetime | None, *, extend: bool = True) -> None:
-        """Set the wall time of the events that follow, and `extend` the run's to hold it."""
+    def set_time(self, time: datetime | None, *, extend: bool = True) -> None:
+        """Set the wall time of the next events. `extend` counts it in the run's start and end."""
         self._now = time
         if time and extend:
             start, end = self._span or (time, time)
             self._span = min(start, time), max(end, time)
 
     def context(self, text: str) -> None:
-        """Take in a system prompt, which tells runs apart but is not kept."""
+        """Add a system prompt, which goes into the content hash but is not stored."""
         if text:
-            self._note("context", text)
+            self._hash_event("context", text)
 
     def user(self, text: str) -> None:
         """The user said something."""
@@ -207,23 +211,23 @@ class Transcript:
             self.content_id.is_distinct, self._goal_is_open = True, False
             self._messages.append(Message("user", text))
             self.new_turn()
-            self._note("user", text)
+            self._hash_event("user", text)
 
     def observed(self, text: str) -> None:
-        """The harness answered an action that is no call, in the user's place."""
+        """Add the harness's answer to an action that was written as text, as a user message."""
         if text.strip():
             self._messages.append(Message("user", text))
-            self._note("observed", text)
+            self._hash_event("observed", text)
 
-    def take_back_goal(self) -> None:
-        """The user rewound past the request. If nothing was done, their next is the goal."""
+    def reopen_goal(self) -> None:
+        """After a rewind, make the user's next message the goal, if there is no step yet."""
         self._goal_is_open = not self._steps
 
     def agent(self, text: str) -> None:
         """The agent said something."""
         if text.strip():
             self._messages.append(Message("agent", text))
-            self._note("agent", text)
+            self._hash_event("agent", text)
 
     def unknown_role(self, role: str) -> None:
         """Count a message that is left out because of its role."""
@@ -248,7 +252,7 @@ class Transcript:
             )
         )
         self._messages, self._goal_is_open = [], False
-        self._note("call", key, trigger, arguments)
+        self._hash_event("call", key, trigger, arguments)
 
     def awaits(self, call_id: Any) -> bool:
         """Whether a call with this id has no result yet."""
@@ -264,14 +268,14 @@ class Transcript:
         code: int | None = None,
         refusal: Refusal | None = None,
     ) -> None:
-        """A call ended. Without a `status` or an exit `code`, its wording tells if it failed.
+        """Add a call's result. Without a `status` or an exit `code`, its text tells the status.
 
-        `refusal` is the log's own mark on a call that was stopped. Its wording may say more.
+        `refusal` is the log's own mark on a call that was stopped. The text may give more detail.
         """
         self.new_turn()
         output = output_of(output)
         index = self._answered(name_of(call_id), tool)
-        self._note("result", index, output, status)
+        self._hash_event("result", index, output, status)
         if index is None:
             self.left_out["Tool results that answer no call"] += 1
             return
@@ -295,7 +299,7 @@ class Transcript:
             self._steps[index] = replace(step, result=output)
 
     def revise_dropped(self, **fields: Any) -> None:
-        """A later record tells what really became of the calls that have just been dropped."""
+        """Change the last turn's calls that the harness cancelled, when a later record explains."""
         for index in reversed(range(len(self._steps))):
             if self._messages or self._turns[index] != self._turns[-1]:
                 return
@@ -303,7 +307,7 @@ class Transcript:
                 self._steps[index] = replace(self._steps[index], **fields)
 
     def still_running(self, call_id: Any, output: Any) -> None:
-        """A call gave back some output, but what it started has not ended."""
+        """Keep the output so far of a call whose process has not ended."""
         self.new_turn()
         if calls := self._waiting.get(name_of(call_id)):
             index = calls[-1].index
@@ -313,16 +317,16 @@ class Transcript:
         """A shell command ended."""
         self.result(call_id, shell_output(output, code), status="error" if code else "ok")
 
-    def spend(self, tokens: int | None, cost: float | None = None, *, key: Any = None) -> None:
+    def add_usage(self, tokens: int | None, cost: float | None = None, *, key: Any = None) -> None:
         """Count a model call. A later count under the same `key` replaces this one."""
         if tokens is not None or cost is not None:
             self._usage[name_of(key) or len(self._usage)] = tokens, cost
 
-    def use_model(self, model: Any) -> None:
+    def set_model(self, model: Any) -> None:
         """Name the model. The first one named is the run's."""
         self.model = self.model or name_of(model)
 
-    def work_in(self, folder: Any) -> None:
+    def set_project(self, folder: Any) -> None:
         """Name the working folder. The first one named is the run's project."""
         if not self.project and isinstance(folder, str) and folder:
             self.project = folder

@@ -28,7 +28,7 @@ from aiobr_graph.importers.fields import (
     text_of,
     time_of,
     tokens_of,
-    verdict_in,
+    verdict_for_id,
     verdict_of,
 )
 from aiobr_graph.importers.log_file import LogFile, ignore
@@ -39,7 +39,7 @@ from aiobr_graph.text.refusals import Refusal
 
 NAME = "atif"
 _CONTINUATION = re.compile(r"\.cont-\d+\.json")
-_STOPPED_BY = {"rejected": "user", "declined": "user", "denied": "policy", "cancelled": "harness"}
+_CANCELLED_BY = {"rejected": "user", "declined": "user", "denied": "policy", "cancelled": "harness"}
 
 
 def recognise(record: Record) -> str | None:
@@ -51,7 +51,7 @@ def recognise(record: Record) -> str | None:
 
 
 def links(record: Record) -> Iterator[str]:
-    """A trajectory belongs with the files of its sub-agents and of its continuation."""
+    """The paths of this trajectory, of its sub-agents and of its continuation."""
     yield _path(record, Path(record.file).name)
     yield from _subagent_files(record)
     yield from _continuation_file(record)
@@ -61,7 +61,7 @@ def read(log: LogFile) -> Iterator[RunRecord]:
     """A run for each trajectory with its continuations, and for each sub-agent's."""
     if len(log.files) == 1:
         for record in log.records():
-            yield from _family(record, None, {}, log)
+            yield from _with_subagents(record, None, {}, log)
         return
     files: dict[str, list[Record]] = {}
     for record in log.records():
@@ -69,13 +69,13 @@ def read(log: LogFile) -> Iterator[RunRecord]:
     named = {path for each in files.values() for record in each for path in list(links(record))[1:]}
     for path in sorted(files, key=named.__contains__):
         for record in files.pop(path, ()):
-            yield from _family(record, None, files, log)
+            yield from _with_subagents(record, None, files, log)
 
 
-def _family(
+def _with_subagents(
     trajectory: Record, parent: str | None, files: dict[str, list[Record]], log: LogFile
 ) -> Iterator[RunRecord]:
-    """`files` holds those that are still to be read, so none is read twice."""
+    """A trajectory's run, then its sub-agents'. Each file that is read is taken out of `files`."""
     parts = [trajectory]
     while following := [r for path in _continuation_file(parts[-1]) for r in files.pop(path, ())]:
         parts += following
@@ -88,7 +88,7 @@ def _family(
     for part in parts:
         children = [child for path in _subagent_files(part) for child in files.pop(path, ())]
         for child in (*part.field("subagent_trajectories").objects(), *children):
-            yield from _family(child, run.id, files, log)
+            yield from _with_subagents(child, run.id, files, log)
 
 
 def _path(trajectory: Record, name: str) -> str:
@@ -121,8 +121,8 @@ def _run(parts: list[Record], parent: str | None, log: LogFile) -> RunRecord:
         if facts["outcome"] is None:
             facts |= verdict_of(row)
     transcript = Transcript(names, facts["agent"], name_of(dig(agent, "model_name")), facts["task"])
-    transcript.use_model(dig(agent, "model_name"))
-    transcript.work_in(first(dig(agent, "extra"), "cwd", "working_dir"))
+    transcript.set_model(dig(agent, "model_name"))
+    transcript.set_project(first(dig(agent, "extra"), "cwd", "working_dir"))
     steps = [step for part in parts for step in part.field("steps").objects()]
     calls: list[str | None] = []
     for step in steps:
@@ -133,7 +133,7 @@ def _run(parts: list[Record], parent: str | None, log: LogFile) -> RunRecord:
     counts = {key: dig(totals, f"total_{key}") for key in ("prompt_tokens", "completion_tokens")}
     run = transcript.record(
         _own_id(names, head, list(head.field("steps").objects())),
-        verdict=verdict_in(facts),
+        verdict=verdict_for_id(facts),
         parent_id=parent,
         log=head.file,
         line=head.line,
@@ -149,7 +149,10 @@ def _run(parts: list[Record], parent: str | None, log: LogFile) -> RunRecord:
 
 
 def _own_id(names: list[str | None], trajectory: Record, steps: list[Record]) -> str | None:
-    """Sub-agents and continuations may share a session's id, and fixtures a placeholder."""
+    """The run's id, or None if it may not be unique.
+
+    Sub-agents and continuations may share a session's id, and test data may use a placeholder.
+    """
     session, own = names
     embedded = ".subagent_trajectories" in trajectory.path
     continues = any(step.get("is_copied_context") for step in steps)
@@ -166,13 +169,13 @@ def _add_step(step: Record, calls: list[str | None], transcript: Transcript) -> 
     # Context copied from an earlier trajectory was done there, but its request is still the goal.
     if step.get("is_copied_context") is True and (source != "user" or transcript.goal):
         return
-    transcript.at(time_of(step.get("timestamp")))
+    transcript.set_time(time_of(step.get("timestamp")))
     if source == "user":
         transcript.user(words)
     elif source in ("agent", "assistant"):
-        transcript.use_model(step.get("model_name"))
+        transcript.set_model(step.get("model_name"))
         metrics = step.get("metrics")
-        transcript.spend(tokens_of(metrics), cost_of(dig(metrics, "cost_usd")))
+        transcript.add_usage(tokens_of(metrics), cost_of(dig(metrics, "cost_usd")))
         transcript.agent(words)
         _add_calls(step, transcript)
     else:
@@ -198,39 +201,39 @@ def _add_results(step: Record, calls: list[str | None], transcript: Transcript) 
     by_call: dict[str | None, list[dict[str, Any]]] = {}
     for result in step.field("observation").field("results").objects():
         by_call.setdefault(name_of(result.get("source_call_id")), []).append(result.value)
-    loose = by_call.pop(None, [])
+    unassigned = by_call.pop(None, [])
     if not step.get("tool_calls"):
-        loose = [result for result in loose if result.get("content") is not None]
+        unassigned = [result for result in unassigned if result.get("content") is not None]
     for call_id, results in by_call.items():
-        _share_out(results, [call_id] * max(calls.count(call_id), 1), step, transcript)
+        _assign_results(results, [call_id] * max(calls.count(call_id), 1), step, transcript)
     unanswered = [each for each in calls if each not in by_call]
     spoke = _source(step) in ("agent", "assistant") and step.get("message")
-    if loose and spoke and not step.get("tool_calls"):
-        with transcript.content_id.newly_read():
-            _add_observation(loose, unanswered, step, transcript)
-    elif loose and unanswered:
-        _share_out(loose, unanswered, step, transcript)
-    elif loose:
-        transcript.left_out["Observations that follow no call"] += len(loose)
+    if unassigned and spoke and not step.get("tool_calls"):
+        with transcript.content_id.missed_by_first_reader():
+            _add_observation(unassigned, unanswered, step, transcript)
+    elif unassigned and unanswered:
+        _assign_results(unassigned, unanswered, step, transcript)
+    elif unassigned:
+        transcript.left_out["Observations that follow no call"] += len(unassigned)
 
 
 def _add_observation(
     results: list[dict[str, Any]], calls: list[str | None], step: Record, transcript: Transcript
 ) -> None:
-    """What came back to a reply with no call: a late result, or that of an action in its text."""
+    """Add the results on a reply with no call: late ones, or those of commands in its text."""
     commands = objects(dig(embedded_json(step.get("message")), "commands"))
     if typed := [command for command in commands if "keystrokes" in command]:
         calls = [f"{step.path} {number}" for number in range(len(typed))]
         for call_id, command in zip(calls, typed, strict=True):
             transcript.call(call_id, "bash_command", command)
     if calls:
-        _share_out(results, calls, step, transcript)
+        _assign_results(results, calls, step, transcript)
     else:
         transcript.observed(text_of([result.get("content") for result in results]))
         transcript.left_out["Actions written as text, whose output is kept as a message"] += 1
 
 
-def _share_out(
+def _assign_results(
     results: list[dict[str, Any]], calls: list[str | None], step: Record, transcript: Transcript
 ) -> None:
     """Give each call a result if their numbers agree, and otherwise all results to the last."""
@@ -252,7 +255,10 @@ def _share_out(
 
 
 def _extras(result: dict[str, Any], step: Record, calls: int) -> list[Any]:
-    """ATIF has no field for failure, but converters keep their source's flag in `extra`."""
+    """The objects that may say whether a call failed.
+
+    ATIF has no field for failure, but converters keep their source's flag in `extra`.
+    """
     own = result.get("source_call_id")
     made = objects(step.get("tool_calls"))
     extras = [result, result.get("extra")]
@@ -280,7 +286,7 @@ def _exit_code(extras: list[Any]) -> int | None:
 
 def _refusal(extras: list[Any]) -> Refusal | None:
     words = _status_words(extras)
-    return next((Refusal(_STOPPED_BY[word]) for word in words if word in _STOPPED_BY), None)
+    return next((Refusal(_CANCELLED_BY[word]) for word in words if word in _CANCELLED_BY), None)
 
 
 def _status(extras: list[Any]) -> str | None:
@@ -299,13 +305,17 @@ def _trial_facts(log: str) -> dict[str, Any]:
     agent = Path(os.path.abspath(log)).parent
     if agent.name != "agent" or not (result := _result_above(agent)):
         return {}
-    task, home = name_of(result.get("task_name")), agent.parent
-    if home.parent.name == "steps":
-        steps = (s for s in objects(result.get("step_results")) if s.get("step_name") == home.name)
-        task, result = f"{task}/{home.name}", next(steps, {})
+    task, folder = name_of(result.get("task_name")), agent.parent
+    if folder.parent.name == "steps":
+        steps = (
+            s for s in objects(result.get("step_results")) if s.get("step_name") == folder.name
+        )
+        task, result = f"{task}/{folder.name}", next(steps, {})
     rewards = dig(result, "verifier_result", "rewards")
     rewards = (
-        rewards or _json_in(home / "verifier/reward.json") or _json_in(home / "verifier/reward.txt")
+        rewards
+        or _json_in(folder / "verifier/reward.json")
+        or _json_in(folder / "verifier/reward.txt")
     )
     if isinstance(rewards, dict):
         rewards = next(iter(rewards.values())) if len(rewards) == 1 else rewards.get("reward")
@@ -323,8 +333,10 @@ def was_converted(log: str, trajectories: set[str]) -> bool:
 
 
 def _result_above(agent: Path) -> dict[str, Any] | None:
-    home = agent.parent
-    result = _json_in((home.parent.parent if home.parent.name == "steps" else home) / "result.json")
+    folder = agent.parent
+    result = _json_in(
+        (folder.parent.parent if folder.parent.name == "steps" else folder) / "result.json"
+    )
     return result if dig(result, "task_name") else None
 
 

@@ -66,7 +66,7 @@ def add_message(message: Record, transcript: Transcript) -> None:
             transcript.left_out["Tool calls in the form of an API that is not read"] += unread
     elif role in TOOL_ROLES and results:
         whole = output_of(message.get("content"))
-        transcript.content_id.note_misread("result", None, whole, _status(message.value))
+        transcript.content_id.add_former("result", None, whole, _status(message.value))
         _add_parts([], results, transcript)
     elif role in TOOL_ROLES:
         _add_results(message, transcript)
@@ -108,7 +108,7 @@ def add_tool_parts(
 def _add_parts(calls: list[ToolPart], results: list[ToolPart], transcript: Transcript) -> None:
     """Add the calls and results in a message's content, which the first reader did not see."""
     if calls or results:
-        with transcript.content_id.newly_read():
+        with transcript.content_id.missed_by_first_reader():
             add_tool_parts(calls, results, transcript)
 
 

@@ -29,7 +29,7 @@ from aiobr_graph.text.refusals import Refusal
 
 NAME = "claude-code"
 # Records that may come before the first message, each with a field that is its own.
-_OPENINGS = {
+_LEADING_RECORDS = {
     "file-history-snapshot": "snapshot",
     "summary": "leafUuid",
     "queue-operation": "sessionId",
@@ -40,9 +40,9 @@ _OPENINGS = {
     "agent-name": "sessionId",
     "last-prompt": "sessionId",
 }
-_NOT_TYPED = ("isMeta", "isCompactSummary", "isSynthetic")
+_NOT_FROM_USER = ("isMeta", "isCompactSummary", "isSynthetic")
 # Side threads for compacting, side questions and suggestions replay the session's own calls.
-_REPLAYS = ("acompact-", "aside_question-", "aprompt_suggestion-")
+_SIDE_THREADS = ("acompact-", "aside_question-", "aprompt_suggestion-")
 _DENIAL_KINDS = {"user-rejected": "user", "interrupted": "user", "cancelled": "harness"}
 
 
@@ -64,23 +64,25 @@ def recognise(record: Record) -> str | None:
     else:
         chained = "parentUuid" in record.value and "sessionId" in record.value
         started = record.get("subtype") == "init" and "session_id" in record.value
-        found = chained or started or _OPENINGS.get(kind) in record.value
+        found = chained or started or _LEADING_RECORDS.get(kind) in record.value
     return NAME if found else None
 
 
 def read(log: LogFile) -> Iterator[RunRecord]:
     """A run for each session, and one for each of its sub-agents."""
-    heirs: dict[str | None, str | None] = {}
+    resumed_by: dict[str | None, str | None] = {}
     passes = count()
-    for thread, records in grouped(lambda: _threads(log, heirs, quiet=next(passes) > 0)):
-        if (thread.subagent or "").startswith(_REPLAYS):
+    for thread, records in grouped(lambda: _threads(log, resumed_by, quiet=next(passes) > 0)):
+        if (thread.subagent or "").startswith(_SIDE_THREADS):
             log.notify("Claude Code's side threads, which replay a session", records[0].place)
         else:
-            yield from _run(thread, list(_new_blocks_only(_once_each(records))), heirs, log)
+            yield from _run(
+                thread, list(_new_blocks_only(_without_repeats(records))), resumed_by, log
+            )
 
 
 def reading_order(source: Source) -> tuple[bool, int]:
-    """A session is smaller than a fork that went on from it, and comes before its sub-agents."""
+    """A sort key that puts a session before its forks, which are larger, and its sub-agents."""
     path = Path(source.name)
     printed = '"sessionId"' not in source.head()[0]
     size = path.stat().st_size if path.is_file() and not printed else 0
@@ -88,24 +90,24 @@ def reading_order(source: Source) -> tuple[bool, int]:
 
 
 def _run(
-    thread: _Thread, records: list[Record], heirs: dict[str | None, str | None], log: LogFile
+    thread: _Thread, records: list[Record], resumed_by: dict[str | None, str | None], log: LogFile
 ) -> Iterator[RunRecord]:
-    start, identity, transcript = records[0], _identity(thread, heirs), Transcript()
+    start, identity, transcript = records[0], _identity(thread, resumed_by), Transcript()
     if identity["own_id"]:
-        share = _own_records(records, identity["own_id"], log.index, subagent=bool(thread.subagent))
-        records = share.records
-        identity = {"parent_id": share.forebear} | identity
-        if share.forebear and not thread.subagent and share.run_id == identity["own_id"]:
+        own = _own_records(records, identity["own_id"], log.index, subagent=bool(thread.subagent))
+        records = own.records
+        identity = {"parent_id": own.origin} | identity
+        if own.origin and not thread.subagent and own.run_id == identity["own_id"]:
             identity["forked"] = True
-        identity |= {"own_id": share.run_id, "record_ids": share.record_ids}
-        if share.copied:
-            log.notify("Replies that a log copies from another run", start.place, share.copied)
+        identity |= {"own_id": own.run_id, "record_ids": own.record_ids}
+        if own.copied:
+            log.notify("Replies that a log copies from another run", start.place, own.copied)
     parents = {name_of(each.get("uuid")): each for each in records}
     request: Record | None = None
     for record in records:
         goal = transcript.goal
         if request and not transcript.has_steps and _branches_before(request, record, parents):
-            transcript.take_back_goal()
+            transcript.reopen_goal()
         _add(record, transcript, log)
         if transcript.goal is not goal:
             request = record
@@ -116,8 +118,8 @@ def _run(
         cost = max(filter(None, map(cost_of, totals)), default=None)
         run = transcript.record(**identity, agent=NAME, cost=cost, line=start.line)
         # In the printed stream a reply's count of output is a placeholder.
-        stated = sum(tokens_of(end.get("usage")) or 0 for end in ends)
-        yield replace(run, tokens=stated) if stated > (run.tokens or 0) else run
+        total = sum(tokens_of(end.get("usage")) or 0 for end in ends)
+        yield replace(run, tokens=total) if total > (run.tokens or 0) else run
 
 
 def _branches_before(request: Record, record: Record, known: dict[str | None, Record]) -> bool:
@@ -133,9 +135,9 @@ def _branches_before(request: Record, record: Record, known: dict[str | None, Re
 
 
 def _threads(
-    log: LogFile, heirs: dict[str | None, str | None], *, quiet: bool
+    log: LogFile, resumed_by: dict[str | None, str | None], *, quiet: bool
 ) -> Iterator[tuple[_Thread, Record]]:
-    """Each record under its thread. `heirs` learns which session carries on from which."""
+    """Each record with its thread. `resumed_by` is filled with each session's successor."""
     session: str | None = None
     main: str | None = None
     chains: dict[str, str] = {}
@@ -150,7 +152,7 @@ def _threads(
         subagent = _subagent(record.value, chains)
         if subagent is None:
             if main and main != session and first(record.value, "parentUuid", "logicalParentUuid"):
-                heirs.setdefault(main, session)
+                resumed_by.setdefault(main, session)
             main = session
         yield _Thread(session, subagent), record
 
@@ -165,21 +167,21 @@ def _subagent(entry: dict[str, Any], chains: dict[str, str]) -> str | None:
     return chains.setdefault(own, chains.get(name_of(entry.get("parentUuid")) or "", own))
 
 
-def _identity(thread: _Thread, heirs: dict[str | None, str | None]) -> dict[str, Any]:
+def _identity(thread: _Thread, resumed_by: dict[str | None, str | None]) -> dict[str, Any]:
     if thread.session is None:
         return {"own_id": None}
     session = f"{NAME}:{thread.session}"
     if thread.subagent:
         return {"own_id": f"{session}/{thread.subagent}", "parent_id": session}
-    if heir := heirs.get(thread.session):
+    if successor := resumed_by.get(thread.session):
         # A resumed session opens with a copy of the old one, which may lack parts of it. The copy
         # joins the old run if it agrees with it, and is no conflict if it does not.
-        return {"own_id": f"{session}>{heir}", "earlier_ids": (session,)}
+        return {"own_id": f"{session}>{successor}", "earlier_ids": (session,)}
     return {"own_id": session}
 
 
-def _once_each(records: list[Record]) -> Iterator[Record]:
-    """Resuming a session in place can write its history again."""
+def _without_repeats(records: list[Record]) -> Iterator[Record]:
+    """The records, each once. Resuming a session in place can write its history again."""
     seen: dict[str | None, Any] = {}
     for record in records:
         uuid, content = name_of(record.get("uuid")), dig(record.value, "message", "content")
@@ -189,7 +191,7 @@ def _once_each(records: list[Record]) -> Iterator[Record]:
 
 
 def _new_blocks_only(records: Iterator[Record]) -> Iterator[Record]:
-    """A reply that is logged as it streams may repeat, on each line, the blocks so far."""
+    """The records without the blocks that a streamed reply repeats on each line."""
     reply: Any = None
     blocks: list[Any] = []
     for record in records:
@@ -207,7 +209,7 @@ def _new_blocks_only(records: Iterator[Record]) -> Iterator[Record]:
 
 def _add(record: Record, transcript: Transcript, log: LogFile) -> None:
     kind, message = record.get("type"), record.get("message")
-    transcript.work_in(record.get("cwd"))
+    transcript.set_project(record.get("cwd"))
     if kind not in ("user", "assistant"):
         if prompt := _queued_prompt(record.get("attachment")):
             transcript.user(prompt)
@@ -216,21 +218,23 @@ def _add(record: Record, transcript: Transcript, log: LogFile) -> None:
         return
     if not isinstance(message, dict):
         raise record.field("message").expected("an object")
-    transcript.at(time_of(record.get("timestamp")))
+    transcript.set_time(time_of(record.get("timestamp")))
     if kind == "user":
-        say = transcript.context if any(map(record.get, _NOT_TYPED)) else transcript.user
+        say = transcript.context if any(map(record.get, _NOT_FROM_USER)) else transcript.user
         add_blocks(message.get("content"), transcript, say, refusal_of=partial(_refusal, record))
     elif message.get("model") != "<synthetic>":
         # One reply is written as a line for each block, and each line repeats the usage.
         reply = name_of(message.get("id")) or name_of(record.get("requestId"))
-        transcript.use_model(message.get("model"))
-        transcript.spend(tokens_of(message.get("usage")), cost_of(record.get("costUSD")), key=reply)
+        transcript.set_model(message.get("model"))
+        transcript.add_usage(
+            tokens_of(message.get("usage")), cost_of(record.get("costUSD")), key=reply
+        )
         transcript.new_turn()
         add_blocks(message.get("content"), transcript, transcript.agent, turn=reply)
 
 
 def _refusal(record: Record, call_id: Any) -> Refusal | None:
-    """A transcript marks the record of a call that was stopped, and the printed stream lists it."""
+    """Who stopped a call: a transcript marks its record, and the printed stream lists its id."""
     listed = (each for each in objects(record.get("tool_result_meta")) if each.get("id") == call_id)
     mark = next(listed, record.value)
     kind = name_of(first(mark, "toolDenialKind", "non_execution_kind"))
@@ -242,32 +246,37 @@ def _refusal(record: Record, call_id: Any) -> Refusal | None:
 
 
 def _queued_prompt(attachment: Any) -> str:
-    """What the user types while the agent is working reaches it as an attachment."""
+    """What the user typed while the agent was working, which is logged as an attachment."""
     queued = dig(attachment, "type") == "queued_command" and not attachment.get("isMeta")
     typed = queued and attachment.get("commandMode") in ("prompt", None)
     return text_of(attachment.get("prompt")) if typed else ""
 
 
 class _OwnRecords(NamedTuple):
-    """`forebear` is the run that holds what came before, and `copied` counts its replies here."""
+    """`origin` is the run that holds the earlier history, and `copied` counts its replies here."""
 
     run_id: str
     records: list[Record]
     record_ids: tuple[str, ...]
-    forebear: str | None
+    origin: str | None
     copied: int
 
 
 def _own_records(
     records: list[Record], run_id: str, index: RecordIndex, *, subagent: bool
 ) -> _OwnRecords:
+    """The part of a log that no other run holds.
+
+    A fork copies its origin's records under a new session id, and neither file says which was
+    first. So a reply belongs to the run that brought it into the ledger.
+    """
     placed = list(_by_reply(records))
     replies = list(dict.fromkeys(reply for reply, _ in placed if reply))
-    forebear = None
+    origin = None
     printed = "sessionId" not in records[0].value and not subagent
     if printed and replies and index.holder(run_id) not in (None, index.holder(replies[0])):
         # `--resume` prints only the new turn, under the session's id.
-        forebear, run_id = run_id, f"{run_id}+{record_key(replies[0])}"
+        origin, run_id = run_id, f"{run_id}+{record_key(replies[0])}"
     # A sub-agent may be read before its parent, whose replies it must not take.
     claims = {reply: f"{run_id} {reply}" if subagent else reply for reply in replies}
     iri = index.iri(run_id)
@@ -278,14 +287,14 @@ def _own_records(
         if reply not in held and (holder := index.holder(reply)):
             copied.add(reply)
             if place < len(copied):
-                forebear = holder
+                origin = holder
     own = [record for reply, record in placed if reply not in copied]
     ids = (run_id, *(claims[reply] for reply in replies if reply not in copied))
-    return _OwnRecords(run_id, own, ids, forebear, len(copied))
+    return _OwnRecords(run_id, own, ids, origin, len(copied))
 
 
 def _by_reply(records: list[Record]) -> Iterator[tuple[str | None, Record]]:
-    """Each record under a reply: a prompt under the next, and a result under the last."""
+    """Each record with the key of its reply: the next for a prompt, and the last for a result."""
     names: dict[str, str] = {}
     waiting: list[Record] = []
     reply = None
@@ -294,7 +303,7 @@ def _by_reply(records: list[Record]) -> Iterator[tuple[str | None, Record]]:
         if record.get("type") == "assistant" and dig(message, "model") != "<synthetic>":
             ids = filter(None, map(name_of, (dig(message, "id"), record.get("uuid"))))
             own = next(filter(looks_unique, ids), None)
-            # A stand-in for the API may give every reply one id.
+            # A mock of the API may give every reply one id.
             reply = own and names.setdefault(own, own + json.dumps(dig(message, "content")))
         elif not (has_tool_blocks(message) or record.get("type") == "result"):
             waiting.append(record)

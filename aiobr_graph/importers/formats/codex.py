@@ -55,8 +55,8 @@ def read(log: LogFile) -> Iterator[RunRecord]:
     """A run for each session. A file normally has one."""
     session = None
     for record in log.records():
-        kind, payload = _opened(record)
-        if kind == "session_meta" and not (session and session.goes_on_past(payload)):
+        kind, payload = _kind_and_payload(record)
+        if kind == "session_meta" and not (session and session.continues_with(payload)):
             if session:
                 yield from session.finished()
             session = _Session(payload, record, log)
@@ -67,14 +67,14 @@ def read(log: LogFile) -> Iterator[RunRecord]:
 
 
 def _is_bare_header(record: Record) -> bool:
-    """The first versions wrote the header and the items with nothing around them."""
+    """Whether this is a header of the first versions, which wrapped nothing in a `payload`."""
     keys = set(record.value) if isinstance(record.value, dict) else set()
     if not {"id", "timestamp", "instructions"} <= keys or keys & {"type", "role", "input"}:
         return False
     return not any(isinstance(record.get(key), dict | list) for key in keys - {"git"})
 
 
-def _opened(record: Record) -> tuple[Any, dict[str, Any]]:
+def _kind_and_payload(record: Record) -> tuple[Any, dict[str, Any]]:
     if not isinstance(record.value, dict):
         raise record.expected("an object")
     if record.get("type") in _KINDS:
@@ -86,20 +86,20 @@ def _opened(record: Record) -> tuple[Any, dict[str, Any]]:
     return "session_meta" if _is_bare_header(record) else "response_item", record.value
 
 
-def _minted(identifier: Any) -> datetime | None:
+def _uuid7_time(identifier: Any) -> datetime | None:
     """When a UUID of version 7 was made."""
     found = _UUID7.match(name_of(identifier) or "")
     return time_of(int(found[1] + found[2], 16)) if found else None
 
 
-class _Replay:
-    """Tells the history that a fork or a sub-agent copies from its parent, under new times."""
+class _CopiedHistory:
+    """Detects the records that a fork or a sub-agent copies from its parent, with new times."""
 
     def __init__(self, meta: dict[str, Any]) -> None:
-        self.is_on = bool(meta.get("forked_from_id")) and not meta.get("history_base")
+        self.is_copying = bool(meta.get("forked_from_id")) and not meta.get("history_base")
         self._id = meta.get("id")
         self._first_own = count_of(meta.get("subagent_history_start_ordinal"))
-        self._born = _minted(self._id) or time_of(meta.get("timestamp"))
+        self._started = _uuid7_time(self._id) or time_of(meta.get("timestamp"))
         self._last: datetime | None = None
         self._dated = False
 
@@ -107,57 +107,59 @@ class _Replay:
         now, last = time_of(record.get("timestamp")), self._last
         self._last = now or last
         if self._first_own is not None and (ordinal := count_of(record.get("ordinal"))) is not None:
-            self.is_on = ordinal < self._first_own
+            self.is_copying = ordinal < self._first_own
         elif kind == "session_meta":
-            self.is_on = self.is_on or payload.get("id") != self._id
+            self.is_copying = self.is_copying or payload.get("id") != self._id
         elif kind == "turn_context" or payload.get("type") in ("task_started", "turn_started"):
-            self._judge_turn(payload)
+            self._compare_turn_time(payload)
         in_burst = now and (not last or now - last < _PAUSE)
         if self._first_own is None and not self._dated and not in_burst:
-            self.is_on = False
-        return self.is_on
+            self.is_copying = False
+        return self.is_copying
 
-    def _judge_turn(self, turn: dict[str, Any]) -> None:
-        if self._born and (began := _minted(turn.get("turn_id"))):
-            self.is_on, self._dated = began < self._born, True
-        elif self._born and (began := time_of(turn.get("started_at"))):
-            self.is_on, self._dated = began < self._born.replace(microsecond=0), True
+    def _compare_turn_time(self, turn: dict[str, Any]) -> None:
+        if self._started and (began := _uuid7_time(turn.get("turn_id"))):
+            self.is_copying, self._dated = began < self._started, True
+        elif self._started and (began := time_of(turn.get("started_at"))):
+            self.is_copying, self._dated = began < self._started.replace(microsecond=0), True
 
 
 class _Session:
-    """Events mostly repeat the items for display, but some tell what no item does."""
+    """One session. Its events mostly repeat its items for display, but some add to them."""
 
     def __init__(self, meta: dict[str, Any], start: Record, log: LogFile) -> None:
         self._meta, self._start, self._log = meta, start, log
         spawn = dig(meta, "source", "subagent", "thread_spawn", "parent_thread_id")
         self._parent = name_of(spawn) or name_of(first(meta, "parent_thread_id", "forked_from_id"))
         self._is_subagent = bool(dig(meta, "source", "subagent") or meta.get("parent_thread_id"))
-        self._replay = _Replay(meta) if self._parent else None
+        self._copied_history = _CopiedHistory(meta) if self._parent else None
         self._transcript = Transcript()
-        self._transcript.work_in(meta.get("cwd"))
+        self._transcript.set_project(meta.get("cwd"))
         self._calls = _Calls(self._transcript)
         self._request, self._turns = "", 0
         self._total: int | None = None if self._parent or meta.get("history_base") else 0
 
-    def goes_on_past(self, meta: dict[str, Any]) -> bool:
-        """A resumed session repeats its header, and a fork copies those of its forebears."""
+    def continues_with(self, meta: dict[str, Any]) -> bool:
+        """Whether a header is a repeat after resuming, or one that a fork copied."""
         if meta.get("id") == self._meta.get("id"):
             return meta.get("history_base") == self._meta.get("history_base")
         return self._parent is not None and self._transcript.is_empty
 
     def add(self, kind: Any, payload: dict[str, Any], record: Record) -> None:
         transcript = self._transcript
-        copied = self._replay is not None and self._replay.holds(kind, payload, record)
+        copied = self._copied_history is not None and self._copied_history.holds(
+            kind, payload, record
+        )
         if payload.get("type") == "token_count":
             self._count_tokens(payload.get("info"), copied=copied)
         elif copied:
             if kind == "response_item":
                 transcript.left_out["Items that Codex copied from a parent's rollout"] += 1
         elif kind in ("turn_context", "session_meta"):
-            transcript.use_model(payload.get("model"))
-            transcript.work_in(payload.get("cwd"))
+            transcript.set_model(payload.get("model"))
+            transcript.set_project(payload.get("cwd"))
         elif kind == "response_item":
-            transcript.at(time_of(record.get("timestamp")))
+            transcript.set_time(time_of(record.get("timestamp")))
             self._add_item(Record(payload, record.file, record.line, ".payload"))
         elif payload.get("type") == "user_message":
             self._request = self._request or text_of(payload.get("message"))
@@ -165,9 +167,9 @@ class _Session:
         elif payload.get("type") == "thread_rolled_back":
             self._turns -= count_of(payload.get("num_turns")) or 0
             if self._turns <= 0:
-                transcript.take_back_goal()
+                transcript.reopen_goal()
         else:
-            transcript.at(time_of(record.get("timestamp")), extend=False)
+            transcript.set_time(time_of(record.get("timestamp")), extend=False)
             if not (kind == "event_msg" and self._calls.add_event(payload)):
                 self._log.report_unread("Codex", payload.get("type") or kind)
 
@@ -183,13 +185,15 @@ class _Session:
             self._log.report_unread("Codex", item.get("type") or item.get("record_type"))
 
     def _count_tokens(self, info: Any, *, copied: bool) -> None:
-        """The total may run on from a parent's, or begin again when a session is resumed."""
+        """Add a model call's tokens. The total may continue a parent's, or restart at a resume."""
         total, last = (tokens_of(dig(info, f"{key}_token_usage")) for key in ("total", "last"))
         if not total or total == self._total:
             return
-        runs_on = self._total is not None and self._total < total != last
+        is_cumulative = self._total is not None and self._total < total != last
         if not copied:
-            self._transcript.spend(total - (self._total or 0) if runs_on else last or total)
+            self._transcript.add_usage(
+                total - (self._total or 0) if is_cumulative else last or total
+            )
         self._total = total
 
     def finished(self) -> Iterator[RunRecord]:
@@ -211,12 +215,15 @@ class _Session:
 
 
 class _Calls:
-    """A command that outlasts its call has no status until its exit is on record."""
+    """Pairs calls with their ends, which come in outputs, in events or in later polling calls.
+
+    A command that outlasts its call has no status until its exit is logged.
+    """
 
     def __init__(self, transcript: Transcript) -> None:
         self._transcript = transcript
-        self._ended: dict[str | None, dict[str, Any]] = {}
-        self._printed: dict[str | None, str] = {}
+        self._end_events: dict[str | None, dict[str, Any]] = {}
+        self._output_so_far: dict[str | None, str] = {}
         self._processes: dict[str | None, str | None] = {}
         self._polls: dict[str | None, str | None] = {}
         self._known: set[str | None] = set()
@@ -236,7 +243,7 @@ class _Calls:
         openai_responses.add_item(item, self._transcript)
 
     def add_event(self, event: dict[str, Any]) -> bool:
-        """Take in an event, if it tells of a call's end."""
+        """Add an event that reports a call's end. False for any other event."""
         if event.get("type") != "item_completed" and not codex_exec.kind_of(event).endswith("end"):
             return False
         transcript = self._transcript
@@ -245,47 +252,47 @@ class _Calls:
         in_script = self._script is not None and (
             transcript.awaits(self._script) or (call_id or "").startswith("exec-")
         )
-        if call_id in self._printed:
-            self._end_as_told(call_id, item)
+        if call_id in self._output_so_far:
+            self._end_from_event(call_id, item)
         elif call_id and transcript.awaits(call_id):
-            self._ended[call_id] = item
+            self._end_events[call_id] = item
         elif in_script and call_id not in self._known and (call := codex_exec.call_in(item)):
             self._known.add(call_id)
             transcript.new_turn()
             transcript.call(call_id, *call)
-            self._end_as_told(call_id, item)
+            self._end_from_event(call_id, item)
         else:
             return False
         return True
 
-    def _end_as_told(self, call_id: str | None, event: dict[str, Any]) -> None:
+    def _end_from_event(self, call_id: str | None, event: dict[str, Any]) -> None:
         self._end(call_id, *codex_exec.ending_of(event), event)
 
     def _end(self, call_id: str | None, output: Any, status: str | None, event: Any = None) -> None:
-        self._printed.pop(call_id, None)
+        self._output_so_far.pop(call_id, None)
         refusal = Refusal("user") if codex_exec.was_declined(event) else None
         self._transcript.result(call_id, output, status=status, refusal=refusal)
 
     def _add_output(self, call_id: str | None, given: Any) -> None:
         found = _HEADER.match(given) if isinstance(given, str) else None
         header, output = (found[0], given[found.end() :]) if found else ("", given)
-        event, process = self._ended.pop(call_id, None), self._polls.pop(call_id, None)
+        event, process = self._end_events.pop(call_id, None), self._polls.pop(call_id, None)
         code, running = _EXIT_CODE.search(header), _RUNNING.search(header)
         if (code or running) and process in self._processes:
             # The exit code is the command's, and not that of the call which asked after it.
             self._end(call_id, output, "ok")
-            if (command := self._processes[process]) in self._printed:
-                self._printed[command] += output
+            if (command := self._processes[process]) in self._output_so_far:
+                self._output_so_far[command] += output
                 if code:
-                    self._end(command, *_exited(self._printed[command], int(code[1])))
+                    self._end(command, *_exited(self._output_so_far[command], int(code[1])))
         elif running:
             self._processes[running[1]] = call_id
             if event:
-                self._end_as_told(call_id, event)
+                self._end_from_event(call_id, event)
             elif process:
                 self._end(call_id, output, "ok")
             else:
-                self._printed[call_id] = output
+                self._output_so_far[call_id] = output
                 self._transcript.still_running(call_id, output)
         elif code:
             self._end(call_id, *_exited(output, int(code[1])))

@@ -40,8 +40,8 @@ _NAMED_TOOLS = ("mcptoolcall", "mcptoolcallend", "dynamictoolcall", "collabtoolc
 def recognise(record: Record) -> str | None:
     """`codex-exec`, if this is one of its events."""
     started = record.get("type") == "thread.started" and record.get("thread_id")
-    told = record.get("type") in _ITEM_EVENTS and isinstance(record.get("item"), dict)
-    return NAME if started or told else None
+    has_item = record.get("type") in _ITEM_EVENTS and isinstance(record.get("item"), dict)
+    return NAME if started or has_item else None
 
 
 def read(log: LogFile) -> Iterator[RunRecord]:
@@ -51,7 +51,7 @@ def read(log: LogFile) -> Iterator[RunRecord]:
         transcript.content_id.is_distinct = thread is not None
         for event in events:
             if event.get("type") == "turn.completed":
-                transcript.spend(tokens_of(event.get("usage")))
+                transcript.add_usage(tokens_of(event.get("usage")))
             elif not _add_item(event, transcript):
                 kind = kind_of(event.get("item")) or event.get("type")
                 log.report_unread("Codex", kind)
@@ -112,6 +112,7 @@ def ending_of(item: dict[str, Any]) -> tuple[Any, str]:
 
 
 def was_declined(item: dict[str, Any] | None) -> bool:
+    """Whether permission for the call was denied."""
     return name_of(dig(item, "status")) == "declined"
 
 

@@ -1,7 +1,11 @@
 """Logs that are lists of messages: OpenAI chat and Responses, Anthropic Messages, and tau.
 
-They share their envelopes, and a conversation shows which API it is from only once it calls a
-tool. So one reader takes them all, and each message goes to the module for its own form.
+All are saved in the same ways: as lists, requests, responses or rows of results. A conversation
+shows its API only once it calls a tool, so one reader takes them all and hands each message to
+the module for its form.
+
+In tau-bench and tau2-bench, `info`, `tasks` and the rest of `reward_info` hold the answers. Only
+the agent's name and the reward are read from them.
 """
 
 from collections.abc import Iterator
@@ -17,12 +21,12 @@ from aiobr_graph.importers.fields import (
     first,
     name_of,
     objects,
+    row_field,
     session_of,
-    stated,
     text_of,
     time_of,
     tokens_of,
-    verdict_in,
+    verdict_for_id,
 )
 from aiobr_graph.importers.formats import anthropic, openai_responses
 from aiobr_graph.importers.formats.chat_messages import (
@@ -54,7 +58,7 @@ _MESSAGE_LISTS = ("messages", "traj", "conversation", "conversations", "history"
 _INPUT_LISTS = ("input", "input_items", "items", "prompt")
 _REQUESTS = ("request", "body", "params", "responses_create_params", "request_body", "kwargs")
 _RESPONSES = ("response", "body", "result", "completion", "response_body", "output")
-_WRAPPING = 3
+_MAX_DEPTH = 3
 
 
 def recognise(record: Record) -> str | None:
@@ -106,7 +110,7 @@ def run_with_former_chat_id(
         former_ids = ()
     facts = facts | {"agent": facts["agent"] or agent}
     return transcript.record(
-        None, verdict=verdict_in(facts), former_ids=former_ids, line=record.line, **facts
+        None, verdict=verdict_for_id(facts), former_ids=former_ids, line=record.line, **facts
     )
 
 
@@ -136,7 +140,7 @@ def _is_chained(row: Record, continued: set[str]) -> bool:
 
 
 def _lines_of_messages(log: LogFile) -> Iterator[tuple[str | int, Record]]:
-    """Each message under its session. Without one, a run ends where the system prompt recurs."""
+    """Each message with its session. Without one, a repeated system prompt starts a new run."""
     session, opening, count = None, None, 0
     for row in _rows(log):
         if is_message(row.value):
@@ -149,7 +153,7 @@ def _lines_of_messages(log: LogFile) -> Iterator[tuple[str | int, Record]]:
 
 
 def _chained_responses(log: LogFile, continued: set[str]) -> Iterator[tuple[str | None, Record]]:
-    """Each exchange under the first response of its chain."""
+    """Each exchange with the id of the first response in its `previous_response_id` chain."""
     roots: dict[str | None, str | None] = {}
     for row in _rows(log):
         if _is_chained(row, continued) and not _is_failed_request(row):
@@ -160,17 +164,17 @@ def _chained_responses(log: LogFile, continued: set[str]) -> Iterator[tuple[str 
 
 def _run(pieces: list[Record], log: LogFile) -> RunRecord:
     head, facts = pieces[0], facts_of(None)
-    loose = is_message(head.value)
-    transcript = Transcript(*([] if loose else _seed(head)))
+    by_message = is_message(head.value)
+    transcript = Transcript(*([] if by_message else _seed(head)))
     for piece in pieces:
-        if loose:
+        if by_message:
             _add_message(piece, transcript)
         else:
             _add_exchange(piece, transcript)
             log.report_verdicts(piece.value, piece)
             facts |= {key: fact for key, fact in facts_of(piece.value).items() if fact is not None}
     log.report_left_out(transcript, head)
-    began = time_of(stated(head.value, "start_time", "started_at", "timestamp", "created_at"))
+    began = time_of(row_field(head.value, "start_time", "started_at", "timestamp", "created_at"))
     verdict = [facts["reward"], facts["outcome"], _response_id(pieces[-1]), began and str(began)]
     return transcript.record(
         _own_id(head), verdict=verdict if facts["outcome"] else None, line=head.line, **facts
@@ -179,15 +183,16 @@ def _run(pieces: list[Record], log: LogFile) -> RunRecord:
 
 def _own_id(row: Record) -> str | None:
     if session := session_of(row.value):
-        repeat = (stated(row.value, "task_id"), stated(row.value, *_REPEAT_KEYS))
+        repeat = (row_field(row.value, "task_id"), row_field(row.value, *_REPEAT_KEYS))
         return ":".join(["chat", session, *filter(None, map(name_of, repeat))])
     return _tau_id(row)
 
 
 def _seed(row: Record) -> list[Any]:
+    """The fields that tell a row from another with the same messages, for its content hash."""
     request, facts = _find_request(row), facts_of(row.value)
     keys = (*_WEAK_ID_KEYS, *_ROW_KEYS, *_REPEAT_KEYS)
-    names = {key: name_of(stated(row.value, key)) for key in keys}
+    names = {key: name_of(row_field(row.value, key)) for key in keys}
     names |= {"task": facts["task"], "agent": facts["agent"], "model": _asked_model(row, request)}
     kept = {key: name for key, name in names.items() if name}
     if request and kept.get("id", "").startswith(_RESPONSE_ID_PREFIXES):
@@ -199,29 +204,29 @@ def _seed(row: Record) -> list[Any]:
 
 def _asked_model(row: Record, request: tuple[Record, Record] | None) -> str | None:
     asked = request[0].get("model") if request else None
-    return name_of(asked) or name_of(stated(row.value, "model", "model_name"))
+    return name_of(asked) or name_of(row_field(row.value, "model", "model_name"))
 
 
 def _add_exchange(row: Record, transcript: Transcript) -> None:
     request, response = _find_request(row), _find_response(row)
     if not (request or response):
-        request = row, _faulty_messages(row)
-    transcript.use_model(_asked_model(row, request))
-    transcript.at(time_of(first(row.value, "start_time", "timestamp", "created_at")))
+        request = row, _message_field(row)
+    transcript.set_model(_asked_model(row, request))
+    transcript.set_time(time_of(first(row.value, "start_time", "timestamp", "created_at")))
     if request:
         _add_request(*request, transcript)
     reply, messages = response or (row, [])
-    transcript.use_model(reply.get("model"))
-    transcript.at(time_of(first(reply.value, "created_at", "created")))
+    transcript.set_model(reply.get("model"))
+    transcript.set_time(time_of(first(reply.value, "created_at", "created")))
     for message in messages:
         _add_message(message, transcript)
     if not is_message(reply.value):
         usage = reply.get("usage") or row.get("usage")
-        transcript.spend(tokens_of(usage), cost_of(dig(usage, "cost")))
+        transcript.add_usage(tokens_of(usage), cost_of(dig(usage, "cost")))
 
 
-def _faulty_messages(row: Record) -> Record:
-    """The messages of a row in which none was found: an empty list, or else a fault."""
+def _message_field(row: Record) -> Record:
+    """The list of a row in which no message was found. Raises if the row has no such list."""
     keys = row.value if isinstance(row.value, dict) else ()
     field = next((row.field(key) for key in _MESSAGE_LISTS if key in keys), None)
     if field is None:
@@ -232,7 +237,7 @@ def _faulty_messages(row: Record) -> Record:
 
 
 def _add_request(request: Record, messages: Record, transcript: Transcript) -> None:
-    transcript.use_model(request.get("modelId"))
+    transcript.set_model(request.get("modelId"))
     transcript.context(text_of(first(request.value, "system", "instructions")))
     if isinstance(messages.value, str) and not holds_messages(embedded_json(messages.value)):
         transcript.user(messages.value)
@@ -249,11 +254,11 @@ def _add_message(message: Record, transcript: Transcript) -> None:
     value, role = message.value, role_of(message.value)
     if not role:
         raise message.error("has no role")
-    transcript.at(time_of(first(value, "timestamp", "created_at")))
+    transcript.set_time(time_of(first(value, "timestamp", "created_at")))
     if role in AGENT_ROLES:
-        transcript.use_model(value.get("model"))
-        transcript.use_model(first(value.get("response_metadata"), "model_name", "model"))
-        transcript.spend(
+        transcript.set_model(value.get("model"))
+        transcript.set_model(first(value.get("response_metadata"), "model_name", "model"))
+        transcript.add_usage(
             tokens_of(first(value, "usage", "usage_metadata")), cost_of(value.get("cost"))
         )
     if openai_responses.is_item(value):
@@ -283,7 +288,7 @@ def holds_messages(value: Any) -> bool:
     return isinstance(value, list) and any(map(is_message, value))
 
 
-def _find_request(record: Record, depth: int = _WRAPPING) -> tuple[Record, Record] | None:
+def _find_request(record: Record, depth: int = _MAX_DEPTH) -> tuple[Record, Record] | None:
     """The request or row in a record, and its field that holds the messages."""
     if not isinstance(record.value, dict):
         return (record, record) if holds_messages(record.value) else None
@@ -298,7 +303,7 @@ def _find_request(record: Record, depth: int = _WRAPPING) -> tuple[Record, Recor
     return next(filter(None, inner), None)
 
 
-def _find_response(record: Record, depth: int = _WRAPPING) -> tuple[Record, list[Record]] | None:
+def _find_response(record: Record, depth: int = _MAX_DEPTH) -> tuple[Record, list[Record]] | None:
     """The response in a record, and the messages or items that it holds."""
     if isinstance(record.get("choices"), list):
         choice = next(record.field("choices").elements(), None)
@@ -309,12 +314,12 @@ def _find_response(record: Record, depth: int = _WRAPPING) -> tuple[Record, list
         return record, list(record.field("output").objects())
     if is_message(dig(output, "message")) and record.get("stopReason"):
         return record, [record.field("output").field("message")]
-    if depth < _WRAPPING and is_message(record.value) and role_of(record.value) in AGENT_ROLES:
+    if depth < _MAX_DEPTH and is_message(record.value) and role_of(record.value) in AGENT_ROLES:
         return record, [record]
-    if depth < _WRAPPING and holds_messages(record.value):
+    if depth < _MAX_DEPTH and holds_messages(record.value):
         return record, list(record.objects())
     # At the top, a `message` is another format's; further in, it is a batch's result.
-    keys = _RESPONSES if depth == _WRAPPING else (*_RESPONSES, "message")
+    keys = _RESPONSES if depth == _MAX_DEPTH else (*_RESPONSES, "message")
     inner = (_find_response(each, depth - 1) for each in _wrapped(record, keys, depth))
     return next(filter(None, inner), None)
 

@@ -21,14 +21,14 @@ from aiobr_graph.model.runs import RunRecord
 from aiobr_graph.text.refusals import Refusal
 
 NAME = "copilot-cli"
-_MARKS = ("session.start", "user.message", "assistant.message", "tool.execution_complete")
-_STOPPED_BY = {"rejected": "user", "denied": "policy"}
+_EVENTS = ("session.start", "user.message", "assistant.message", "tool.execution_complete")
+_CANCELLED_BY = {"rejected": "user", "denied": "policy"}
 _EXIT = re.compile(r"\s?<(?:exited|shellId: \S+ completed) with exit code (-?[0-9]{1,10})>\s*\Z")
 
 
 def recognise(record: Record) -> str | None:
     """`copilot-cli`, if this is one of its events."""
-    return NAME if record.get("type") in _MARKS and isinstance(record.get("data"), dict) else None
+    return NAME if record.get("type") in _EVENTS and isinstance(record.get("data"), dict) else None
 
 
 def read(log: LogFile) -> Iterator[RunRecord]:
@@ -42,7 +42,7 @@ def read(log: LogFile) -> Iterator[RunRecord]:
             threads.setdefault(name_of(subagent), []).append(event)
         for subagent, own in threads.items():
             transcript, asked = Transcript(), set[str | None]()
-            transcript.work_in(dig(start, "context", "cwd"))
+            transcript.set_project(dig(start, "context", "cwd"))
             for event in own:
                 if not _add(event.get("type"), event, asked, transcript):
                     log.report_unread("Copilot CLI", event.get("type"))
@@ -60,10 +60,10 @@ def read(log: LogFile) -> Iterator[RunRecord]:
 
 def _add(kind: Any, event: Record, asked: set[str | None], transcript: Transcript) -> bool:
     data = event.get("data")
-    transcript.use_model(first(data, "selectedModel", "newModel", "model"))
-    if kind not in (*_MARKS, "tool.execution_start") or not isinstance(data, dict):
+    transcript.set_model(first(data, "selectedModel", "newModel", "model"))
+    if kind not in (*_EVENTS, "tool.execution_start") or not isinstance(data, dict):
         return bool(kind == "session.shutdown")
-    transcript.at(time_of(event.get("timestamp")))
+    transcript.set_time(time_of(event.get("timestamp")))
     if kind == "user.message":
         # A skill's text and a reminder come as the user's, with a `source`.
         if data.get("source") in (None, "user") and not data.get("isAutopilotContinuation"):
@@ -84,24 +84,30 @@ def _add(kind: Any, event: Record, asked: set[str | None], transcript: Transcrip
 
 
 def _add_result(data: dict[str, Any], transcript: Transcript) -> None:
-    """A command that exits with an error still has `success`."""
+    """Add a call's result. `success` is true even for a command with a bad exit code."""
     call_id, output = data.get("toolCallId"), dig(data, "result", "content")
-    told = _EXIT.search(output, max(len(output) - 200, 0)) if isinstance(output, str) else None
+    exit_note = _EXIT.search(output, max(len(output) - 200, 0)) if isinstance(output, str) else None
     exits = [data.get("shellExecution"), *objects(dig(data, "result", "contents"))]
-    codes = [int(told[1])] if told else [exit_code_of(dig(each, "exitCode")) for each in exits]
+    codes = (
+        [int(exit_note[1])]
+        if exit_note
+        else [exit_code_of(dig(each, "exitCode")) for each in exits]
+    )
     code = next((code for code in codes if isinstance(code, int)), None)
     if data.get("success") is False:
         cause = dig(data, "error", "message") or data.get("error") or output
-        by = _STOPPED_BY.get(name_of(dig(data, "error", "code")) or "")
+        by = _CANCELLED_BY.get(name_of(dig(data, "error", "code")) or "")
         transcript.result(call_id, cause, status="error", refusal=Refusal(by) if by else None)
     elif code is not None:
-        transcript.exited(call_id, output[: told.start()] if told else text_of(output), code)
+        transcript.exited(
+            call_id, output[: exit_note.start()] if exit_note else text_of(output), code
+        )
     else:
         transcript.result(call_id, output, status="ok")
 
 
 def _tokens(events: list[Record]) -> int | None:
-    """Input is counted only at a shutdown, and some versions count on after resuming."""
+    """The session's tokens, which only shutdowns report. Some versions count on after a resume."""
     total, before = 0, dict[tuple[str, str], int]()
     for event in events:
         metrics = dig(event.value, "data", "modelMetrics")

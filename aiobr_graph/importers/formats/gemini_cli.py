@@ -35,8 +35,8 @@ def read(log: LogFile) -> Iterator[RunRecord]:
         head, transcript = records[0], Transcript()
         folder = Path(head.file).parent
         subagent = head.get("kind") == "subagent" and folder.parent.name == "chats"
-        transcript.work_in(_project_root(folder.parent if subagent else folder))
-        transcript.work_in(next(head.field("directories").elements(), head).value)
+        transcript.set_project(_project_root(folder.parent if subagent else folder))
+        transcript.set_project(next(head.field("directories").elements(), head).value)
         for message in _messages(records):
             _add(message, transcript, log)
         log.report_left_out(transcript, head)
@@ -49,7 +49,7 @@ def read(log: LogFile) -> Iterator[RunRecord]:
 
 
 def _project_root(chats: Path) -> str | None:
-    """A session has only a hash of its project's folder. The name is kept beside `chats`."""
+    """The project's folder, from the file beside `chats`. A session has only a hash of it."""
     with suppress(UnreadableError):
         marker = chats.parent / ".project_root"
         if chats.name == "chats" and marker.is_file():
@@ -58,9 +58,10 @@ def _project_root(chats: Path) -> str | None:
 
 
 def _messages(records: list[Record]) -> list[dict[str, Any]]:
-    """Every message in its latest form, with those that were rewound, since their calls did run.
+    """Every message in its latest form, including rewound ones, since their calls did run.
 
-    A checkpoint is what the model is to see from then on: outputs masked, history summed up.
+    A checkpoint is the context that the model sees next, with outputs masked and history
+    summarised.
     """
     messages: dict[Any, dict[str, Any]] = {}
     for record in records:
@@ -84,7 +85,7 @@ def _messages(records: list[Record]) -> list[dict[str, Any]]:
 
 
 def _drop_copies(messages: dict[Any, dict[str, Any]], kept: list[str | None]) -> None:
-    """Compressing a session writes what remains of it again, under new ids, and no reply."""
+    """Drop the messages that compressing a session wrote again under new ids."""
     again = [key for key in kept if key in messages]
     if len(again) > 1 and not any(messages[key].get("model") for key in again):
         for key in again:
@@ -106,12 +107,12 @@ def _typed(message: dict[str, Any]) -> str:
 def _add(message: dict[str, Any], transcript: Transcript, log: LogFile) -> None:
     kind, started = message.get("type"), time_of(message.get("timestamp"))
     if kind == "user":
-        transcript.at(started)
+        transcript.set_time(started)
         transcript.user(_typed(message))
     elif kind == "gemini":
-        transcript.at(started)
-        transcript.use_model(message.get("model"))
-        transcript.spend(count_of(dig(message, "tokens", "total")))
+        transcript.set_time(started)
+        transcript.set_model(message.get("model"))
+        transcript.add_usage(count_of(dig(message, "tokens", "total")))
         transcript.new_turn()
         transcript.agent(_words(message))
         calls = objects(message.get("toolCalls"))
@@ -120,19 +121,19 @@ def _add(message: dict[str, Any], transcript: Transcript, log: LogFile) -> None:
             trigger = trigger_of(*mcp.groups()) if mcp else trigger_of(call.get("name"))
             transcript.call(f"{message.get('id')} {number}", trigger, call.get("args"))
         for number, call in enumerate(calls):
-            transcript.at(time_of(call.get("timestamp")))
+            transcript.set_time(time_of(call.get("timestamp")))
             if status := _STATUSES.get(name_of(call.get("status")) or ""):
                 output, failed = _ending(call)
                 status = "error" if failed and status == "ok" else status
                 transcript.result(f"{message.get('id')} {number}", output, status=status)
     elif kind == "rewind":
-        transcript.take_back_goal()
+        transcript.reopen_goal()
     else:
         log.report_unread("Gemini CLI", kind)
 
 
 def _ending(call: dict[str, Any]) -> tuple[Any, bool]:
-    """The result may hold the responses to all the calls of a turn."""
+    """A call's output and whether it failed. Its `result` may answer all the calls of a turn."""
     result = call.get("result")
     parts = objects(result if isinstance(result, list) else [result])
     responses = objects([part.get("functionResponse") for part in parts])

@@ -22,7 +22,7 @@ def read(log: LogFile) -> Iterator[RunRecord]:
     """A run for each time that the program was started."""
     for events in sections(log, recognise):
         head, transcript = events[0], Transcript()
-        transcript.use_model(head.get("model"))
+        transcript.set_model(head.get("model"))
         # A reply comes in pieces.
         for role, group in groupby(events[1:], key=lambda event: event.get("role")):
             together = list(group)
@@ -30,7 +30,7 @@ def read(log: LogFile) -> Iterator[RunRecord]:
                 for event in together:
                     _add(event, transcript, log)
             else:
-                transcript.at(time_of(together[0].get("timestamp")))
+                transcript.set_time(time_of(together[0].get("timestamp")))
                 say = transcript.user if role == "user" else transcript.agent
                 say("".join(text_of(event.get("content")) for event in together))
         log.report_left_out(transcript, head)
@@ -43,7 +43,7 @@ def read(log: LogFile) -> Iterator[RunRecord]:
 
 def _add(event: Record, transcript: Transcript, log: LogFile) -> None:
     kind, call_id = event.get("type"), event.get("tool_id")
-    transcript.at(time_of(event.get("timestamp")))
+    transcript.set_time(time_of(event.get("timestamp")))
     if kind == "tool_use":
         transcript.call(call_id, trigger_of(event.get("tool_name")), event.get("parameters"))
     elif kind == "tool_result" and event.get("status") == "error":
@@ -54,6 +54,6 @@ def _add(event: Record, transcript: Transcript, log: LogFile) -> None:
         shell = (name_of(call_id) or "").startswith("run_shell_command")
         transcript.result(call_id, event.get("output"), status=None if shell else "ok")
     elif kind == "result":
-        transcript.spend(tokens_of(event.get("stats")))
+        transcript.add_usage(tokens_of(event.get("stats")))
     else:
         log.report_unread("Gemini CLI", kind)

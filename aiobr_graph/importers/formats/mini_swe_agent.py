@@ -60,8 +60,8 @@ def read(log: LogFile) -> Iterator[RunRecord]:
         facts["cost"] = cost_of(dig(info, "model_stats", "instance_cost")) or facts["cost"]
         model = name_of(dig(info, "config", "model", "model_name"))
         transcript = Transcript(NAME, facts["task"], model)
-        transcript.use_model(model)
-        transcript.work_in(dig(info, "config", "environment", "cwd"))
+        transcript.set_model(model)
+        transcript.set_project(dig(info, "config", "environment", "cwd"))
         listed = record if isinstance(record.value, list) else record.field("messages")
         messages = [message.value for message in listed.objects()]
         for message, following in zip(messages, [*messages[1:], None], strict=False):
@@ -76,15 +76,15 @@ def _add(message: dict[str, Any], following: Any, template: Any, transcript: Tra
     text = text_of(first(message, "content", "output"))
     interruption = name_of(dig(extra, "interrupt_type")) or ""
     response = dig(extra, "response") or message
-    transcript.at(time_of(dig(extra, "timestamp") or dig(response, "created")))
-    transcript.spend(tokens_of(dig(response, "usage")))
+    transcript.set_time(time_of(dig(extra, "timestamp") or dig(response, "created")))
+    transcript.add_usage(tokens_of(dig(response, "usage")))
     # The interactive agent answers alike a command that the user stopped, and one that submits.
     if dig(extra, "exit_status") == "Submitted" or "NewTask" in interruption:
         transcript.revise_dropped(status="ok", result=None, cancelled_by=None)
     elif interruption.startswith("User"):
         transcript.revise_dropped(cancelled_by="user")
     if role == "assistant" or message.get("object") == "response":
-        transcript.use_model(dig(response, "model"))
+        transcript.set_model(dig(response, "model"))
         _add_reply(message, following, transcript)
     elif role == "system":
         transcript.context(text)

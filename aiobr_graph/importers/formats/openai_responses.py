@@ -58,7 +58,7 @@ def add_item(item: dict[str, Any], transcript: Transcript) -> None:
         return
     call_id = first(item, "call_id", "id")
     if kind.endswith("_output"):
-        with nullcontext() if "call_id" in item else transcript.content_id.newly_read():
+        with nullcontext() if "call_id" in item else transcript.content_id.missed_by_first_reader():
             transcript.result(call_id, _output(item), status=_output_status(item))
         return
     arguments = first(item, "arguments", "input", "action", "actions", "operation")

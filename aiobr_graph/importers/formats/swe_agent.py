@@ -50,7 +50,7 @@ def read(log: LogFile) -> Iterator[RunRecord]:
         config, facts = embedded_json(record.get("replay_config")), facts_of(record.value)
         model = name_of(dig(config, "agent", "model", "name"))
         transcript = Transcript(NAME, model)
-        transcript.use_model(model)
+        transcript.set_model(model)
         statement = dig(config, "problem_statement")
         transcript.user(text_of(dig(statement, "text")) or _task(record.get("history")))
         for step in record.field("trajectory").objects():
@@ -60,7 +60,7 @@ def read(log: LogFile) -> Iterator[RunRecord]:
             "input_tokens": dig(stats, "tokens_sent"),
             "output_tokens": dig(stats, "tokens_received"),
         }
-        transcript.spend(tokens_of(usage), cost_of(dig(stats, "instance_cost")))
+        transcript.add_usage(tokens_of(usage), cost_of(dig(stats, "instance_cost")))
         name, traj, _ = PurePath(record.file).name.partition(".traj")
         facts["task"] = facts["task"] or name_of(dig(statement, "id")) or (name if traj else None)
         yield conversations.run_with_former_chat_id(record, transcript, facts, NAME, log)
@@ -75,7 +75,7 @@ def _task(history: Any) -> str:
 
 
 def _add(step: Record, transcript: Transcript) -> None:
-    transcript.work_in(dig(embedded_json(step.get("state")), "working_dir"))
+    transcript.set_project(dig(embedded_json(step.get("state")), "working_dir"))
     transcript.agent(text_of(step.get("thought")).strip())
     if command := text_of(step.get("action")).strip():
         output = text_of(step.get("observation"))

@@ -10,7 +10,7 @@ from pathlib import PurePath
 from urllib.parse import quote
 
 from aiobr_graph.files.sources import Source
-from aiobr_graph.importers.linked.placement import Home, latest_version
+from aiobr_graph.importers.linked.placement import Location, latest_version
 from aiobr_graph.importers.linked.plan import Plan, erased_nodes, plan_import
 from aiobr_graph.model.changes import ImportReport
 from aiobr_graph.model.errors import ConflictError, InvalidDataError, UsageError
@@ -78,9 +78,11 @@ def import_linked(
         seq, draft = reader.head().seq, plan_import(reader, document)
 
     def write(transaction: Transaction) -> Plan:
-        plan = plan_import(transaction, document) if _overtaken(transaction, seq, draft) else draft
+        plan = (
+            plan_import(transaction, document) if _is_outdated(transaction, seq, draft) else draft
+        )
         if not advance_clock:
-            _refuse_jump(transaction, plan, document)
+            _check_clock_jump(transaction, plan, document)
         _put_used_artifacts(transaction, plan, intake, document)
         _append(transaction, plan, document)
         return plan
@@ -94,16 +96,16 @@ def import_linked(
     )
 
 
-def _overtaken(transaction: Transaction, seq: int, plan: Plan) -> bool:
+def _is_outdated(transaction: Transaction, seq: int, plan: Plan) -> bool:
     """Whether anything written since the plan was made could bear on it."""
-    subjects = {home.subject for home in plan.touched}
+    subjects = {location.subject for location in plan.touched}
     since = transaction.sql.rows("SELECT op, subject FROM entries WHERE seq > ?", (seq,))
     return any(
         op in ("import", "amend", "erase", "redact") or name in subjects for op, name in since
     )
 
 
-def _refuse_jump(transaction: Transaction, plan: Plan, document: Document) -> None:
+def _check_clock_jump(transaction: Transaction, plan: Plan, document: Document) -> None:
     added = plan.added
     latest, steps = latest_version(added), sum(t[1:] == (RDF.type, AKU.Transition) for t in added)
     in_use = "SELECT 1 FROM entries WHERE op <> 'configure' LIMIT 1"
@@ -125,10 +127,10 @@ def _put_used_artifacts(
                 put_artifacts(transaction, {digest: intake.artifacts[digest]})
             elif not transaction.sql.rows("SELECT 1 FROM artifacts WHERE hash = ?", (digest,)):
                 message = f"its artifact {digest} is neither in the document nor in the ledger"
-                raise _refusal(document, step, message)
+                raise _conflict(document, step, message)
 
 
-def _refusal(document: Document, node: str, message: str) -> ConflictError:
+def _conflict(document: Document, node: str, message: str) -> ConflictError:
     line, name = document.line(node), document.name_of(node)
     return ConflictError([Finding(message=message, file=document.name, line=line, node=name)])
 
@@ -138,60 +140,64 @@ def _append(transaction: Transaction, plan: Plan, document: Document) -> None:
     observations = transaction.graph(graphs.OBSERVATIONS)
     now = max(transaction.clock, latest_version(plan.added))
     versions = {}
-    for home, edit in plan.edits.items():
-        node = f"<{home.subject}>"
-        new_memory = home.graph == observations and home not in plan.known
+    for location, edit in plan.edits.items():
+        node = f"<{location.subject}>"
+        new_memory = location.graph == observations and location not in plan.known
         undated = new_memory and not any(t[:2] == (node, AKU.worldVersion) for t in edit.added)
         added = list(edit.added)
         if undated:
             added.append((node, AKU.worldVersion, integer(now)))
-        versions[home] = (bool(added), latest_version(added), added)
-    for home in sorted(versions, key=lambda home: (versions[home][:2], home)):
-        _, clock, added = versions[home]
+        versions[location] = (bool(added), latest_version(added), added)
+    for location in sorted(versions, key=lambda location: (versions[location][:2], location)):
+        _, clock, added = versions[location]
         op = "import"
-        if home in plan.known:
+        if location in plan.known:
             op = "amend" if added else "move"
-        transaction.append(op, *home, added=added, removed=plan.edits[home].removed, clock=clock)
-        if op == "import" and home.graph == observations:
-            _settle_key(transaction, home.subject, document)
+        transaction.append(
+            op, *location, added=added, removed=plan.edits[location].removed, clock=clock
+        )
+        if op == "import" and location.graph == observations:
+            _supersede_older(transaction, location.subject, document)
 
 
-def _settle_key(transaction: Transaction, iri: str, document: Document) -> None:
-    """Of a scope's memories with one key, or of which one names the other, the newest stays."""
-    note = load_observation(transaction, iri)
+def _supersede_older(transaction: Transaction, iri: str, document: Document) -> None:
+    """Keep only the newest of a scope's memories that share a key or supersede one another."""
+    memory = load_observation(transaction, iri)
     live = "SELECT iri FROM observations WHERE iri = ? AND live = 1"
-    rivals = {name for name, _ in live_with_key(transaction, note) if name != iri}
-    rivals.update(row[0] for row in transaction.sql.rows(live, (note.supersedes or "",)))
-    if note.retracted_at is not None or note.superseded_at is not None:
+    others = {name for name, _ in live_with_key(transaction, memory) if name != iri}
+    others.update(row[0] for row in transaction.sql.rows(live, (memory.supersedes or "",)))
+    if memory.retracted_at is not None or memory.superseded_at is not None:
         return
-    for rival in (load_observation(transaction, name) for name in sorted(rivals - {iri})):
-        if rival.scope != note.scope:
+    for other in (load_observation(transaction, name) for name in sorted(others - {iri})):
+        if other.scope != memory.scope:
             continue
-        newer = rival.id == note.supersedes or note.world_version >= rival.world_version
-        note_lasts, rival_lasts = note.kind in LASTING_KINDS, rival.kind in LASTING_KINDS
-        if newer and rival_lasts and not note_lasts:
-            message = f"a {note.kind} memory cannot supersede the {rival.kind} {short(rival.id)}"
-            raise _refusal(document, f"<{iri}>", message)
-        if not newer and (rival_lasts or not note_lasts):
+        newer = other.id == memory.supersedes or memory.world_version >= other.world_version
+        memory_lasts, other_lasts = memory.kind in LASTING_KINDS, other.kind in LASTING_KINDS
+        if newer and other_lasts and not memory_lasts:
+            message = f"a {memory.kind} memory cannot supersede the {other.kind} {short(other.id)}"
+            raise _conflict(document, f"<{iri}>", message)
+        if not newer and (other_lasts or not memory_lasts):
             supersede(transaction, iri, transaction.clock)
             return
-        supersede(transaction, rival.id, transaction.clock)
+        supersede(transaction, other.id, transaction.clock)
 
 
 def _report(plan: Plan) -> ImportReport:
-    def is_memory(home: Home) -> bool:
-        return home.graph.endswith(f"/{graphs.OBSERVATIONS}") and not home.is_run
+    def is_memory(location: Location) -> bool:
+        return location.graph.endswith(f"/{graphs.OBSERVATIONS}") and not location.is_run
 
-    new = [home for home in plan.edits if home not in plan.known]
+    new = [location for location in plan.edits if location not in plan.known]
     moved = {triple for edit in plan.edits.values() for triple in edit.removed}
     steps = {t[0] for t in plan.added if t[1:] == (RDF.type, AKU.Transition) and t not in moved}
     others = [h for h in new if not (h.is_run or is_memory(h) or f"<{h.subject}>" in steps)]
     return ImportReport(
-        trajectories=sum(home.is_run for home in new),
+        trajectories=sum(location.is_run for location in new),
         transitions=len(steps),
         observations=sum(map(is_memory, new)),
         nodes=len(others),
-        amended=sum(home in plan.known and bool(edit.added) for home, edit in plan.edits.items()),
+        amended=sum(
+            location in plan.known and bool(edit.added) for location, edit in plan.edits.items()
+        ),
         unchanged=len(plan.repeated),
         erased=plan.erased,
     )
@@ -200,7 +206,10 @@ def _report(plan: Plan) -> ImportReport:
 def _recordable(
     document: Document, intake: Intake, agent: str | None, tags: list[str]
 ) -> tuple[Document, list[str]]:
-    """The artifacts that go with it, and the count of secrets, are left in `intake`."""
+    """The document as it is stored, redacted and with large results set aside, and notices.
+
+    The artifacts that go with it, and the count of secrets, are left in `intake`.
+    """
     nodes = document.nodes
     ledgers = [s[1:-1] for s, node in nodes.items() if AKU.Ledger in node.get(RDF.type, ())]
     artifacts = _artifacts(nodes, intake)
@@ -273,10 +282,14 @@ def _import_graph(journal: Journal, document: Document, name: str | None) -> Imp
         if transaction.erased([graph]):
             notice = f"{document.name}: {short(graph)} was erased; --graph gives it another name"
             return ImportReport(files=1, erased=1, notices=(notice,))
-        gone = erased_nodes(transaction, document.nodes)
+        erased = erased_nodes(transaction, document.nodes)
         stored = set(transaction.triples(graph))
-        wanted = {triple for triple in document.triples if triple[0] not in gone}
-        if stored and name is None and _topics(stored).isdisjoint(_topics(document.triples)):
+        wanted = {triple for triple in document.triples if triple[0] not in erased}
+        if (
+            stored
+            and name is None
+            and _identifying_terms(stored).isdisjoint(_identifying_terms(document.triples))
+        ):
             message = (
                 f"{short(graph)} holds other nodes, from another file of this name; give this one"
                 f" its own graph with --graph NAME, or replace that one with --graph {stem}"
@@ -284,14 +297,14 @@ def _import_graph(journal: Journal, document: Document, name: str | None) -> Imp
             raise ConflictError([Finding(message=message, file=document.name)])
         added, removed = sorted(wanted - stored), sorted(stored - wanted)
         if not (added or removed):
-            return ImportReport(files=1, unchanged=1, erased=len(gone))
+            return ImportReport(files=1, unchanged=1, erased=len(erased))
         _append_in_parts(transaction, graph, added, removed)
         change = f"{len(added):,} triples added, {len(removed):,} removed"
         return ImportReport(
             files=1,
             nodes=len({s for s, _, _ in added}.difference(s for s, _, _ in stored)),
             amended=int(bool(stored)),
-            erased=len(gone),
+            erased=len(erased),
             notices=(*map(str, findings), f"{document.name}: kept as {short(graph)} ({change})"),
         )
 
@@ -301,7 +314,10 @@ def _import_graph(journal: Journal, document: Document, name: str | None) -> Imp
 def _append_in_parts(
     transaction: Transaction, graph: str, added: list[Triple], removed: list[Triple]
 ) -> None:
-    """Removals come first, since a view takes `7` and `007` for one term."""
+    """Append a difference in entries of bounded size.
+
+    Removals come first, since a view takes `7` and `007` for one term.
+    """
     for start in range(0, len(removed), _TRIPLES_AN_ENTRY):
         transaction.append(
             "amend", graph, graph, removed=removed[start : start + _TRIPLES_AN_ENTRY]
@@ -310,6 +326,6 @@ def _append_in_parts(
         transaction.append("import", graph, graph, added=added[start : start + _TRIPLES_AN_ENTRY])
 
 
-def _topics(triples: Iterable[Triple]) -> set[Term]:
+def _identifying_terms(triples: Iterable[Triple]) -> set[Term]:
     """What two versions of a file would share: a named node, or a blank node's property."""
     return {p if s.startswith(f"<{GENID}") else s for s, p, _ in triples}

@@ -12,13 +12,15 @@ Nodes = Mapping[Term, Description]
 
 STATE_LINKS = (AKU.source, AKU.target, AKU.firstState)
 _PART_LINKS = (AKU.change, AKU.skillStep)
-_STANDING_ALONE = frozenset((AKU.Trajectory, AKU.Observation, AKU.Skill, AKU.Transition, AKU.State))
+_INDEPENDENT_CLASSES = frozenset(
+    (AKU.Trajectory, AKU.Observation, AKU.Skill, AKU.Transition, AKU.State)
+)
 _VERSIONS = frozenset(
     (AKU.worldVersion, AKU.labelledAt, AKU.retractedAt, AKU.supersededAt, AKU.ruledAt, AKU.erasedAt)
 )
 
 
-class Home(NamedTuple):
+class Location(NamedTuple):
     """The subject and the graph of the entries that hold a node."""
 
     subject: str
@@ -42,51 +44,53 @@ def linked(node: Description, predicates: Iterable[Term]) -> Iterator[Term]:
     return (o for predicate in predicates for o in node.get(predicate, ()) if o[0] == "<")
 
 
-def assign_homes(
-    nodes: Nodes, base: str, *, settled: Mapping[Term, Home], named_graphs: Mapping[Term, Term]
-) -> dict[Term, Home]:
-    """A home for each node. Those in `settled` keep theirs.
+def assign_locations(
+    nodes: Nodes, base: str, *, fixed: Mapping[Term, Location], named_graphs: Mapping[Term, Term]
+) -> dict[Term, Location]:
+    """A location for each node. Those in `fixed` keep theirs.
 
     A run holds its steps, their States, and what the document put in a graph of the run's name.
     Whatever has no class or name of its own goes with the node that links to it, and is erased
     with it.
     """
-    homes = dict(settled)
+    locations = dict(fixed)
     order = sorted(nodes)
     runs = [term for term in order if has_class(nodes[term], AKU.Trajectory)]
     for term in order:
         if has_class(nodes[term], AKU.Trajectory):
-            homes[term] = Home(term[1:-1], term[1:-1])
+            locations[term] = Location(term[1:-1], term[1:-1])
         elif has_class(nodes[term], AKU.Observation):
-            homes.setdefault(term, Home(term[1:-1], graph_name(base, graphs.OBSERVATIONS)))
+            locations.setdefault(term, Location(term[1:-1], graph_name(base, graphs.OBSERVATIONS)))
     for run in runs:
         for step in linked(nodes[run], [AKU.step]):
-            homes.setdefault(step, homes[run])
+            locations.setdefault(step, locations[run])
     for term, graph in named_graphs.items():
         in_run = has_class(nodes.get(graph, {}), AKU.Trajectory)
         if in_run and not has_class(nodes[term], AKU.Skill):
-            homes.setdefault(term, homes[graph])
+            locations.setdefault(term, locations[graph])
     for term in order:
-        if term in homes and homes[term].is_run:
+        if term in locations and locations[term].is_run:
             for state in linked(nodes[term], STATE_LINKS):
-                homes.setdefault(state, homes[term])
-    _spread(nodes, homes, [term for term in order if term in homes])
-    alone = [term for term in order if _STANDING_ALONE.intersection(nodes[term].get(RDF.type, ()))]
+                locations.setdefault(state, locations[term])
+    _assign_parts(nodes, locations, [term for term in order if term in locations])
+    alone = [
+        term for term in order if _INDEPENDENT_CLASSES.intersection(nodes[term].get(RDF.type, ()))
+    ]
     for term in alone + [term for term in order if not term.startswith(f"<{GENID}")] + order:
-        if term not in homes:
-            homes[term] = Home(term[1:-1], graph_name(base, graphs.NODES))
-            _spread(nodes, homes, [term])
-    return {term: homes[term] for term in nodes}
+        if term not in locations:
+            locations[term] = Location(term[1:-1], graph_name(base, graphs.NODES))
+            _assign_parts(nodes, locations, [term])
+    return {term: locations[term] for term in nodes}
 
 
-def _spread(nodes: Nodes, homes: dict[Term, Home], queue: list[Term]) -> None:
+def _assign_parts(nodes: Nodes, locations: dict[Term, Location], queue: list[Term]) -> None:
     for term in queue:
-        beneath = (f"<{GENID}", f"{term[:-1]}/", f"{term[:-1]}#", f"<{homes[term].subject}/")
+        beneath = (f"<{GENID}", f"{term[:-1]}/", f"{term[:-1]}#", f"<{locations[term].subject}/")
         for predicate, objects in nodes[term].items():
             for child in objects:
-                if child in homes or child not in nodes:
+                if child in locations or child not in nodes:
                     continue
                 part = predicate in _PART_LINKS or child.startswith(beneath)
-                if part and not _STANDING_ALONE.intersection(nodes[child].get(RDF.type, ())):
-                    homes[child] = homes[term]
+                if part and not _INDEPENDENT_CLASSES.intersection(nodes[child].get(RDF.type, ())):
+                    locations[child] = locations[term]
                     queue.append(child)

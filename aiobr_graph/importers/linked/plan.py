@@ -1,4 +1,4 @@
-"""Working out the entries that would bring a document into a ledger, or why none can."""
+"""Planning a document's import: the entries that it needs, or its conflicts with the ledger."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 from aiobr_graph.importers.linked.placement import (
     STATE_LINKS,
-    Home,
+    Location,
     Nodes,
-    assign_homes,
+    assign_locations,
     has_class,
     linked,
 )
@@ -38,25 +38,26 @@ from aiobr_graph.store.journal.transactions import Reader
 _LINKS = (AKU.step, *STATE_LINKS, AKU.supersedes)
 
 _UNKNOWN = '"unknown"'
-_MARKS = (AKU.retractedAt, AKU.supersededAt, AKU.reason)
+_RETRACTION = (AKU.retractedAt, AKU.supersededAt, AKU.reason)
 _LATE = (AKU.result, AKU.error, AKU.artifact, AKU.status, PROV.endedAtTime)
 _WITH_A_RESULT = (AKU.delta, AKU.change)
 
 
 class _StoredNodes:
-    """`homes` also has the nodes that a stored run links to but nothing describes yet.
+    """What a ledger already holds of the nodes that a document mentions.
 
-    `ever` has every triple that these subjects have held, so that a document which the ledger
-    has since moved on from is not taken for a conflict.
+    `locations` also has the nodes that a stored run links to but nothing describes yet.
+    `past_triples` has every triple that these subjects have ever held, so that importing an old
+    document again is no conflict.
     """
 
     def __init__(self, reader: Reader, document: Nodes) -> None:
         self._reader = reader
         self._asked: set[Term] = set()
-        self._loaded: set[Home] = set()
+        self._loaded: set[Location] = set()
         self.nodes: dict[Term, Description] = {}
-        self.homes: dict[Term, Home] = {}
-        self.ever: set[Triple] = set()
+        self.locations: dict[Term, Location] = {}
+        self.past_triples: set[Triple] = set()
         self._look_up([*document, *(o for node in document.values() for o in linked(node, _LINKS))])
         self._look_up(self._steps_between(document))
         # Twice: for the steps of the runs that were found, and then for the States of those.
@@ -69,23 +70,23 @@ class _StoredNodes:
                 continue
             self._asked.add(term)
             found = holder(self._reader, term[1:-1])
-            if found and Home(*found) not in self._loaded:
-                self._load(Home(*found))
+            if found and Location(*found) not in self._loaded:
+                self._load(Location(*found))
 
-    def _load(self, home: Home) -> None:
-        self._loaded.add(home)
-        entries = [e for e in self._reader.history(home.subject) if e.graph == home.graph]
-        self.ever.update(triple for entry in entries for triple in entry.triples()[1])
+    def _load(self, location: Location) -> None:
+        self._loaded.add(location)
+        entries = [e for e in self._reader.history(location.subject) if e.graph == location.graph]
+        self.past_triples.update(triple for entry in entries for triple in entry.triples()[1])
         nodes = by_subject(replay(entries))
         self.nodes.update(nodes)
-        self.homes.update(dict.fromkeys(nodes, home))
-        if home.is_run:
+        self.locations.update(dict.fromkeys(nodes, location))
+        if location.is_run:
             for node in nodes.values():
                 for term in linked(node, (AKU.step, *STATE_LINKS)):
-                    self.homes.setdefault(term, home)
+                    self.locations.setdefault(term, location)
 
     def _steps_between(self, document: Nodes) -> list[Term]:
-        """Stored Transitions outside any run, whose versions a new State lets us check at last."""
+        """Stored Transitions outside any run that link to a State which is new here."""
         states = {term for term, node in document.items() if has_class(node, AKU.State)}
         if not states.difference(self.nodes):
             return []
@@ -114,12 +115,12 @@ class Edit:
 
 @dataclass
 class Plan:
-    """`touched` has every home that was read or will be written; `known`, those that exist."""
+    """`touched` has every location that was read or will be written; `known`, those that exist."""
 
-    edits: dict[Home, Edit]
-    touched: set[Home]
-    known: set[Home]
-    repeated: set[Home]
+    edits: dict[Location, Edit]
+    touched: set[Location]
+    known: set[Location]
+    repeated: set[Location]
     erased: int
     warnings: list[Finding]
 
@@ -131,89 +132,96 @@ class Plan:
 def plan_import(reader: Reader, document: Document) -> Plan:
     base = reader.head().base
     held = _StoredNodes(reader, document.nodes)
-    homes = _homes(document, held, base)
-    gone = erased_nodes(reader, document.nodes)
-    gone_homes = {homes[term] for term in gone if homes[term].subject == term[1:-1]}
-    gone.update(term for term in document.nodes if homes[term] in gone_homes)
-    revised = _revised_skills(document, held, homes)
-    replacing = {term for term, home in homes.items() if home in revised}
-    fresh, outdated, conflicts = _compare(document, held, gone, replacing, base)
-    warnings = _check(document, held, fresh, outdated, conflicts)
+    locations = _locations(document, held, base)
+    erased = erased_nodes(reader, document.nodes)
+    erased_locations = {locations[term] for term in erased if locations[term].subject == term[1:-1]}
+    erased.update(term for term in document.nodes if locations[term] in erased_locations)
+    revised = _revised_skills(document, held, locations)
+    replacing = {term for term, location in locations.items() if location in revised}
+    new_triples, outdated, conflicts = _compare(document, held, erased, replacing, base)
+    warnings = _check(document, held, new_triples, outdated, conflicts)
     stored = [t for t in _triples(held.nodes) if t not in outdated]
-    after = by_subject(_completed([*stored, *fresh], set(fresh), homes))
-    homes = _homes_after(after, homes)
-    edits: dict[Home, Edit] = defaultdict(Edit)
-    before = {triple: held.homes[triple[0]] for triple in _triples(held.nodes)}
-    wanted = {triple: homes[triple[0]] for triple in _triples(after)}
-    for triple, home in before.items():
-        if wanted.get(triple) != home:
-            edits[home].removed.append(triple)
-    for triple, home in wanted.items():
-        if before.get(triple) != home:
-            edits[home].added.append(triple)
+    after = by_subject(_with_implied([*stored, *new_triples], set(new_triples), locations))
+    locations = _locations_after(after, locations)
+    edits: dict[Location, Edit] = defaultdict(Edit)
+    before = {triple: held.locations[triple[0]] for triple in _triples(held.nodes)}
+    wanted = {triple: locations[triple[0]] for triple in _triples(after)}
+    for triple, location in before.items():
+        if wanted.get(triple) != location:
+            edits[location].removed.append(triple)
+    for triple, location in wanted.items():
+        if before.get(triple) != location:
+            edits[location].added.append(triple)
     known = set(before.values())
-    repeated = {homes[term] for term in document.nodes if term not in gone}.difference(edits)
-    return Plan(dict(edits), {*known, *edits}, known, repeated, len(gone_homes), warnings)
+    repeated = {locations[term] for term in document.nodes if term not in erased}.difference(edits)
+    return Plan(dict(edits), {*known, *edits}, known, repeated, len(erased_locations), warnings)
 
 
 def _triples(nodes: Nodes) -> list[Triple]:
     return [(s, p, o) for s, node in nodes.items() for p, objects in node.items() for o in objects]
 
 
-def _homes(document: Document, held: _StoredNodes, base: str) -> dict[Term, Home]:
-    """Only a node outside any run may move: into the run that turns out to be its own."""
+def _locations(document: Document, held: _StoredNodes, base: str) -> dict[Term, Location]:
+    """Where each node goes. A stored node moves only from outside any run into its run."""
     nodes = by_subject(dict.fromkeys([*_triples(held.nodes), *document.triples]))
-    settled = {
-        term: home
-        for term, home in held.homes.items()
-        if home.is_run or has_class(held.nodes.get(term, {}), AKU.Observation)
+    fixed = {
+        term: location
+        for term, location in held.locations.items()
+        if location.is_run or has_class(held.nodes.get(term, {}), AKU.Observation)
     }
     named_graphs = {s: graph for s, _, _, graph in document.quads if graph}
-    homes = assign_homes(nodes, base, settled=settled, named_graphs=named_graphs)
-    return {t: held.homes[t] if t in held.nodes and not h.is_run else h for t, h in homes.items()}
+    locations = assign_locations(nodes, base, fixed=fixed, named_graphs=named_graphs)
+    return {
+        t: held.locations[t] if t in held.nodes and not h.is_run else h
+        for t, h in locations.items()
+    }
 
 
-def _homes_after(after: Nodes, homes: dict[Term, Home]) -> dict[Term, Home]:
-    changes = {c: homes[s] for s, node in after.items() for c in linked(node, [AKU.change])}
-    return changes | homes
+def _locations_after(after: Nodes, locations: dict[Term, Location]) -> dict[Term, Location]:
+    changes = {c: locations[s] for s, node in after.items() for c in linked(node, [AKU.change])}
+    return changes | locations
 
 
-def _revised_skills(document: Document, held: _StoredNodes, homes: dict[Term, Home]) -> set[Home]:
+def _revised_skills(
+    document: Document, held: _StoredNodes, locations: dict[Term, Location]
+) -> set[Location]:
     """The imported Skills of which the document is a whole version that was not seen before.
 
     It takes the place of the stored one. An approval has its own snapshot, and stays as it is.
     """
     skills = {
-        homes[term]
+        locations[term]
         for term, node in document.nodes.items()
         if AKU.procedure in node
         and has_class(node, AKU.Skill)
         and has_class(held.nodes.get(term, {}), AKU.Skill)
-        and homes[term].graph.endswith(f"/{graphs.NODES}")
+        and locations[term].graph.endswith(f"/{graphs.NODES}")
     }
     if not skills:
         return skills
-    return skills.intersection(homes[t[0]] for t in document.triples if t not in held.ever)
+    return skills.intersection(
+        locations[t[0]] for t in document.triples if t not in held.past_triples
+    )
 
 
 def _compare(
-    document: Document, held: _StoredNodes, gone: set[Term], replacing: set[Term], base: str
+    document: Document, held: _StoredNodes, erased: set[Term], replacing: set[Term], base: str
 ) -> tuple[list[Triple], set[Triple], list[Finding]]:
     """The document's new triples, the stored ones that they replace, and the conflicts."""
-    fresh: list[Triple] = []
+    new_triples: list[Triple] = []
     earlier = set(_triples({term: held.nodes.get(term, {}) for term in replacing}))
     outdated = earlier.difference(document.triples) if earlier else set()
     conflicts: list[Finding] = []
     for triple in document.triples:
         s, p, o = triple
-        if s in gone or triple in (earlier if s in replacing else held.ever):
+        if s in erased or triple in (earlier if s in replacing else held.past_triples):
             continue
         stored = {} if s in replacing else held.nodes.get(s, {})
         values = stored.get(p, [])
         if s.startswith(f"<{base}") and not s.startswith(("run/", "observation/"), len(base) + 1):
             conflicts.append(_conflict(document, triple, "only this ledger writes under that IRI"))
-        elif not stored or _amends(stored, p):
-            fresh.append(triple)
+        elif not stored or _may_gain(stored, p):
+            new_triples.append(triple)
             if p not in (AKU.step, AKU.tag, AKU.change):
                 outdated.update((s, p, value) for value in values)
         elif comparable(o) in values:
@@ -222,10 +230,10 @@ def _compare(
         elif not (p in (AKU.outcome, AKU.status) and (o == _UNKNOWN or AKU.labelledAt in stored)):
             has = ", ".join(shown(value, document.name_of) for value in values[:3]) or "none"
             conflicts.append(_conflict(document, triple, f"the ledger holds this node with {has}"))
-    return fresh, outdated, conflicts
+    return new_triples, outdated, conflicts
 
 
-def _amends(stored: Description, predicate: Term) -> bool:
+def _may_gain(stored: Description, predicate: Term) -> bool:
     """Whether a stored node may gain this: a late step, result, outcome or retraction."""
     unset = stored.get(predicate, [_UNKNOWN]) == [_UNKNOWN]
     if has_class(stored, AKU.Trajectory):
@@ -237,7 +245,7 @@ def _amends(stored: Description, predicate: Term) -> bool:
         late = predicate in _LATE or (waiting and predicate in _WITH_A_RESULT)
         return predicate == AKU.position or (late and unset)
     # An older ledger holds changes and the parts of Skills without their class.
-    return predicate in (*_MARKS, RDF.type) and predicate not in stored
+    return predicate in (*_RETRACTION, RDF.type) and predicate not in stored
 
 
 def _conflict(document: Document, triple: Triple, cause: str) -> Finding:
@@ -257,18 +265,18 @@ def _conflict(document: Document, triple: Triple, cause: str) -> Finding:
 def _check(
     document: Document,
     held: _StoredNodes,
-    fresh: list[Triple],
+    new_triples: list[Triple],
     outdated: set[Triple],
     conflicts: list[Finding],
 ) -> list[Finding]:
     """Validate the document together with what it joins. Gives the warnings."""
-    new = set(fresh)
+    new = set(new_triples)
     # Where the document and the ledger both give a value, the check sees only the one that stays.
     stored = set(_triples(held.nodes)) - outdated
     quads = {
         quad: n
         for n, quad in enumerate(document.quads)
-        if (quad[0] not in held.nodes and quad[:3] not in held.ever)
+        if (quad[0] not in held.nodes and quad[:3] not in held.past_triples)
         or quad[:3] in new
         or quad[:3] in stored
     }
@@ -281,16 +289,18 @@ def _check(
         raise InvalidDataError(sorted(findings + conflicts, key=lambda each: each.line or 0))
     if conflicts:
         raise ConflictError(conflicts)
-    return findings if fresh else []
+    return findings if new_triples else []
 
 
-def _completed(triples: list[Triple], fresh: set[Triple], homes: dict[Term, Home]) -> list[Triple]:
-    """With what follows from them: each delta's change nodes, and each step's position.
+def _with_implied(
+    triples: list[Triple], new_triples: set[Triple], locations: dict[Term, Location]
+) -> list[Triple]:
+    """The triples and those that they imply: each delta's change nodes, and each step's position.
 
     A step that two runs share has its position in the one whose graph holds it.
     """
     nodes = by_subject(triples)
-    changed = {s for s, _, _ in fresh}
+    changed = {s for s, _, _ in new_triples}
     positions: dict[Term, int] = {}
     for term, node in nodes.items():
         if AKU.delta in node and AKU.change not in node and term in changed:
@@ -300,7 +310,7 @@ def _completed(triples: list[Triple], fresh: set[Triple], homes: dict[Term, Home
             chain = follow_chain(node, nodes)
             if len(chain) == len(steps):
                 for position, step in enumerate(chain, 1):
-                    if homes.get(step) == homes.get(term):
+                    if locations.get(step) == locations.get(term):
                         positions[step] = position
     kept = [t for t in triples if t[1] != AKU.position or t[0] not in positions]
     return kept + [(step, AKU.position, integer(n)) for step, n in positions.items()]

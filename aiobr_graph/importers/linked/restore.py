@@ -10,7 +10,7 @@ from contextlib import closing
 from pyoxigraph import DefaultGraph, RdfFormat, parse
 
 from aiobr_graph.files.sources import Source, find_sources
-from aiobr_graph.importers.linked.placement import assign_homes, latest_version
+from aiobr_graph.importers.linked.placement import assign_locations, latest_version
 from aiobr_graph.model.changes import ImportReport
 from aiobr_graph.model.errors import InvalidDataError, UnreadableError, UsageError
 from aiobr_graph.model.settings import Settings
@@ -41,8 +41,8 @@ _BASE = re.compile(re.escape(BASE_SCHEME) + r"[0-9a-f-]{36}/")
 _MARKS = {AKU.retractedAt: "retract", AKU.reason: "retract", AKU.supersededAt: "supersede"}
 _QUADS_A_ROW = 5_000
 
-# An entry to be: its clock, operation, subject and triples.
-_Unit = tuple[int, str, str, list[Triple]]
+# An entry's clock, operation, subject and triples.
+_PlannedEntry = tuple[int, str, str, list[Triple]]
 
 
 def restore_export(
@@ -119,7 +119,9 @@ def _not_an_export(name: str, cause: str) -> UnreadableError:
 
 def _stage(scratch: Sql, name: str, base: str, clock: int) -> Counter[str]:
     """Validate each graph, and turn it into entries."""
-    scratch.rows("CREATE TABLE units (clock INTEGER, op TEXT, subject TEXT, graph TEXT, body TEXT)")
+    scratch.rows(
+        "CREATE TABLE planned (clock INTEGER, op TEXT, subject TEXT, graph TEXT, body TEXT)"
+    )
     scratch.rows("CREATE TABLE artifacts (hash TEXT PRIMARY KEY, data BLOB)")
     counts: Counter[str] = Counter()
     used: set[str] = set()
@@ -128,9 +130,9 @@ def _stage(scratch: Sql, name: str, base: str, clock: int) -> Counter[str]:
         _validate(name, triples)
         counts.update(o for _, p, o in triples if p == RDF.type)
         used.update(o[1:-1] for _, p, o in triples if p == AKU.artifact)
-        for version, op, subject, body in _units(name, base, graph, triples, clock):
+        for version, op, subject, body in _planned_entries(name, base, graph, triples, clock):
             row = (min(version, clock), op, subject, graph, ntriples(body))
-            scratch.rows("INSERT INTO units VALUES (?, ?, ?, ?, ?)", row)
+            scratch.rows("INSERT INTO planned VALUES (?, ?, ?, ?, ?)", row)
     present = {ARTIFACT_PREFIX + row[0] for row in scratch.rows("SELECT hash FROM artifacts")}
     if absent := {iri for iri in used if iri.startswith(ARTIFACT_PREFIX)} - present:
         raise _not_an_export(name, f"the artifact {min(absent)} is missing or was changed")
@@ -164,12 +166,14 @@ def _validate(name: str, triples: list[Triple]) -> None:
         raise InvalidDataError(finding for finding, _ in document.results(errors))
 
 
-def _units(name: str, base: str, graph: str, triples: list[Triple], clock: int) -> Iterator[_Unit]:
+def _planned_entries(
+    name: str, base: str, graph: str, triples: list[Triple], clock: int
+) -> Iterator[_PlannedEntry]:
     own = graphs.own_name(base, graph)
     if own is None:
         if (f"<{graph}>", RDF.type, AKU.Trajectory) not in triples:
             raise _not_an_export(name, f"its graph {graph} is not a Trajectory's")
-        yield from _with_marks_apart("import", graph, triples)
+        yield from _split_by_version("import", graph, triples)
     elif own == graphs.LEDGER:
         if settings := [triple for triple in triples if triple[1] == AKU.settings]:
             Settings.from_json(json_text(value_of(settings[0][2])))
@@ -179,14 +183,14 @@ def _units(name: str, base: str, graph: str, triples: list[Triple], clock: int) 
     elif graphs.is_derived(base, graph) and own != graphs.LESSONS:
         yield clock, "replace", graph, triples
     else:
-        homes = assign_homes(by_subject(triples), base, settled={}, named_graphs={})
+        locations = assign_locations(by_subject(triples), base, fixed={}, named_graphs={})
         bodies: dict[str, list[Triple]] = {}
         for triple in triples:
             alone = own not in (graphs.OBSERVATIONS, graphs.NODES)
-            subject = triple[0][1:-1] if alone else homes[triple[0]].subject
+            subject = triple[0][1:-1] if alone else locations[triple[0]].subject
             bodies.setdefault(subject, []).append(triple)
         for subject, body in bodies.items():
-            yield from _with_marks_apart(_operation(own, body), subject, body)
+            yield from _split_by_version(_operation(own, body), subject, body)
 
 
 def _operation(own: str, body: list[Triple]) -> str:
@@ -195,7 +199,7 @@ def _operation(own: str, body: list[Triple]) -> str:
     return {graphs.TOMBSTONES: "erase", graphs.LESSONS: "lesson"}.get(own, "import")
 
 
-def _with_marks_apart(op: str, subject: str, triples: list[Triple]) -> Iterator[_Unit]:
+def _split_by_version(op: str, subject: str, triples: list[Triple]) -> Iterator[_PlannedEntry]:
     """A retraction or a supersession gets an entry at its own version, for reads of the past."""
     parts: dict[str, list[Triple]] = {op: []}
     for triple in triples:
@@ -212,9 +216,9 @@ def _write(transaction: Transaction, scratch: Sql, base: str, clock: int) -> Non
     for (digest,) in scratch.rows("SELECT hash FROM artifacts"):
         data = scratch.rows("SELECT data FROM artifacts WHERE hash = ?", (digest,))[0][0]
         put_artifacts(transaction, {digest: data})
-    for (row,) in scratch.rows("SELECT rowid FROM units ORDER BY clock, op = 'replace', rowid"):
-        (unit,) = scratch.rows("SELECT * FROM units WHERE rowid = ?", (row,))
-        version, op, subject, graph, body = unit
+    for (row,) in scratch.rows("SELECT rowid FROM planned ORDER BY clock, op = 'replace', rowid"):
+        (entry,) = scratch.rows("SELECT * FROM planned WHERE rowid = ?", (row,))
+        version, op, subject, graph, body = entry
         if op == "replace":
             _move_clock(transaction, clock)
             append_derived(transaction, op, graph, [], parse_ntriples(body))

@@ -250,7 +250,7 @@ def outputs_of(span: Span) -> list[Message]:
     given = _recorded(span, _OUTPUTS)
     given = given or dig(embedded_json(span.get("gcp.vertex.agent.llm_response")), "content")
     choices = [_body(attributes) for name, attributes in _events(span) if name == "gen_ai.choice"]
-    given = given or [_chosen(choice) for choice in choices[:1]]
+    given = given or [_choice_message(choice) for choice in choices[:1]]
     if not given and (words := span.get("ai.response.text", "ai.response.toolCalls")):
         calls = span.get("ai.response.toolCalls")
         given = {"content": None if words is calls else words, "tool_calls": calls}
@@ -288,7 +288,7 @@ def _body(attributes: Attributes) -> Attributes:
     return body if isinstance(body, dict) else attributes
 
 
-def _chosen(choice: Attributes) -> Any:
+def _choice_message(choice: Attributes) -> Any:
     message = embedded_json(choice.get("message"))
     return message if isinstance(message, dict) else {"content": message, **choice}
 
@@ -297,12 +297,12 @@ def _recorded(span: Span, keys: tuple[str, ...]) -> Any:
     """The value under one of these keys, or that is spread over numbered keys below it."""
     for attributes in (span.attributes, *(each for _, each in span.events)):
         for key in keys:
-            if found := attributes.get(key) or _gathered(attributes, f"{key}."):
-                return _listed(found)
+            if found := attributes.get(key) or _nested(attributes, f"{key}."):
+                return _as_list(found)
     return None
 
 
-def _gathered(attributes: Attributes, prefix: str) -> Attributes:
+def _nested(attributes: Attributes, prefix: str) -> Attributes:
     tree: Attributes = {}
     for key, value in attributes.items():
         if key.startswith(prefix) and key[len(prefix) :][:1].isdecimal():
@@ -316,7 +316,7 @@ def _gathered(attributes: Attributes, prefix: str) -> Attributes:
     return tree
 
 
-def _listed(value: Any) -> Any:
+def _as_list(value: Any) -> Any:
     """An object whose keys are all numbers, as the list that it stands for."""
     if isinstance(value, dict) and value and all(key.isdecimal() for key in value):
         return [value[key] for key in sorted(value, key=lambda key: (len(key), key))]
@@ -324,7 +324,7 @@ def _listed(value: Any) -> Any:
 
 
 def _unwrapped(value: dict[str, Any], wrapper: str) -> dict[str, Any]:
-    """OpenInference puts each field under the name of its kind, by nesting or with a dot."""
+    """The fields under a prefix such as `message`, which OpenInference nests or joins by a dot."""
     inner = value.get(wrapper)
     if isinstance(inner, dict):
         return value | inner
@@ -350,23 +350,23 @@ def _message(value: dict[str, Any], default_role: str) -> Message:
         results = [ToolPart(call_id_of(value), tool, output, is_flagged(value))]
         role = "tool"
     calls = [found for part in parts if (found := _call_in(part))]
-    listed = objects(_listed(embedded_json(value.get("tool_calls"))))
+    listed = objects(_as_list(embedded_json(value.get("tool_calls"))))
     legacy = objects([value.get("function_call")])
     if name := value.get("function_call_name"):
         legacy = [{"name": name, "arguments": value.get("function_call_arguments_json")}]
     calls = [_call(_unwrapped(each, "tool_call")) for each in listed or legacy] or calls
-    words = text_of([part for part in parts if _is_spoken(part)])
+    words = text_of([part for part in parts if _is_visible_text(part)])
     role = "assistant" if bare and calls else role or default_role
     return Message(role, words, tuple(calls), tuple(results))
 
 
-def _is_spoken(part: Any) -> bool:
+def _is_visible_text(part: Any) -> bool:
     return not (dig(part, "thought") or _PRINTED_ITEM.match(text_of(part)))
 
 
 def _parts(content: Any) -> list[Any]:
     """Content as a list of parts. Text is one part, unless it is such a list in JSON."""
-    parsed = _listed(embedded_json(content))
+    parsed = _as_list(embedded_json(content))
     parts = [_unwrapped(part, "message_content") for part in objects(parsed)]
     marks = ("type", "text", "toolUse", "toolResult")
     if isinstance(content, str) and not (parts and all(first(part, *marks) for part in parts)):

@@ -1,4 +1,4 @@
-"""Taking in OTLP as it is sent: a trace's runs are made anew from all its spans so far."""
+"""Receiving OTLP: each request rebuilds a trace's runs from all its spans so far."""
 
 import json
 from collections import Counter
@@ -15,7 +15,7 @@ from aiobr_graph.importers.merging import DisagreementError
 from aiobr_graph.importers.otel import protobuf
 from aiobr_graph.importers.otel.spans import Span, read_request
 from aiobr_graph.importers.otel.traces import main_run_id, runs_of
-from aiobr_graph.importers.pipeline import Tally
+from aiobr_graph.importers.pipeline import Notices
 from aiobr_graph.importers.readers import VERSION
 from aiobr_graph.importers.staging import StagedRun, prepare_run
 from aiobr_graph.importers.storing import store_run, withdraw
@@ -45,28 +45,28 @@ class _Update(NamedTuple):
     runs: list[StagedRun]
 
 
-class _OvertakenError(Exception):
+class _ConcurrentWriteError(Exception):
     """Another writer has added to one of the traces."""
 
 
 def ingest(journal: Journal, body: bytes, format: str, signal: str) -> ImportReport:
     """Store a request's spans and their runs in one transaction."""
-    intake, traces, nameless = Intake(journal.settings()), dict[str, dict[str, bytes]](), 0
+    intake, traces, without_id = Intake(journal.settings()), dict[str, dict[str, bytes]](), 0
     for span in read_request(_decoded(body, format, signal)):
         if span is None:
-            nameless += 1
+            without_id += 1
         else:
             data = _as_row(span, intake.redactor)
             name = span.id + data.decode() if span.is_log_record else span.id
             traces.setdefault(span.trace, {})[record_key(name)] = data
     while True:
-        tally = Tally()
-        if nameless:
-            tally.add("Spans without a trace id or a span id", _REQUEST, nameless)
-        updates = list(_updates(journal, traces, tally))
-        with suppress(_OvertakenError):
+        notices = Notices()
+        if without_id:
+            notices.add("Spans without a trace id or a span id", _REQUEST, without_id)
+        updates = list(_updates(journal, traces, notices))
+        with suppress(_ConcurrentWriteError):
             totals = journal.write(partial(_write, updates=updates)) if updates else {}
-            return replace(tally.report(), **totals, redacted=intake.redactor.count)
+            return replace(notices.report(), **totals, redacted=intake.redactor.count)
 
 
 def _decoded(body: bytes, format: str, signal: str) -> Record:
@@ -82,7 +82,7 @@ def _decoded(body: bytes, format: str, signal: str) -> Record:
 
 
 def _updates(
-    journal: Journal, traces: dict[str, dict[str, bytes]], tally: Tally
+    journal: Journal, traces: dict[str, dict[str, bytes]], notices: Notices
 ) -> Iterator[_Update]:
     base, settings = journal.head().base, journal.settings()
     for trace, sent in traces.items():
@@ -94,10 +94,12 @@ def _updates(
         new = {each: data for each, data in sent.items() if each not in held}
         rows = [*held.values(), *new.values()]
         if known and not held:
-            tally.add("Spans of a trace that was erased, imported or closed", trace[:64], len(new))
+            notices.add(
+                "Spans of a trace that was erased, imported or closed", trace[:64], len(new)
+            )
         elif len(rows) > MOST_SPANS or sum(map(len, rows)) > MOST_BYTES:
             limit = f"{MOST_SPANS:,} spans or {MOST_BYTES // 2**20} MB"
-            tally.add(f"Spans of a trace that has more than {limit}", trace[:64], len(new))
+            notices.add(f"Spans of a trace that has more than {limit}", trace[:64], len(new))
         elif new:
             spans = sorted((_from_row(trace, row) for row in rows), key=_order_of_export)
             records = (
@@ -106,7 +108,7 @@ def _updates(
             try:
                 runs = [prepare_run(r, _REQUEST, base, settings, {}, VERSION) for r in records]
             except InvalidDataError as error:
-                tally.add("Spans that make an invalid run", str(error)[:200], len(new))
+                notices.add("Spans that make an invalid run", str(error)[:200], len(new))
             else:
                 yield _Update(key, main, len(held), new, runs)
 
@@ -115,10 +117,10 @@ def _write(transaction: Transaction, updates: list[_Update]) -> dict[str, Any]:
     totals: Counter[str] = Counter()
     for update in updates:
         if recent_spans.count_spans(transaction.sql, update.key) != update.before:
-            raise _OvertakenError
+            raise _ConcurrentWriteError
         counts: Counter[str] = Counter()
         for run in update.runs:
-            # A lone request is known by its content, and joins the others of its conversation.
+            # A single request is known by its content, and joins the others of its conversation.
             with suppress(DisagreementError):
                 counts.update(store_run(transaction, run, whole=not run.earlier))
         if not counts["erased"]:
@@ -132,32 +134,32 @@ def _write(transaction: Transaction, updates: list[_Update]) -> dict[str, Any]:
 
 
 def _withdraw_others(transaction: Transaction, update: _Update) -> None:
-    """A span that seemed to open a run of its own may prove a part of another."""
+    """Retract the trace's runs that later spans have shown to be parts of another."""
     for run in set(runs_holding(transaction.sql, update.key)) - {run.iri for run in update.runs}:
         if len(transaction.sql.rows("SELECT 1 FROM run_records WHERE run = ?", (run,))) == 1:
             withdraw(transaction, run, update.main)
 
 
 def _as_row(span: Span, redactor: Redactor) -> bytes:
-    told = {
+    fields = {
         name: getattr(span, name) for name in ("name", "attributes", "events", "error", "service")
     }
     times = [time and time.isoformat() for time in (span.start, span.end)]
-    hidden = recent_spans.redacted(plain(told), redactor)
+    hidden = recent_spans.redacted(plain(fields), redactor)
     row = [span.id, span.parent, *times, span.is_log_record, hidden]
     return json.dumps(row).encode()
 
 
 def _from_row(trace: str, row: bytes) -> Span:
-    own, parent, start, end, is_log_record, told = json.loads(row)
-    told["events"] = tuple(map(tuple, told["events"]))
+    own, parent, start, end, is_log_record, fields = json.loads(row)
+    fields["events"] = tuple(map(tuple, fields["events"]))
     times: dict[str, Any] = {"start": time_of(start), "end": time_of(end)}
     return Span(
         trace,
         own,
         parent=parent,
         **times,
-        **told,
+        **fields,
         file=_REQUEST,
         line=1,
         is_log_record=is_log_record,
@@ -165,5 +167,5 @@ def _from_row(trace: str, row: bytes) -> Span:
 
 
 def _order_of_export(span: Span) -> tuple[float, str]:
-    """It parts spans that began together, and must not depend on the order of arrival."""
+    """A sort key for spans that began together, which does not depend on their arrival."""
     return span.end.timestamp() if span.end else 0, span.id

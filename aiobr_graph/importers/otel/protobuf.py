@@ -71,7 +71,7 @@ def decode(data: bytes, name: str, signal: str = "traces") -> dict[str, Any]:
 
 
 def _decode_either(data: bytes, name: str) -> dict[str, Any]:
-    """Nothing in a file says whether a batch holds spans or log records."""
+    """Decode a batch as spans, or else as log records, since the file does not say which."""
     with suppress(UnreadableError):
         batch = decode(data, name)
         if any(read_request(Record(batch, name, 1))):

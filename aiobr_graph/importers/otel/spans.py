@@ -20,7 +20,7 @@ _PARENT_IDS = ("parentSpanId", "parent_span_id", "parent_id", "parentId", "paren
 _STARTS = ("startTimeUnixNano", "start_time_unix_nano", "start_time", "startTime", "timestamp")
 _ENDS = ("endTimeUnixNano", "end_time_unix_nano", "end_time", "endTime")
 _LOGS = ("resourceLogs", "resource_logs")
-_WRAPPING = 3
+_MAX_DEPTH = 3
 
 Attributes = dict[str, Any]
 
@@ -51,7 +51,7 @@ class Span:
         return first(self.attributes, *keys)
 
 
-def holds_spans(value: Any, depth: int = _WRAPPING) -> bool:
+def holds_spans(value: Any, depth: int = _MAX_DEPTH) -> bool:
     """Whether this is a span or an export of spans."""
     if not isinstance(value, dict):
         return False

@@ -18,7 +18,7 @@ from aiobr_graph.importers.otel.conventions import (
 )
 from aiobr_graph.importers.otel.spans import Span
 
-_DAWN = datetime.min.replace(tzinfo=UTC)
+_EARLIEST = datetime.min.replace(tzinfo=UTC)
 _MAX_DEPTH = 200
 
 
@@ -37,12 +37,12 @@ def _is_same_call(inner: Span, outer: Span) -> bool:
 
 
 class Trace:
-    """`spans` are in the order in which they began, each once however often it was exported."""
+    """A trace's spans as a tree. `spans` are in order of their start, without repeated exports."""
 
     def __init__(self, spans: list[Span]) -> None:
         self._by_id = {span.id: span for span in spans}
         self.kinds: dict[Span, Kind] = {span: kind_of(span) for span in self._by_id.values()}
-        self.spans = sorted(self.kinds, key=lambda span: span.start or _DAWN)
+        self.spans = sorted(self.kinds, key=lambda span: span.start or _EARLIEST)
         self.has_root = any(span.parent is None for span in self.spans)
         self._tools = self.of_kind("tool")
         self._subagents = self._find_subagents()
@@ -71,54 +71,54 @@ class Trace:
             yield above
 
     def branch(self, span: Span) -> str | None:
-        """The id of the agent's span that this one is in, else of the missing one it hangs from."""
+        """The id of the nearest agent span, or else of the missing parent of the topmost span."""
         line = [span, *self.ancestors(span)]
         return next((each.id for each in line if self.kinds[each] == "agent"), line[-1].parent)
 
-    def shares(self) -> dict[Span | None, list[Span]]:
-        """The spans of each run, under the span that opens it, which is None for the main one."""
-        shares: dict[Span | None, list[Span]] = {None: []}
+    def spans_by_run(self) -> dict[Span | None, list[Span]]:
+        """The spans of each run, by its root span, which is None for the main agent's run."""
+        spans_by_run: dict[Span | None, list[Span]] = {None: []}
         for span in self.spans:
             own = span in self._subagents and self.kinds[span] == "agent"
-            opener = span if own else self._opener_above(span)
-            if not self._is_part_of_a_tool(span, opener):
-                shares.setdefault(opener, []).append(span)
-        return shares
+            run_root = span if own else self._run_root_above(span)
+            if not self._is_part_of_a_tool(span, run_root):
+                spans_by_run.setdefault(run_root, []).append(span)
+        return spans_by_run
 
-    def models_in_tools(self, opener: Span | None) -> list[Span]:
-        """The model calls that a run's tools made for themselves: no words of its, but its cost."""
-        own = (span for span in self.of_kind("model") if self._opener_above(span) is opener)
-        return [span for span in own if self._is_part_of_a_tool(span, opener)]
+    def models_in_tools(self, run_root: Span | None) -> list[Span]:
+        """The model calls made inside a run's tools. They count only towards its usage."""
+        own = (span for span in self.of_kind("model") if self._run_root_above(span) is run_root)
+        return [span for span in own if self._is_part_of_a_tool(span, run_root)]
 
-    def inner_records(self, tool: Span) -> tuple[Span, ...]:
+    def inner_spans(self, tool: Span) -> tuple[Span, ...]:
         """The spans within a tool's that record the same call again, in order."""
         return tuple(self._inner.get(tool, ()))
 
-    def parent_of(self, opener: Span) -> Span | None:
-        """The span that opens the run which started this one."""
-        return self._opener_above(self._subagents[opener])
+    def parent_of(self, run_root: Span) -> Span | None:
+        """The root span of the run that started this one."""
+        return self._run_root_above(self._subagents[run_root])
 
-    def _opener_above(self, span: Span) -> Span | None:
+    def _run_root_above(self, span: Span) -> Span | None:
         return next((above for above in self.ancestors(span) if above in self._subagents), None)
 
     def _nearest(self, span: Span, *kinds: Kind) -> Span | None:
         return next((above for above in self.ancestors(span) if self.kinds[above] in kinds), None)
 
-    def _is_part_of_a_tool(self, span: Span, opener: Span | None) -> bool:
-        """A tool's own use of a model, or a second record of a call, as an MCP server makes."""
+    def _is_part_of_a_tool(self, span: Span, run_root: Span | None) -> bool:
+        """Whether a span is a tool's own model call, or an MCP server's copy of its call."""
         above = self._nearest(span, "tool", "agent")
-        if above is None or above is opener or self.kinds[above] != "tool":
+        if above is None or above is run_root or self.kinds[above] != "tool":
             return False
         if self.kinds[span] == "tool":
             return _is_same_call(span, above)
         return self.kinds[span] == "model"
 
     def _find_subagents(self) -> dict[Span, Span]:
-        """Each span that opens a sub-agent's run, with the span by which it hangs from its parent.
+        """The root span of each sub-agent's run, with the span that links it to its parent.
 
         Agents that wrap one another or hand over to one another make one run. So do those that
         split one loop, as when a graph's node called "agent" asks the model and the graph runs the
-        tools: a nested agent is apart only if it and its parent do the same kind of work.
+        tools. A nested agent is a sub-agent only if it and its parent do the same kind of work.
         """
         directly = {
             kind: {self._nearest(span, "tool", "agent") for span in self.of_kind(kind)}
@@ -128,15 +128,15 @@ class Trace:
         found = {tool: tool for tool in self._tools if tool in both}
         for agent in self.of_kind("agent"):
             above = self._nearest(agent, "tool", "agent")
-            rivals = any({agent, above} <= owners for owners in directly.values())
-            if above and (self.kinds[above] == "tool" or rivals):
+            same_work = any({agent, above} <= owners for owners in directly.values())
+            if above and (self.kinds[above] == "tool" or same_work):
                 found[agent] = agent
             elif caller := self._tool_around(agent):
                 found[agent] = caller
         return found
 
     def _tool_around(self, agent: Span) -> Span | None:
-        """Some libraries hang a sub-agent from the root. Only time shows the call it ran in."""
+        """The tool span that encloses an agent in time, for libraries that omit the link."""
         start, end = agent.start, agent.end
         if not (start and end and start < end):
             return None
@@ -189,25 +189,29 @@ class Call:
 
 
 class Timeline:
-    """`events` are in order. `spans` lacks those that were left for a later import.
+    """One agent's spans as a sequence of messages and calls, in `events`.
 
-    `echoes` gives, for a model's span that records a call again, the span that it repeats.
+    A call may be recorded three times: in the reply that asked for it, as a span of its own, and
+    with its result in the next request. It is placed by the first, which is exported first.
+
+    `spans` lacks those that were left for a later import. `duplicates` maps a model's span to the
+    one that it repeats.
     """
 
     def __init__(self, trace: Trace, spans: list[Span]) -> None:
         self.events: list[Message | Call] = []
         self.spans = spans
-        self.echoes: dict[Span, Span] = {}
+        self.duplicates: dict[Span, Span] = {}
         self._trace = trace
         self._open: list[Call] = []
-        self._heard: Counter[str] = Counter()
+        self._user_messages: Counter[str] = Counter()
         self._last_reply: tuple[Span, list[Message]] | None = None
-        self._last_unasked: Call | None = None
-        spoken = self._innermost_with_messages(spans)
+        self._last_unrequested: Call | None = None
+        with_messages = self._innermost_with_messages(spans)
         for index, span in enumerate(spans):
             if trace.kinds[span] == "tool":
                 self._add_tool(span)
-            elif span in spoken and not self._add_model_call(span, *spoken[span]):
+            elif span in with_messages and not self._add_model_call(span, *with_messages[span]):
                 self.spans = [s for s in spans[:index] if trace.branch(s) != trace.branch(span)]
                 break
 
@@ -225,7 +229,7 @@ class Timeline:
     def _add_model_call(self, span: Span, inputs: list[Message], outputs: list[Message]) -> bool:
         if original := self._repeated(span, outputs):
             if outputs:
-                self.echoes[span] = original
+                self.duplicates[span] = original
             return True
         for message in reversed(inputs):
             self._take_results(message)
@@ -234,7 +238,7 @@ class Timeline:
         if self._may_be_inside_a_call(span):
             return False
         self._open = [call for call in self._open if not (call.span or call.reported)]
-        self._hear(inputs)
+        self._add_user_messages(inputs)
         for message in outputs:
             calls = [Call(request, span) for request in message.calls]
             self.events += [Message("assistant", message.text), *calls]
@@ -250,27 +254,27 @@ class Timeline:
         return last if reply == outputs and _overlap(last, span) else None
 
     def _may_be_inside_a_call(self, span: Span) -> bool:
-        """A sub-agent's spans are exported before the call that they are part of."""
+        """Whether the span may be a sub-agent's, inside a call that is not exported yet."""
         if self._trace.has_root or self._last_reply is None:
             return False
         last = self._last_reply[0]
         unanswered = any(c.turn is last and not (c.span or c.reported) for c in self._open)
         return unanswered and self._trace.branch(span) != self._trace.branch(last)
 
-    def _hear(self, inputs: list[Message]) -> None:
+    def _add_user_messages(self, inputs: list[Message]) -> None:
         """Add what the user newly said. A first request may repeat earlier traces' turns."""
         said = [i for i, each in enumerate(inputs) if each.role == "user" and each.text.strip()]
         start = 0
-        if said and not self._heard:
+        if said and not self._user_messages:
             replies = [i for i, each in enumerate(inputs[: said[-1]]) if each.role == "assistant"]
             start = replies[-1] if replies else 0
         counts: Counter[str] = Counter()
         for index in said:
             text = inputs[index].text
             counts[text] += 1
-            if index >= start and counts[text] > self._heard[text]:
+            if index >= start and counts[text] > self._user_messages[text]:
                 self.events.append(Message("user", text))
-        self._heard |= counts
+        self._user_messages |= counts
 
     def _take_results(self, message: Message) -> None:
         for result in message.results:
@@ -282,16 +286,16 @@ class Timeline:
         request = conventions.call_of(span)
         free = [call for call in self._open if call.span is None]
         if call := _match(request, free, by_arguments=True):
-            call.span, call.inner = span, self._trace.inner_records(span)
+            call.span, call.inner = span, self._trace.inner_spans(span)
             return
-        last = self._last_unasked
+        last = self._last_unrequested
         beside = last is not None and last.span is not None and _overlap(last.span, span)
-        self._last_unasked = Call(
-            request, last.turn if last and beside else span, span, self._trace.inner_records(span)
+        self._last_unrequested = Call(
+            request, last.turn if last and beside else span, span, self._trace.inner_spans(span)
         )
-        self.events.append(self._last_unasked)
-        if self._last_unasked.output is None:
-            self._open.append(self._last_unasked)
+        self.events.append(self._last_unrequested)
+        if self._last_unrequested.output is None:
+            self._open.append(self._last_unrequested)
 
 
 def _overlap(earlier: Span, later: Span) -> bool:

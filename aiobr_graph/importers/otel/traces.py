@@ -53,8 +53,8 @@ def runs_of(spans: list[Span], notify: Notify) -> Iterator[RunRecord]:
         notify("Log records whose spans are not here", spans[0].file, len(spans))
     elif set(trace.kinds.values()) == {"other"}:
         notify("Traces with no agent, model or tool span", spans[0].file)
-    elif lone := _lone_request(trace):
-        yield lone
+    elif run := _single_request_run(trace):
+        yield run
     else:
         yield from _runs(trace, notify)
 
@@ -64,10 +64,10 @@ def main_run_id(trace: str) -> str:
 
 
 def _runs(trace: Trace, notify: Notify) -> Iterator[RunRecord]:
-    def run_id(opener: Span | None) -> str:
-        return main_run_id(trace.spans[0].trace) + (f"/{opener.id}" if opener else "")
+    def run_id(run_root: Span | None) -> str:
+        return main_run_id(trace.spans[0].trace) + (f"/{run_root.id}" if run_root else "")
 
-    for opener, spans in trace.shares().items():
+    for run_root, spans in trace.spans_by_run().items():
         if not spans:
             continue
         timeline, file = Timeline(trace, spans), spans[0].file
@@ -79,23 +79,24 @@ def _runs(trace: Trace, notify: Notify) -> Iterator[RunRecord]:
                 len(spans) - len(timeline.spans),
             )
         transcript, spans = Transcript(), timeline.spans
-        for event in _with_outer_words(timeline.events, trace, spans):
+        for event in _with_outer_messages(timeline.events, trace, spans):
             _add(event, transcript)
-        _count(trace, spans, timeline.echoes, transcript)
-        _spend(trace, trace.models_in_tools(opener), {}, transcript)
+        _add_totals(trace, spans, timeline.duplicates, transcript)
+        _add_usage(trace, trace.models_in_tools(run_root), {}, transcript)
         yield transcript.record(
-            run_id(opener),
-            parent_id=run_id(trace.parent_of(opener)) if opener else None,
+            run_id(run_root),
+            parent_id=run_id(trace.parent_of(run_root)) if run_root else None,
             agent=_agent(trace, spans),
             log=file,
             line=line,
         )
 
 
-def _lone_request(trace: Trace) -> RunRecord | None:
-    """With only a client library traced, each request of a tool loop is a trace of its own.
+def _single_request_run(trace: Trace) -> RunRecord | None:
+    """The run of a trace that is one model call, as when only a client library is traced.
 
-    Such requests repeat the conversation so far, so its hash joins them into one run.
+    Each request of a tool loop is then a trace of its own. It repeats the conversation so far, so
+    the content hash joins them into one run.
     """
     span = trace.spans[0]
     working = [each for each in trace.spans if trace.kinds[each] != "other"]
@@ -105,11 +106,11 @@ def _lone_request(trace: Trace) -> RunRecord | None:
     if not any(message.calls for message in messages):
         return None
     transcript = Transcript(conventions.model_of(span))
-    transcript.at(span.start)
+    transcript.set_time(span.start)
     for message in messages:
         _add(message, transcript)
         add_tool_parts(message.calls, message.results, transcript)
-    _count(trace, [span], {}, transcript)
+    _add_totals(trace, [span], {}, transcript)
     return transcript.record(None, agent=_agent(trace, [span]), log=span.file, line=span.line)
 
 
@@ -128,9 +129,9 @@ def _add_call(call: Call, transcript: Transcript) -> None:
     for each in call.spans:
         if arguments is None:
             arguments = conventions.call_of(each).value
-    transcript.at(span.start if span else call.turn.end)
+    transcript.set_time(span.start if span else call.turn.end)
     transcript.call(key, trigger_of(call.request.name), arguments, turn=call.turn.id)
-    transcript.at(span.end if span else None)
+    transcript.set_time(span.end if span else None)
     if (failure := call.failure) is not None:
         transcript.result(key, failure, status="error")
     elif span or call.reported:
@@ -138,7 +139,7 @@ def _add_call(call: Call, transcript: Transcript) -> None:
         transcript.result(key, call.output, status="error" if failed else None)
 
 
-def _with_outer_words(
+def _with_outer_messages(
     events: list[Message | Call], trace: Trace, spans: list[Span]
 ) -> list[Message | Call]:
     """Where no model's span has the request or the answer, an enclosing span may."""
@@ -149,13 +150,17 @@ def _with_outer_words(
     after: list[Message] = []
     for span in outer:
         if "user" not in roles and not before:
-            before = _words(inputs_of(span), span.get("input.value"), "user", _REQUEST_KEYS)
+            before = _last_message(inputs_of(span), span.get("input.value"), "user", _REQUEST_KEYS)
         if "assistant" not in roles and not after:
-            after = _words(outputs_of(span), span.get("output.value"), "assistant", _ANSWER_KEYS)
+            after = _last_message(
+                outputs_of(span), span.get("output.value"), "assistant", _ANSWER_KEYS
+            )
     return [*before, *events, *after]
 
 
-def _words(messages: list[Message], value: Any, role: str, keys: tuple[str, ...]) -> list[Message]:
+def _last_message(
+    messages: list[Message], value: Any, role: str, keys: tuple[str, ...]
+) -> list[Message]:
     if not messages and value is not None:
         parsed = embedded_json(value)
         messages = list(messages_in(first(parsed, *keys) or parsed, role))
@@ -164,35 +169,41 @@ def _words(messages: list[Message], value: Any, role: str, keys: tuple[str, ...]
     return [message for message in messages if message.role == role and message.text][-1:]
 
 
-def _count(
-    trace: Trace, spans: list[Span], echoes: dict[Span, Span], transcript: Transcript
+def _add_totals(
+    trace: Trace, spans: list[Span], duplicates: dict[Span, Span], transcript: Transcript
 ) -> None:
     """Add time, model and usage."""
-    _spend(trace, spans, echoes, transcript)
+    _add_usage(trace, spans, duplicates, transcript)
     for span in spans:
-        transcript.at(span.start)
-        transcript.at(span.end)
+        transcript.set_time(span.start)
+        transcript.set_time(span.end)
     models = [span for span in spans if trace.kinds[span] == "model"]
     wrappers = {above for span in models for above in trace.ancestors(span)}
     for span in [*(span for span in models if span not in wrappers), *spans]:
-        transcript.use_model(conventions.model_of(span))
+        transcript.set_model(conventions.model_of(span))
 
 
-def _spend(
-    trace: Trace, spans: list[Span], echoes: dict[Span, Span], transcript: Transcript
+def _add_usage(
+    trace: Trace, spans: list[Span], duplicates: dict[Span, Span], transcript: Transcript
 ) -> None:
     usage = {span: conventions.usage_of(span) for span in spans if trace.kinds[span] != "tool"}
-    for tokens in _each_once(trace, {span: each[0] for span, each in usage.items()}, echoes):
-        transcript.spend(tokens)
-    for cost in _each_once(trace, {span: each[1] for span, each in usage.items()}, echoes):
-        transcript.spend(None, cost)
+    for tokens in _without_duplicates(
+        trace, {span: each[0] for span, each in usage.items()}, duplicates
+    ):
+        transcript.add_usage(tokens)
+    for cost in _without_duplicates(
+        trace, {span: each[1] for span, each in usage.items()}, duplicates
+    ):
+        transcript.add_usage(None, cost)
 
 
-def _each_once(trace: Trace, amounts: dict[Span, Any], echoes: dict[Span, Span]) -> list[Any]:
-    """An outer span's amount repeats those within it, and an echo's that of its original."""
+def _without_duplicates(
+    trace: Trace, amounts: dict[Span, Any], duplicates: dict[Span, Span]
+) -> list[Any]:
+    """The amounts, without those of spans that enclose or repeat a span that has one."""
     stated = {span: amount for span, amount in amounts.items() if amount is not None}
     outer = {above for span in stated for above in trace.ancestors(span)}
-    inner = {echoes.get(span, span): each for span, each in stated.items() if span not in outer}
+    inner = {duplicates.get(span, span): each for span, each in stated.items() if span not in outer}
     return list(inner.values())
 
 
