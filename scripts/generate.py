@@ -7,7 +7,7 @@ from pathlib import Path
 from aiobr_graph.rdf.parsing.context_loader import CONTEXT_URL
 from aiobr_graph.rdf.terms import RDF, RDFS, SH, XSD, Description, Term, first
 from aiobr_graph.rdf.validation.shacl import shape_nodes
-from aiobr_graph.rdf.validation.spelling import local_name
+from aiobr_graph.rdf.validation.term_checks import local_name
 from aiobr_graph.rdf.validation.violations import short_name
 from aiobr_graph.rdf.vocabulary import vocabulary
 from aiobr_graph.text.names import AKU_NAMESPACE, PREFIXES

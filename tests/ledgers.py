@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from aiobr_graph.files.compression import zstd
-from aiobr_graph.store.journal import packing
+from aiobr_graph.store.journal import entries
 
 AKU = "https://aiobn.com/schema/v1/"
 LIMIT = """
@@ -46,9 +46,9 @@ def files_holding(folder, text):
 
 def _unpacked(data):
     pieces = [data]
-    for frame in re.finditer(re.escape(packing.MARK + b"\x28\xb5\x2f\xfd"), data):
+    for frame in re.finditer(re.escape(entries.MARK + b"\x28\xb5\x2f\xfd"), data):
         with suppress(zstd.ZstdError):
-            rest = memoryview(data)[frame.start() + len(packing.MARK) :][: 2**20]
+            rest = memoryview(data)[frame.start() + len(entries.MARK) :][: 2**20]
             pieces.append(zstd.ZstdDecompressor().decompress(rest))
     return b"".join(pieces)
 

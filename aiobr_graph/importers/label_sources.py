@@ -16,12 +16,12 @@ from typing import Any, NamedTuple
 
 from aiobr_graph.files.json_records import Record, read_records
 from aiobr_graph.files.sources import Source, one_source
-from aiobr_graph.files.tables import read_rows
 from aiobr_graph.importers.fields import dig, name_of, number_of, outcome_of, verdict_of
 from aiobr_graph.importers.labels import (
     column_named,
     is_json,
     known_column,
+    read_rows,
     refuse_truncated_line,
     rows_below,
     value_column,

@@ -1,14 +1,15 @@
 """Files of outcomes (CSV, JSON or JSON Lines), whose rows name runs by IRI or by task."""
 
+import csv
+import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from aiobr_graph.files.json_records import Record, read_records
 from aiobr_graph.files.sources import Source
-from aiobr_graph.files.tables import Row, read_rows
 from aiobr_graph.importers.fields import name_of, outcome_of
 from aiobr_graph.model.errors import InvalidDataError, NotFoundError, UnreadableError
 from aiobr_graph.model.findings import Finding
@@ -33,6 +34,15 @@ _MORE_COLUMNS = {
     "outcome": ("tasksuccess", "issuccess", "correct", "iscorrect", "solved", "score"),
 }
 _JSON = re.compile(r"\s*(\{|\[\s*[\[{\]])")
+
+_DELIMITERS = ",;\t|"
+
+
+class Row(NamedTuple):
+    """The cells of a row, without spaces around them, and the line on which it begins."""
+
+    line: int
+    cells: list[str]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -269,3 +279,36 @@ def _from_mapping_entry(record: Record, name: str) -> _Label:
     if at is None:
         raise record.error("must have an `outcome`")
     return _pair(record.line, name, list(record.value.values())[at])
+
+
+def read_rows(text: str, name: str, fits: Callable[[list[str]], bool]) -> list[Row]:
+    """The rows that are not blank, split by the delimiter under which the first row `fits`.
+
+    Rows before that one, such as a title, are kept for the caller to judge.
+    """
+    readings = [_rows(text, delimiter) for delimiter in _DELIMITERS]
+
+    def first_fit(reading: tuple[list[Row], str | None]) -> float:
+        return next((row.line for row in reading[0] if fits(row.cells)), float("inf"))
+
+    rows, fault = min(readings, key=first_fit)
+    if fault:
+        raise UnreadableError(f"{name}:{fault}")
+    return rows
+
+
+def _rows(text: str, delimiter: str) -> tuple[list[Row], str | None]:
+    """The rows up to any fault, and its line and cause."""
+    # The module's limit on a cell is global, so it is only ever raised.
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
+    lines = io.StringIO("\n".join(line.rstrip(" ") for line in text.split("\n")))
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    rows: list[Row] = []
+    line = 1
+    for cells in reader:
+        if any(cell.strip() for cell in cells):
+            rows.append(Row(line, [cell.strip() for cell in cells]))
+        line = reader.line_num + 1
+    if rows and "\n" in rows[-1].cells[-1] and text.count('"') % 2:
+        return rows, f"{rows[-1].line}  opens a quotation mark that is never closed"
+    return rows, None

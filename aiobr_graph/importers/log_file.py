@@ -7,8 +7,8 @@ from typing import Protocol, TypeVar
 from aiobr_graph.files.json_records import Record
 from aiobr_graph.importers.fields import unread_verdicts
 from aiobr_graph.importers.transcript import Transcript
+from aiobr_graph.store.catalogue import erased_records, record_key, runs_holding
 from aiobr_graph.store.journal.transactions import Reader
-from aiobr_graph.store.origins import erased_records, record_key, runs_holding
 from aiobr_graph.text.names import mint
 
 Key = TypeVar("Key", bound=Hashable)

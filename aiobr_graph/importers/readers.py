@@ -1,15 +1,18 @@
-"""Detecting a file's format from its name and content, and reading it with that format's reader."""
+"""Detecting a file's format, and reading it with that format's reader: ours, or a plug-in's."""
 
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
 from itertools import count, islice
 from pathlib import PurePath
 from typing import Protocol
 
 from aiobr_graph.files.json_records import Record, UnfinishedLineError, read_records
 from aiobr_graph.files.sources import Source
-from aiobr_graph.importers import plugins
 from aiobr_graph.importers.formats import (
     atif,
     claude_code,
@@ -23,9 +26,12 @@ from aiobr_graph.importers.formats import (
     swe_agent,
 )
 from aiobr_graph.importers.log_file import LogFile, Notify, RecordIndex, ignore
-from aiobr_graph.importers.otel import protobuf, traces
-from aiobr_graph.model.errors import UnreadableError, UsageError
-from aiobr_graph.model.runs import RunRecord
+from aiobr_graph.importers.otel import traces
+from aiobr_graph.importers.otel.spans import is_protobuf, read_protobuf
+from aiobr_graph.model.errors import AiobrError, UnreadableError, UsageError
+from aiobr_graph.model.runs import RunRecord, Step
+
+PLUGIN_GROUP = "aiobr_graph.importers"
 
 RDF = "rdf"
 # Raise it whenever a log would be read differently, so that an import corrects the stored runs.
@@ -56,6 +62,72 @@ _LOG_KEY = re.compile(
     r'|"(?:messages|conversations?|history|trajectory|choices)"\s*:\s*\[[^\]}]{0,200}\Z'
     r'|"role"[\s:"\w]{0,20}\Z'
 )
+
+
+@dataclass(frozen=True)
+class Plugin:
+    """Another package's importer: an object with `detect(head: str)` and `read(text: TextIO)`."""
+
+    entry: EntryPoint
+
+    def claims(self, head: str, notify: Notify) -> bool:
+        """Whether the start of a file is in its format. False if the plug-in is broken."""
+        try:
+            return bool(self.entry.load().detect(head))
+        except (Exception, SystemExit) as error:
+            notify(f"Files not offered to {self._title}, which is broken", _described(error))
+            return False
+
+    def read(self, source: Source) -> Iterator[RunRecord]:
+        """Its runs. Whatever it raises becomes an error that names it and the file."""
+        try:
+            with source.open() as text:
+                for run in self.entry.load().read(text):
+                    yield _checked_run(run)
+        except AiobrError as error:
+            if str(error).startswith(source.name):
+                raise
+            raise UnreadableError(f"{source.name}  {error}") from error
+        except (Exception, SystemExit) as error:
+            cause = f"{self._title} failed: {_described(error)}"
+            raise UnreadableError(f"{source.name}  {cause}") from error
+
+    @property
+    def version(self) -> int:
+        """Its `VERSION`, if it has one."""
+        with suppress(Exception):
+            return max(int(self.entry.load().VERSION), 0)
+        return 0
+
+    @property
+    def _title(self) -> str:
+        return f"the importer {self.entry.name} ({self.entry.value})"
+
+
+@cache
+def installed_plugins() -> dict[str, Plugin]:
+    """The plug-ins by the names of their formats. None is imported until it is needed."""
+    return {entry.name: Plugin(entry) for entry in entry_points(group=PLUGIN_GROUP)}
+
+
+def _checked_run(run: object) -> RunRecord:
+    if not isinstance(run, RunRecord):
+        raise TypeError(f"read() gave a {type(run).__name__}, not a RunRecord")
+    if not (isinstance(run.id, str) and run.id):
+        raise TypeError("a RunRecord's id must be text that is not empty")
+    if not all(isinstance(step, Step) for step in run.steps):
+        raise TypeError("a RunRecord's steps must be Steps")
+    if not (isinstance(run.tags, tuple | list) and isinstance(run.earlier_ids, tuple | list)):
+        raise TypeError("a RunRecord's tags and earlier_ids must be tuples")
+    times = [run.started_at, run.ended_at]
+    times += (time for step in run.steps for time in (step.started_at, step.ended_at))
+    if not all(isinstance(time, datetime | None) for time in times):
+        raise TypeError("times must be datetimes")
+    return run
+
+
+def _described(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}"
 
 
 class _Reader(Protocol):
@@ -108,7 +180,7 @@ def detect_format(
     head, fault = source.head()
     if claimed := _claiming_plugin(source, head, notify):
         return claimed
-    if head and protobuf.is_protobuf(source):
+    if head and is_protobuf(source):
         return traces.NAME
     if _begins_as_rdf(head):
         return RDF
@@ -189,9 +261,9 @@ def _warn_of_gaps(run: RunRecord, place: str, notify: Notify) -> None:
         notify("Calls with no result, whose status is unknown", place, unanswered)
 
 
-def _plugins() -> dict[str, plugins.Plugin]:
+def _plugins() -> dict[str, Plugin]:
     taken = (*_FORMATS, RDF)
-    return {name: each for name, each in plugins.installed().items() if name not in taken}
+    return {name: each for name, each in installed_plugins().items() if name not in taken}
 
 
 def _claiming_plugin(source: Source, head: str, notify: Notify) -> str | None:
@@ -276,8 +348,8 @@ def _all_of_format(records: Iterator[Record], name: str) -> Iterator[Record]:
 
 def _records(source: Source, notify: Notify) -> Iterator[Record]:
     """The file's records, the same whether they are its lines or the elements of an array."""
-    binary = protobuf.is_protobuf(source)
-    for record in (protobuf.read_messages if binary else read_records)(source, notify):
+    binary = is_protobuf(source)
+    for record in (read_protobuf if binary else read_records)(source, notify):
         if isinstance(record.value, list) and not conversations.holds_messages(record.value):
             yield from record.elements()
         else:

@@ -12,12 +12,11 @@ from aiobr_graph.model.runs import RunFacts, RunRecord, Trajectory
 from aiobr_graph.model.settings import Settings
 from aiobr_graph.rdf.terms import Triple, ntriples
 from aiobr_graph.rdf.trajectories import head_triples, step_triples, version_triple
-from aiobr_graph.rdf.validation.shacl import require_valid
-from aiobr_graph.rdf.validation.step_forms import require_valid_step
+from aiobr_graph.rdf.validation.shacl import require_valid, require_valid_step
 from aiobr_graph.store.backends.sqlite import scratch_database
+from aiobr_graph.store.catalogue import record_key
 from aiobr_graph.store.intake import Intake
 from aiobr_graph.store.journal.index_tables import indexed
-from aiobr_graph.store.origins import record_key
 from aiobr_graph.text.names import mint
 
 _FACTS = tuple(field.name for field in fields(RunFacts))

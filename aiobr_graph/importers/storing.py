@@ -19,9 +19,9 @@ from aiobr_graph.rdf.validation.shacl import require_valid
 from aiobr_graph.store import graphs
 from aiobr_graph.store.artifacts import put_artifacts
 from aiobr_graph.store.backends.database import Sql, rows_for
+from aiobr_graph.store.catalogue import erased_records
 from aiobr_graph.store.journal.transactions import Journal, Transaction
 from aiobr_graph.store.memories import mark_retracted
-from aiobr_graph.store.origins import erased_records
 from aiobr_graph.store.trajectories import load_trajectory
 from aiobr_graph.text.names import short
 

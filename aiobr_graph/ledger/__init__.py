@@ -772,9 +772,9 @@ class Ledger:
 
         The copy is of one moment, so writers may go on. It is kept only if it verifies.
         """
-        from aiobr_graph.store.journal import copying
+        from aiobr_graph.store import exporting
 
-        return copying.copy_ledger(self._journal, target)
+        return exporting.copy_ledger(self._journal, target)
 
     def mirror(
         self,
@@ -805,9 +805,7 @@ class Ledger:
         Any write raises the format too. Earlier releases then refuse the ledger, so stop their
         processes first. Its hashes stay the same.
         """
-        from aiobr_graph.store.journal import upgrading
-
-        changed = upgrading.upgrade(self._journal)
+        changed = self._journal.upgrade()
         if changed:
             self._journal.database.scrub()
         return changed

@@ -3,10 +3,13 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from urllib.parse import unquote, urlsplit
+
+from packaging.licenses import InvalidLicenseExpression, canonicalize_license_expression
+from pyoxigraph import NamedNode
 
 from aiobr_graph.model.errors import InvalidDataError, UsageError
 from aiobr_graph.model.skills import Procedure, Skill
-from aiobr_graph.publishing.addresses import license_iri, site_base, url_fault
 from aiobr_graph.rdf import terms
 from aiobr_graph.rdf.terms import PROV, Term, Triple
 from aiobr_graph.rdf.validation.shacl import require_valid
@@ -15,6 +18,8 @@ from aiobr_graph.rules.compress.triples import procedure_triples
 from aiobr_graph.skills.markdown import skill_markdown
 from aiobr_graph.skills.sharing import exportable
 from aiobr_graph.text.names import mint, short
+
+SPDX = "https://spdx.org/licenses/"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,9 +60,9 @@ def plan_site(
     if not title.strip():
         raise UsageError("the site's title is empty")
     site = Site(
-        base=site_base(base),
+        base=_site_base(base),
         title=" ".join(title.split()),
-        license=None if license is None else license_iri(license),
+        license=None if license is None else _license_iri(license),
     )
     skills = [_public(exportable(skill), site, ledger_base) for skill in approved]
     # By the snapshots alone: the ledger's own order shifts with every run that arrives.
@@ -70,7 +75,7 @@ def _public(skill: Skill, site: Site, ledger_base: str) -> PublicSkill:
     own = re.fullmatch(f"{re.escape(ledger_base)}(skill/[0-9a-f]+)", skill.id)
     folder = (own[1] if own else mint("", "skill", "", skill.id)) + "/"
     iri, procedure = site.base + folder, skill.procedure
-    origin = skill.origin if skill.origin and not url_fault(skill.origin) else None
+    origin = skill.origin if skill.origin and not _url_fault(skill.origin) else None
     subject = terms.iri(iri)
     triples = [
         *((_on_page(s, iri), p, _on_page(o, iri)) for s, p, o in procedure_triples(iri, procedure)),
@@ -104,3 +109,54 @@ def _require_valid(skill: Skill, triples: list[Triple]) -> None:
             f"{short(skill.id)} cannot be published: {error.findings[0].message}. "
             f"`aiobr skills reject {skill.slug}` leaves it out"
         ) from None
+
+
+def _site_base(given: str) -> str:
+    """The URL of the site's folder, which ends in a slash."""
+    fault = _url_fault(given)
+    if not fault and ("?" in given or "#" in given):
+        fault = "it has a query or a fragment, and the site's paths are added to its end"
+    if not fault and {".", ".."}.intersection(unquote(urlsplit(given).path).split("/")):
+        fault = "it has . or .. in its path"
+    if fault:
+        raise UsageError(
+            f"{_shown(given)} cannot be the base: {fault}. "
+            "Give the URL that the folder will have, such as https://example.org/skills/"
+        )
+    return given.rstrip("/") + "/"
+
+
+def _license_iri(given: str) -> str:
+    """The IRI of a licence that is given by its URL or its SPDX identifier."""
+    try:
+        name = canonicalize_license_expression(given)
+    except InvalidLicenseExpression:
+        fault = _url_fault(given) if ":" in given else "SPDX lists no such identifier"
+        if not fault:
+            return given
+    else:
+        if " " not in name and not name.startswith("LicenseRef-"):
+            return SPDX + name
+        fault = "it is not a single licence of the SPDX list"
+    raise UsageError(
+        f"{_shown(given)} cannot be the licence: {fault}. "
+        "Give an SPDX identifier, such as CC-BY-4.0 or MIT, or the URL of the licence"
+    )
+
+
+def _url_fault(url: str) -> str | None:
+    """Why a page may not link to this, or None."""
+    if not url.lower().startswith(("http://", "https://")):
+        return "it does not start with https:// or http://"
+    try:
+        parts = urlsplit(url)
+        if "@" in parts.netloc:
+            return "it holds a user name or password, which would be published"
+        NamedNode(url)
+        return None if parts.hostname and parts.port != 0 else "it names no server"
+    except ValueError as error:
+        return f"it is not a valid URL ({error})"
+
+
+def _shown(given: str) -> str:
+    return "that URL" if "@" in given else repr(given)

@@ -14,9 +14,8 @@ from pyoxigraph import NamedNode, RdfFormat
 from aiobr_graph.files.sources import Source
 from aiobr_graph.model.errors import UsageError
 from aiobr_graph.model.findings import Finding
-from aiobr_graph.rdf.parsing.normalization import normalise
-from aiobr_graph.rdf.parsing.quads import NO_BASE, Quad, Statements
-from aiobr_graph.rdf.parsing.skolemization import blank_node_iris
+from aiobr_graph.rdf.parsing.literals import NO_BASE, Quad, Statements
+from aiobr_graph.rdf.parsing.normalization import blank_node_iris, normalise
 from aiobr_graph.rdf.parsing.turtle import read_turtle
 from aiobr_graph.rdf.terms import RDF, SH, Description, Term, Triple, by_subject, text
 from aiobr_graph.rdf.validation.violations import Violation, explain, short_name

@@ -21,7 +21,7 @@ from aiobr_graph.text.words import (
 )
 
 if TYPE_CHECKING:
-    from aiobr_graph.recall.index_reader import IndexReader
+    from aiobr_graph.recall.text_index import IndexReader
 
 _LONGEST_QUERY = 20_000
 _MOST_TERMS = 64

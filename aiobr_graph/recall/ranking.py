@@ -1,16 +1,17 @@
-"""Ordering the memories for one query: by relevance, and among rivals by confidence."""
+"""Ordering the memories for one query: by relevance, then by confidence and for diversity."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from aiobr_graph.model.memories import KINDS, LASTING_KINDS
 from aiobr_graph.model.recollections import BINDING_KINDS, SKILL
-from aiobr_graph.recall.conflicts import Rivalry
-from aiobr_graph.recall.diversity import Diversity
-from aiobr_graph.recall.index_reader import CHANGED, IndexReader
+from aiobr_graph.recall import lexicon
+from aiobr_graph.recall.conflicts import ELABORATION, Rivalry, Statement, is_alike, size
 from aiobr_graph.recall.query_terms import Question
 from aiobr_graph.recall.records import Record
-from aiobr_graph.recall.relevance import CONTEXT_SHARES, by_words, fused, in_context
+from aiobr_graph.recall.text_index import CHANGED, IndexReader, damping
+from aiobr_graph.text.words import has_digit
 
 SPARE_CANDIDATES = 50
 _LATEST = 25
@@ -25,6 +26,20 @@ _RELATED = 0.15
 _APPLIES = 0.4
 # A rival must be nearly as close to the query in meaning as the memory that it passes.
 _AS_CLOSE = 0.7
+
+# Of a word's weight, of which one occurrence earns about a half.
+_PHRASE_SHARE = 0.1
+_COMPOUND_SHARE = 0.4
+_MEANING_SHARE = 0.5
+# Java is a part of JavaScript, and a weaker match there than on its own.
+_PART_SHARE = 0.7
+# Of the score of the memory so many places away. An answer comes after its question.
+CONTEXT_SHARES = {-2: 0.25, -1: 0.5, 1: 0.3, 2: 0.25}
+
+# So many of a sort keep their places, as a fact and its last change do.
+_KEPT = 2
+# How little a memory adds to those before it.
+_NEW, _ALIKE, _RESTATED = range(3)
 
 
 class Meaning(NamedTuple):
@@ -190,3 +205,121 @@ class Ranking:
             and (other.scope == record.scope or not (other.scope and record.scope))
             and (not closest or cosines.get(other.id, 0) >= closest)
         ]
+
+
+def by_words(question: Question, records: Iterable[Record], mean_length: float) -> dict[int, float]:
+    """BM25, and a little for words that stand together as they do in the query."""
+    phrases = [(f" {text} ", _PHRASE_SHARE * weight) for text, weight in question.phrases.items()]
+    phrases += [
+        (f" {left} {right} ", _COMPOUND_SHARE * question.weights[right])
+        for left, right in sorted(question.compounds)
+    ]
+    # A second "Silva" is more likely another person than more about the same one.
+    weights = [(f" {t} ", weight, t in question.names) for t, weight in question.weights.items()]
+    scores = {}
+    for record in records:
+        damped, words = damping(record.length / mean_length), record.terms.partition("|")[0]
+        score = sum([weight for phrase, weight in phrases if phrase in record.terms])
+        for term, weight, is_name in weights:
+            if term in record.terms:
+                times = words.count(term)
+                share = weight if times else _PART_SHARE * weight
+                score += share / (1 + damped / (1 if is_name else times or 1))
+        scores[record.id] = score
+    return scores
+
+
+def in_context(records: Iterable[Record], scores: Mapping[int, float]) -> dict[int, float]:
+    """Each score, and a share of those of the memories written just before and after."""
+    at = {record.place: record.id for record in records if record.place is not None}
+    gained = dict(scores)
+    for place, id in at.items():
+        for distance, share in CONTEXT_SHARES.items():
+            if place + distance in at:
+                gained[id] += share * scores[at[place + distance]]
+    return gained
+
+
+def fused(words: Mapping[int, float], meaning: Mapping[int, float]) -> dict[int, float]:
+    """Both scores in one, each scaled so that its best is 1."""
+    best_words = max(words.values(), default=0) or 1
+    best_meaning = max([0, *meaning.values()]) or 1
+    return {
+        id: (1 - _MEANING_SHARE) * score / best_words
+        + _MEANING_SHARE * meaning.get(id, 0) / best_meaning
+        for id, score in words.items()
+    }
+
+
+class Diversity:
+    """Chooses among `records` by what is placed already."""
+
+    def __init__(self, records: list[Record], read: Callable[[Record], Statement]) -> None:
+        self._records = records
+        self._read = read
+        self._gists: dict[int, frozenset[str]] = {}
+        self._alike: dict[int, tuple[int, list[Record]]] = {}
+
+    @cached_property
+    def _statements(self) -> list[Statement]:
+        return list(map(self._read, self._records))
+
+    def choose(self, waiting: list[Record], placed: list[Record]) -> Record:
+        """The first, unless it adds little and one that adds more matches the query about as well.
+
+        One that is like those placed gives way to any with all its words of the query. One that
+        only restates them gives way to any with most of those words. The best match never does.
+        """
+        first = waiting[0]
+        if first is self._records[0] or not (repeats := self._repeats(first, placed)):
+            return first
+        asked = self._read(first).asked
+        least = len(asked) // 2 + 1 if repeats == _RESTATED else len(asked)
+        marks = [f" {term} " for term in asked]
+        for other in waiting[1:]:
+            held = sum(map(other.terms.__contains__, marks))
+            if held >= least and self._repeats(other, placed) < repeats:
+                return other
+        return first
+
+    def _repeats(self, record: Record, placed: list[Record]) -> int:
+        if len(placed) < _KEPT:
+            return _NEW
+        one, (seen, alike) = self._read(record), self._alike.get(record.id, (0, []))
+        alike += [
+            each
+            for each in placed[seen:]
+            if (other := self._read(each)).asked == one.asked
+            and each.scope == record.scope
+            and is_alike(one, other)
+            and not _tell_apart(one, other)
+        ]
+        self._alike[record.id] = len(placed), alike
+        if len(alike) < _KEPT:
+            return _NEW
+        gist = self._gist(record)
+        if sum(self._gist(each) == gist for each in alike) >= _KEPT:
+            return _RESTATED
+        # Those that passed the best match may only have looked like newer values of it.
+        return _NEW if record is self._records[0] else _ALIKE
+
+    def _gist(self, record: Record) -> frozenset[str]:
+        """The terms of the shortest memory that this one repeats with a plain word or two more."""
+        if record.id not in self._gists:
+            one = self._read(record)
+            shorter = [
+                other.telling
+                for other in self._statements
+                if other.telling < one.telling
+                and other.own
+                and size(added := one.telling - other.telling) <= ELABORATION
+                and not any(map(has_digit, added))
+                and not _tell_apart(one, other)
+            ]
+            self._gists[record.id] = min(shorter, key=len, default=one.telling)
+        return self._gists[record.id]
+
+
+def _tell_apart(one: Statement, other: Statement) -> bool:
+    """A name or a negation that only one has makes another fact of it, however alike they are."""
+    return not (one.own ^ other.own).isdisjoint(lexicon.NEGATIONS | one.names | other.names)

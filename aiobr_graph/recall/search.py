@@ -2,22 +2,29 @@
 
 from __future__ import annotations
 
+import os
+import threading
+import weakref
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from aiobr_graph.model.errors import UsageError
 from aiobr_graph.model.recollections import BINDING_KINDS, RECALLED_KINDS, Recollection
-from aiobr_graph.recall.fork_lock import fork_safe_lock
-from aiobr_graph.recall.index_reader import IndexReader, Scopes
 from aiobr_graph.recall.query_terms import read_question
 from aiobr_graph.recall.ranking import SPARE_CANDIDATES, Meaning, Ranking
 from aiobr_graph.recall.records import Record
-from aiobr_graph.recall.selection import select
-from aiobr_graph.recall.text_index import TextIndex
+from aiobr_graph.recall.text_index import IndexReader, Scopes, TextIndex
 from aiobr_graph.store.journal.transactions import Head, Journal
+from aiobr_graph.text.prompts import PROMPT_HEADING, estimate_tokens, prompt_line
 
 if TYPE_CHECKING:
-    from aiobr_graph.recall import embedding, vectors
+    from aiobr_graph.recall import embedding
+
+_WAIT_SECONDS = 60
+
+_locks: weakref.WeakSet[threading.RLock] = weakref.WeakSet()
+_registry_lock = threading.Lock()
+_held: list[threading.RLock] = []
 
 
 class Request(NamedTuple):
@@ -43,11 +50,11 @@ class Request(NamedTuple):
 class Search:
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
-        self._lock = fork_safe_lock()
+        self._lock = _fork_safe_lock()
         self._seen: Head | None = None
         self._indexes: dict[int | None, TextIndex] = {}
-        self._spaces: dict[int | None, vectors.Space] = {}
-        self._cache: vectors.VectorCache | None = None
+        self._spaces: dict[int | None, embedding.Space] = {}
+        self._cache: embedding.VectorCache | None = None
 
     def close(self) -> None:
         with self._lock:
@@ -115,18 +122,18 @@ class Search:
 
     def _near(
         self, head: Head, request: Request, as_of: int | None
-    ) -> tuple[vectors.Space, embedding.Vectors]:
+    ) -> tuple[embedding.Space, embedding.Vectors]:
         """Every memory's vector and the query's, embedded while the index is free for others."""
-        from aiobr_graph.recall import embedding, vectors
+        from aiobr_graph.recall import embedding
 
         if self._cache is None or self._cache.embedder.name != request.embedder:
-            self._cache = vectors.VectorCache(
+            self._cache = embedding.VectorCache(
                 self._journal, embedding.Embedder(str(request.embedder))
             )
             self._spaces.clear()
         query = self._cache.embedder.query(request.query)
         if as_of not in self._spaces:
-            self._spaces[as_of] = vectors.Space(self._cache, len(query))
+            self._spaces[as_of] = embedding.Space(self._cache, len(query))
         space = self._spaces[as_of]
         space.add(head, self._indexes[as_of].use(head, None, space.lacking))
         return space, query
@@ -141,10 +148,57 @@ def _needed(records: list[Record], request: Request) -> list[Record]:
 
 def _meaning(
     reader: IndexReader,
-    space: vectors.Space,
+    space: embedding.Space,
     query: embedding.Vectors,
     kind: str | None,
     limit: int,
 ) -> Meaning:
     nearest = space.nearest(reader, query, kind, limit + SPARE_CANDIDATES)
     return Meaning(nearest, partial(space.closeness, query))
+
+
+def select(
+    ranked: list[Recollection], *, limit: int, budget: int | None, all_rules: bool
+) -> list[Recollection]:
+    """Rules and commitments take their places first, and the order stays that of `ranked`.
+
+    With `all_rules` none of those is left out, and they do not count towards the limit.
+    """
+    left = None if budget is None else budget - estimate_tokens(PROMPT_HEADING)
+    chosen = set()
+    for memory in sorted(ranked, key=lambda memory: memory.kind not in BINDING_KINDS):
+        exempt = all_rules and memory.kind in BINDING_KINDS
+        if not exempt and not limit:
+            break
+        if left is not None:
+            cost = estimate_tokens(prompt_line(memory))
+            if cost > left and not exempt:
+                continue
+            left -= cost
+        chosen.add(memory.id)
+        limit -= not exempt
+    return [memory for memory in ranked if memory.id in chosen]
+
+
+def _fork_safe_lock() -> threading.RLock:
+    lock = threading.RLock()
+    with _registry_lock:
+        _locks.add(lock)
+    return lock
+
+
+def _before_fork() -> None:
+    _registry_lock.acquire()
+    _held.extend(lock for lock in list(_locks) if lock.acquire(timeout=_WAIT_SECONDS))
+
+
+def _after_fork() -> None:
+    while _held:
+        _held.pop().release()
+    _registry_lock.release()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork
+    )

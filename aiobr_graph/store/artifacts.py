@@ -8,7 +8,7 @@ from typing import Any
 from aiobr_graph.model.errors import NotFoundError
 from aiobr_graph.model.json_values import as_json
 from aiobr_graph.model.runs import Step, Transition
-from aiobr_graph.store.journal.packing import pack, unpack
+from aiobr_graph.store.journal.entries import pack, unpack
 from aiobr_graph.store.journal.transactions import Reader, Transaction
 
 ARTIFACT_PREFIX = "urn:sha256:"

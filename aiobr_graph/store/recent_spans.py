@@ -11,7 +11,7 @@ from typing import Any
 from aiobr_graph.files.json_records import embedded_json
 from aiobr_graph.redaction.secrets import Redactor
 from aiobr_graph.store.backends.database import Sql
-from aiobr_graph.store.journal.packing import pack, unpack
+from aiobr_graph.store.journal.entries import pack, unpack
 
 KEPT_FOR_SECONDS = 48 * 3600
 

@@ -18,8 +18,7 @@ from aiobr_graph.rdf.trajectories import (
     step_triples,
     version_triple,
 )
-from aiobr_graph.rdf.validation.shacl import require_valid
-from aiobr_graph.rdf.validation.step_forms import require_valid_step
+from aiobr_graph.rdf.validation.shacl import require_valid, require_valid_step
 from aiobr_graph.store.artifacts import put_artifacts
 from aiobr_graph.store.catalogue import is_run, missing
 from aiobr_graph.store.intake import CleanStep, Intake

@@ -19,8 +19,14 @@ from aiobr_graph.store import graphs, recent_spans
 from aiobr_graph.store.artifacts import all_artifacts, artifact_hashes, put_artifacts, read_artifact
 from aiobr_graph.store.erasure import Lasting, drop_derived
 from aiobr_graph.store.intake import Intake
-from aiobr_graph.store.journal.entries import Entry, encode_payload, payload_digest, redaction_iri
-from aiobr_graph.store.journal.packing import pack, unpack
+from aiobr_graph.store.journal.entries import (
+    Entry,
+    encode_payload,
+    pack,
+    payload_digest,
+    redaction_iri,
+    unpack,
+)
 from aiobr_graph.store.journal.transactions import Journal, Reader, Transaction
 from aiobr_graph.store.journal.verification import refill_index, require_intact
 from aiobr_graph.text.names import short

@@ -6,9 +6,8 @@ from functools import cached_property
 from aiobr_graph.model.errors import LedgerError, NotFoundError
 from aiobr_graph.rdf.terms import AKU, PROV
 from aiobr_graph.store import graphs
-from aiobr_graph.store.catalogue import holder, is_run, run_named
+from aiobr_graph.store.catalogue import holder, is_run, origins_of, run_named
 from aiobr_graph.store.journal.transactions import Reader
-from aiobr_graph.store.origins import origins_of
 from aiobr_graph.store.rulings import approved_nodes
 from aiobr_graph.text.names import mint
 

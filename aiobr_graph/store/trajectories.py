@@ -8,10 +8,9 @@ from aiobr_graph.model.runs import OUTCOMES, RunSummary, Trajectory
 from aiobr_graph.rdf.terms import AKU, RDF, Term, Triple, integer, ntriples, parse_line, text
 from aiobr_graph.rdf.trajectories import read_trajectory
 from aiobr_graph.rdf.validation.shacl import require_valid
-from aiobr_graph.store.catalogue import bindable, holder, is_run, missing
+from aiobr_graph.store.catalogue import AT_OR_BELOW, bindable, holder, is_run, missing, origins_of
 from aiobr_graph.store.journal.entries import replay, replay_lines
 from aiobr_graph.store.journal.transactions import Journal, Reader, Transaction
-from aiobr_graph.store.origins import AT_OR_BELOW, origins_of
 
 _ALL = 2**61
 

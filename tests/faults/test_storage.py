@@ -243,7 +243,7 @@ def test_a_damaged_view_never_changes_an_answer(checkpointed, tmp_path, pattern,
 
 @pytest.mark.parametrize("live", [False, True])
 def test_a_block_that_the_disk_spoils_in_a_large_view_never_drops_rows(tmp_path, monkeypatch, live):
-    monkeypatch.setattr("aiobr_graph.store.views.checksums._REST", 1)
+    monkeypatch.setattr("aiobr_graph.store.views.checkpoints._REST", 1)
     with Ledger.open(tmp_path) as ledger:
         run, chance = ledger.run("g"), random.Random(1)
         for _ in range(40):

@@ -9,7 +9,7 @@ import pytest
 
 from aiobr_graph import Ledger, NotFoundError
 from aiobr_graph.store.backends.database import FORMAT_VERSION
-from aiobr_graph.store.journal.packing import MARK
+from aiobr_graph.store.journal.entries import MARK
 from tests.faults.children import in_child, needs_fork, watched
 from tests.formats.answers import answers
 from tests.ledgers import record, tamper

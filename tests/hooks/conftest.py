@@ -15,7 +15,7 @@ def project(tmp_path, monkeypatch, aiobr):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     # `status` shortens it for the whole process.
-    monkeypatch.setattr("aiobr_graph.store.backends.sqlite_connections.LOCK_WAIT_SECONDS", 900)
+    monkeypatch.setattr("aiobr_graph.store.backends.sqlite.LOCK_WAIT_SECONDS", 900)
     folder = tmp_path / "my project"
     folder.mkdir(exist_ok=True)
     monkeypatch.chdir(folder)

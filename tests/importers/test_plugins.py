@@ -1,6 +1,6 @@
 import pytest
 
-from aiobr_graph.importers import plugins
+from aiobr_graph.importers import readers
 from tests.importers.log_samples import chat, jsonl
 
 TICKETS = """
@@ -22,14 +22,14 @@ def install(tmp_path, monkeypatch):
         (info := tmp_path / "site" / "extra-1.dist-info").mkdir(parents=True)
         (info / "METADATA").write_text("Name: extra\nVersion: 1\n")
         lines = [f"{name} = plugin_{name}" for name in modules]
-        (info / "entry_points.txt").write_text("\n".join([f"[{plugins.GROUP}]", *lines]))
+        (info / "entry_points.txt").write_text("\n".join([f"[{readers.PLUGIN_GROUP}]", *lines]))
         for name, code in modules.items():
             (info.parent / f"plugin_{name}.py").write_text(code)
         monkeypatch.syspath_prepend(info.parent)
-        plugins.installed.cache_clear()
+        readers.installed_plugins.cache_clear()
 
     yield install
-    plugins.installed.cache_clear()
+    readers.installed_plugins.cache_clear()
 
 
 def test_plugin_reads_its_format_and_a_broken_one_is_named_once(install, aiobr, tmp_path):

@@ -11,8 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from aiobr_graph import Ledger, LedgerError
-from aiobr_graph.publishing.mirror_endpoint import Endpoint
-from aiobr_graph.publishing.mirror_updates import filled, for_sparql
+from aiobr_graph.publishing.mirror_endpoint import Endpoint, filled, for_sparql
 from aiobr_graph.rdf.terms import text
 from tests.ledgers import AKU, document, record
 from tests.publishing.mirrors import assert_in_step, empty, select, sign_in, update

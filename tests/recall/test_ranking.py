@@ -207,7 +207,7 @@ def test_the_latest_value_is_found_behind_hundreds_of_shorter_past_ones(ledger):
 
 
 def test_common_words_only_add_weight_in_a_large_ledger(ledger, monkeypatch):
-    monkeypatch.setattr("aiobr_graph.recall.index_reader._MOST_SCORED", 10)
+    monkeypatch.setattr("aiobr_graph.recall.text_index._MOST_SCORED", 10)
     for number in range(70):
         ledger.remember(f"order {number} was {'shipped' if number % 2 else 'paid'}")
     assert contents(ledger, "order 41 shipped")[0] == "order 41 was shipped"

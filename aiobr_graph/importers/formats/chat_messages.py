@@ -1,10 +1,11 @@
-"""Chat messages: those of OpenAI's Chat Completions API, and the forms derived from them.
+"""The messages of the model APIs: OpenAI's Chat Completions and Responses, Anthropic's, and others.
 
-Bedrock, Gemini and Vercel put calls and results among the parts of a message's content, and
-LangChain wraps each message when it saves one.
+Anthropic, Bedrock, Gemini and Vercel put calls and results among the parts of a message's content.
+The Responses API has items beside its messages, and LangChain wraps each message that it saves.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 from aiobr_graph.files.json_records import Record, embedded_json
@@ -28,6 +29,29 @@ RESULT_TYPES = (
 )
 _CALL_IDS = ("tool_call_id", "tool_use_id", "toolCallId", "toolUseId", "call_id", "id")
 _FAILED_OUTPUTS = ("error-text", "error-json", "execution-denied")
+
+_NAMED_CALLS = ("function_call", "custom_tool_call", "mcp_call")
+# The one output that names its call in `id`.
+_LOCAL_OUTPUT = "local_shell_call_output"
+# Calls that the server runs: one item holds both the call and its result.
+_HOSTED_CALLS = (
+    "code_interpreter_call",
+    "file_search_call",
+    "image_generation_call",
+    "mcp_call",
+    "web_search_call",
+)
+# Looking up which tools there are, or asking leave to use one, acts on nothing.
+_NOT_STEPS = (
+    "compaction",
+    "item_reference",
+    "mcp_approval_request",
+    "mcp_approval_response",
+    "mcp_list_tools",
+    "reasoning",
+    "tool_search_call",
+    "tool_search_output",
+)
 
 
 class ToolPart(NamedTuple):
@@ -198,3 +222,119 @@ def message_fields(value: Any) -> Any:
         "tool_calls": calls or dig(raw, "tool_calls"),
         "function_call": dig(raw, "function_call"),
     }
+
+
+def has_tool_blocks(message: Any) -> bool:
+    """Whether a message calls a tool or answers a call in this API's way."""
+    kinds = map(_block_kind, objects(dig(message, "content")))
+    return any(kind.endswith(("tool_use", "tool_result")) for kind in kinds)
+
+
+def add_blocks(
+    content: Any,
+    transcript: Transcript,
+    say: Callable[[str], None],
+    *,
+    turn: str | None = None,
+    refusal_of: Callable[[Any], Refusal | None] = lambda call_id: None,
+) -> None:
+    """Add a message's content. `say` takes its words, and `turn` names a message sent in pieces.
+
+    `refusal_of` gives the mark that the log has for a call that was stopped.
+    """
+    words: list[Any] = []
+    for block in content if isinstance(content, list) else [content]:
+        kind = _block_kind(block)
+        if not kind.endswith(("tool_use", "tool_result")):
+            words.append(block)
+            continue
+        say(text_of(words))
+        words = []
+        if kind.endswith("tool_use"):
+            trigger = trigger_of(block.get("name"), block.get("server_name"))
+            # A call made by the model's own code runs inside that call, not beside it.
+            caller = name_of(dig(block, "caller", "tool_id"))
+            transcript.call(block.get("id"), trigger, block.get("input"), turn=caller or turn)
+        else:
+            call_id, status = block.get("tool_use_id"), _block_status(block)
+            refusal = refusal_of(call_id) if status == "error" else None
+            output = first(block, "content", "text")
+            transcript.result(call_id, output, status=status, refusal=refusal)
+    say(text_of(words))
+
+
+def _block_kind(block: Any) -> str:
+    return name_of(dig(block, "type")) or ""
+
+
+def _block_status(block: dict[str, Any]) -> str:
+    content = block.get("content")
+    server_failed = _block_kind(content).endswith("_error") or dig(content, "return_code")
+    failed = block.get("is_error") or (_block_kind(block) != "tool_result" and server_failed)
+    return "error" if failed else "ok"
+
+
+def is_item(item: Any) -> bool:
+    """Whether this is a call, an output or another item that is not a message."""
+    kind = name_of(dig(item, "type")) or ""
+    if kind in _NOT_STEPS:
+        return True
+    return kind.endswith(("_call", "_call_output")) and (
+        kind in (*_NAMED_CALLS, *_HOSTED_CALLS, _LOCAL_OUTPUT)
+        or "call_id" in item
+        or "action" in item
+    )
+
+
+def is_newest_first(items: Any) -> bool:
+    """Whether a page of items is in the API's default order, where outputs precede their calls."""
+    places: dict[str | None, list[bool]] = {}
+    for item in filter(is_item, objects(items)):
+        places.setdefault(name_of(item.get("call_id")), []).append("output" in item)
+    pairs = [each for call_id, each in places.items() if call_id and len(each) == 2]
+    return bool(pairs) and all(each == [True, False] for each in pairs)
+
+
+def add_item(item: dict[str, Any], transcript: Transcript) -> None:
+    """Add an item that `is_item` accepts."""
+    kind = name_of(item["type"]) or ""
+    if kind in _NOT_STEPS:
+        return
+    call_id = first(item, "call_id", "id")
+    if kind.endswith("_output"):
+        with nullcontext() if "call_id" in item else transcript.content_id.missed_by_first_reader():
+            transcript.result(call_id, _item_output(item), status=_output_status(item))
+        return
+    arguments = first(item, "arguments", "input", "action", "actions", "operation")
+    if arguments is None:
+        arguments = {k: item[k] for k in ("queries", "code") if item.get(k) is not None} or None
+    transcript.call(call_id, _item_trigger(kind, item), arguments)
+    if kind in _HOSTED_CALLS:
+        _add_hosted_result(call_id, item, transcript)
+
+
+def _item_trigger(kind: str, item: dict[str, Any]) -> str:
+    if kind not in _NAMED_CALLS:
+        return trigger_of(item.get("name") or kind.removesuffix("_call"))
+    namespace = name_of(item.get("namespace")) or ""
+    server = namespace.removeprefix("mcp__").strip("_") if namespace.startswith("mcp__") else None
+    return trigger_of(item.get("name"), item.get("server_label") or server)
+
+
+def _item_output(item: dict[str, Any]) -> Any:
+    output = item.get("output")
+    return [output] if dig(output, "type") == "computer_screenshot" else output
+
+
+def _output_status(item: dict[str, Any]) -> str | None:
+    outcomes = [chunk.get("outcome") for chunk in objects(item.get("output"))]
+    failed = any(dig(end, "exit_code") or dig(end, "type") == "timeout" for end in outcomes)
+    return "error" if failed or item.get("status") == "failed" else None
+
+
+def _add_hosted_result(call_id: Any, item: dict[str, Any], transcript: Transcript) -> None:
+    output = "[image]" if item.get("result") else first(item, "output", "outputs", "results")
+    if item.get("error") or item.get("status") == "failed":
+        transcript.result(call_id, item.get("error") or output, status="error")
+    elif item.get("status") == "completed" or output is not None:
+        transcript.result(call_id, output, status="ok")

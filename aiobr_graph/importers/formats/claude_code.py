@@ -20,11 +20,11 @@ from aiobr_graph.importers.fields import (
     time_of,
     tokens_of,
 )
-from aiobr_graph.importers.formats.anthropic import add_blocks, has_tool_blocks
+from aiobr_graph.importers.formats.chat_messages import add_blocks, has_tool_blocks
 from aiobr_graph.importers.log_file import LogFile, RecordIndex, grouped
 from aiobr_graph.importers.transcript import Transcript, looks_unique
 from aiobr_graph.model.runs import RunRecord
-from aiobr_graph.store.origins import record_key
+from aiobr_graph.store.catalogue import record_key
 from aiobr_graph.text.refusals import Refusal
 
 NAME = "claude-code"

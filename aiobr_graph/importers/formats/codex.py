@@ -17,7 +17,7 @@ from aiobr_graph.importers.fields import (
     time_of,
     tokens_of,
 )
-from aiobr_graph.importers.formats import chat_messages, codex_exec, openai_responses
+from aiobr_graph.importers.formats import chat_messages, codex_exec
 from aiobr_graph.importers.log_file import LogFile
 from aiobr_graph.importers.transcript import Transcript
 from aiobr_graph.model.runs import RunRecord
@@ -174,7 +174,7 @@ class _Session:
                 self._log.report_unread("Codex", payload.get("type") or kind)
 
     def _add_item(self, item: Record) -> None:
-        is_call = openai_responses.is_item(item.value)
+        is_call = chat_messages.is_item(item.value)
         if (is_call or item.get("role") == "assistant") and self._transcript.is_empty:
             self._transcript.user(self._request)
         if is_call:
@@ -240,7 +240,7 @@ class _Calls:
             self._polls[call_id] = name_of(dig(embedded_json(item.get("arguments")), "session_id"))
         elif item.get("name") == "exec":
             self._script = call_id
-        openai_responses.add_item(item, self._transcript)
+        chat_messages.add_item(item, self._transcript)
 
     def add_event(self, event: dict[str, Any]) -> bool:
         """Add an event that reports a call's end. False for any other event."""

@@ -2,7 +2,7 @@
 
 All are saved in the same ways: as lists, requests, responses or rows of results. A conversation
 shows its API only once it calls a tool, so one reader takes them all and hands each message to
-the module for its form.
+the function for its form.
 
 In tau-bench and tau2-bench, `info`, `tasks` and the rest of `reward_info` hold the answers. Only
 the agent's name and the reward are read from them.
@@ -28,13 +28,17 @@ from aiobr_graph.importers.fields import (
     tokens_of,
     verdict_for_id,
 )
-from aiobr_graph.importers.formats import anthropic, openai_responses
 from aiobr_graph.importers.formats.chat_messages import (
     AGENT_ROLES,
     SYSTEM_ROLES,
     TOOL_ROLES,
     USER_ROLES,
+    add_blocks,
+    add_item,
     add_message,
+    has_tool_blocks,
+    is_item,
+    is_newest_first,
     message_fields,
     role_of,
 )
@@ -75,9 +79,9 @@ def recognise(record: Record) -> str | None:
         if (response and response[0].get("output")) or asks_by_input:
             return "openai-responses"
         messages = [*(request[1].elements() if request else ()), *(response[1] if response else ())]
-    if any(openai_responses.is_item(message.value) for message in messages):
+    if any(is_item(message.value) for message in messages):
         return "openai-responses"
-    if any(anthropic.has_tool_blocks(message.value) for message in messages):
+    if any(has_tool_blocks(message.value) for message in messages):
         return "anthropic"
     return "openai-chat"
 
@@ -243,7 +247,7 @@ def _add_request(request: Record, messages: Record, transcript: Transcript) -> N
         transcript.user(messages.value)
         return
     listed = list(messages.objects())
-    if request.get("object") == "list" and openai_responses.is_newest_first(messages.value):
+    if request.get("object") == "list" and is_newest_first(messages.value):
         listed.reverse()
     for message in listed:
         _add_message(message, transcript)
@@ -261,15 +265,15 @@ def _add_message(message: Record, transcript: Transcript) -> None:
         transcript.add_usage(
             tokens_of(first(value, "usage", "usage_metadata")), cost_of(value.get("cost"))
         )
-    if openai_responses.is_item(value):
-        openai_responses.add_item(value, transcript)
-    elif not anthropic.has_tool_blocks(value):
+    if is_item(value):
+        add_item(value, transcript)
+    elif not has_tool_blocks(value):
         add_message(message, transcript)
     elif role in AGENT_ROLES:
         transcript.new_turn()
-        anthropic.add_blocks(value["content"], transcript, transcript.agent)
+        add_blocks(value["content"], transcript, transcript.agent)
     else:
-        anthropic.add_blocks(value["content"], transcript, transcript.user)
+        add_blocks(value["content"], transcript, transcript.user)
 
 
 def is_message(value: Any) -> bool:
@@ -280,7 +284,7 @@ def is_message(value: Any) -> bool:
     # Without a `role`, a `type` such as "user" is as likely to head another format's record.
     named = "role" in value or value.get("type") in ("human", "ai", "tool")
     spoken = named and role_of(value) in _ROLES and any(key in value for key in _CONTENT_KEYS)
-    return spoken or openai_responses.is_item(value)
+    return spoken or is_item(value)
 
 
 def holds_messages(value: Any) -> bool:

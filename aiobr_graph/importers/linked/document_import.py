@@ -10,15 +10,20 @@ from pathlib import PurePath
 from urllib.parse import quote
 
 from aiobr_graph.files.sources import Source
-from aiobr_graph.importers.linked.placement import Location, latest_version
-from aiobr_graph.importers.linked.plan import Plan, erased_nodes, plan_import
+from aiobr_graph.importers.linked.plan import (
+    Location,
+    Plan,
+    erased_nodes,
+    latest_version,
+    plan_import,
+)
 from aiobr_graph.model.changes import ImportReport
 from aiobr_graph.model.errors import ConflictError, InvalidDataError, UsageError
 from aiobr_graph.model.findings import Finding
 from aiobr_graph.model.memories import LASTING_KINDS
 from aiobr_graph.rdf.documents import Document, read_document
-from aiobr_graph.rdf.parsing.quads import Quad
-from aiobr_graph.rdf.parsing.skolemization import GENID
+from aiobr_graph.rdf.parsing.literals import Quad
+from aiobr_graph.rdf.parsing.normalization import GENID
 from aiobr_graph.rdf.terms import (
     AKU,
     RDF,

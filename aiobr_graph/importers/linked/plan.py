@@ -1,21 +1,15 @@
-"""Planning a document's import: the entries that it needs, or its conflicts with the ledger."""
+"""Planning a document's import: where each node goes, and the entries or conflicts that follow."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from aiobr_graph.importers.linked.placement import (
-    STATE_LINKS,
-    Location,
-    Nodes,
-    assign_locations,
-    has_class,
-    linked,
-)
 from aiobr_graph.model.errors import ConflictError, InvalidDataError
 from aiobr_graph.model.findings import Finding
 from aiobr_graph.rdf.documents import Document
 from aiobr_graph.rdf.parsing.literals import comparable
+from aiobr_graph.rdf.parsing.normalization import GENID
 from aiobr_graph.rdf.terms import (
     AKU,
     PROV,
@@ -26,6 +20,7 @@ from aiobr_graph.rdf.terms import (
     by_subject,
     first,
     integer,
+    value_of,
 )
 from aiobr_graph.rdf.trajectories import change_triples, follow_chain
 from aiobr_graph.rdf.validation.conformance import check_document
@@ -34,13 +29,101 @@ from aiobr_graph.store import graphs
 from aiobr_graph.store.catalogue import holder
 from aiobr_graph.store.journal.entries import replay
 from aiobr_graph.store.journal.transactions import Reader
+from aiobr_graph.text.names import graph_name
 
-_LINKS = (AKU.step, *STATE_LINKS, AKU.supersedes)
+Nodes = Mapping[Term, Description]
+
+_STATE_LINKS = (AKU.source, AKU.target, AKU.firstState)
+_PART_LINKS = (AKU.change, AKU.skillStep)
+_INDEPENDENT_CLASSES = frozenset(
+    (AKU.Trajectory, AKU.Observation, AKU.Skill, AKU.Transition, AKU.State)
+)
+_VERSIONS = frozenset(
+    (AKU.worldVersion, AKU.labelledAt, AKU.retractedAt, AKU.supersededAt, AKU.ruledAt, AKU.erasedAt)
+)
+
+_LINKS = (AKU.step, *_STATE_LINKS, AKU.supersedes)
 
 _UNKNOWN = '"unknown"'
 _RETRACTION = (AKU.retractedAt, AKU.supersededAt, AKU.reason)
 _LATE = (AKU.result, AKU.error, AKU.artifact, AKU.status, PROV.endedAtTime)
 _WITH_A_RESULT = (AKU.delta, AKU.change)
+
+
+class Location(NamedTuple):
+    """The subject and the graph of the entries that hold a node."""
+
+    subject: str
+    graph: str
+
+    @property
+    def is_run(self) -> bool:
+        return self.subject == self.graph
+
+
+def _has_class(node: Description, kind: Term) -> bool:
+    return kind in node.get(RDF.type, ())
+
+
+def latest_version(triples: Iterable[Triple]) -> int:
+    versions = (value_of(o) for _, p, o in triples if p in _VERSIONS)
+    return max((version for version in versions if type(version) is int), default=0)
+
+
+def linked(node: Description, predicates: Iterable[Term]) -> Iterator[Term]:
+    return (o for predicate in predicates for o in node.get(predicate, ()) if o[0] == "<")
+
+
+def assign_locations(
+    nodes: Nodes, base: str, *, fixed: Mapping[Term, Location], named_graphs: Mapping[Term, Term]
+) -> dict[Term, Location]:
+    """A location for each node. Those in `fixed` keep theirs.
+
+    A run holds its steps, their States, and what the document put in a graph of the run's name.
+    Whatever has no class or name of its own goes with the node that links to it, and is erased
+    with it.
+    """
+    locations = dict(fixed)
+    order = sorted(nodes)
+    runs = [term for term in order if _has_class(nodes[term], AKU.Trajectory)]
+    for term in order:
+        if _has_class(nodes[term], AKU.Trajectory):
+            locations[term] = Location(term[1:-1], term[1:-1])
+        elif _has_class(nodes[term], AKU.Observation):
+            locations.setdefault(term, Location(term[1:-1], graph_name(base, graphs.OBSERVATIONS)))
+    for run in runs:
+        for step in linked(nodes[run], [AKU.step]):
+            locations.setdefault(step, locations[run])
+    for term, graph in named_graphs.items():
+        in_run = _has_class(nodes.get(graph, {}), AKU.Trajectory)
+        if in_run and not _has_class(nodes[term], AKU.Skill):
+            locations.setdefault(term, locations[graph])
+    for term in order:
+        if term in locations and locations[term].is_run:
+            for state in linked(nodes[term], _STATE_LINKS):
+                locations.setdefault(state, locations[term])
+    _assign_parts(nodes, locations, [term for term in order if term in locations])
+    alone = [
+        term for term in order if _INDEPENDENT_CLASSES.intersection(nodes[term].get(RDF.type, ()))
+    ]
+    for term in alone + [term for term in order if not term.startswith(f"<{GENID}")] + order:
+        if term not in locations:
+            locations[term] = Location(term[1:-1], graph_name(base, graphs.NODES))
+            _assign_parts(nodes, locations, [term])
+    return {term: locations[term] for term in nodes}
+
+
+def _assign_parts(nodes: Nodes, locations: dict[Term, Location], queue: list[Term]) -> None:
+    for term in queue:
+        beneath = (f"<{GENID}", f"{term[:-1]}/", f"{term[:-1]}#", f"<{locations[term].subject}/")
+        for predicate, objects in nodes[term].items():
+            for child in objects:
+                if child in locations or child not in nodes:
+                    continue
+                part = predicate in _PART_LINKS or child.startswith(beneath)
+                if part and not _INDEPENDENT_CLASSES.intersection(nodes[child].get(RDF.type, ())):
+                    locations[child] = locations[term]
+                    queue.append(child)
 
 
 class _StoredNodes:
@@ -82,16 +165,16 @@ class _StoredNodes:
         self.locations.update(dict.fromkeys(nodes, location))
         if location.is_run:
             for node in nodes.values():
-                for term in linked(node, (AKU.step, *STATE_LINKS)):
+                for term in linked(node, (AKU.step, *_STATE_LINKS)):
                     self.locations.setdefault(term, location)
 
     def _steps_between(self, document: Nodes) -> list[Term]:
         """Stored Transitions outside any run that link to a State which is new here."""
-        states = {term for term, node in document.items() if has_class(node, AKU.State)}
+        states = {term for term, node in document.items() if _has_class(node, AKU.State)}
         if not states.difference(self.nodes):
             return []
         loose = self._reader.triples(self._reader.graph(graphs.NODES))
-        return [s for s, p, o in loose if p in STATE_LINKS and o in states]
+        return [s for s, p, o in loose if p in _STATE_LINKS and o in states]
 
 
 def erased_nodes(reader: Reader, nodes: Iterable[Term]) -> set[Term]:
@@ -167,7 +250,7 @@ def _locations(document: Document, held: _StoredNodes, base: str) -> dict[Term, 
     fixed = {
         term: location
         for term, location in held.locations.items()
-        if location.is_run or has_class(held.nodes.get(term, {}), AKU.Observation)
+        if location.is_run or _has_class(held.nodes.get(term, {}), AKU.Observation)
     }
     named_graphs = {s: graph for s, _, _, graph in document.quads if graph}
     locations = assign_locations(nodes, base, fixed=fixed, named_graphs=named_graphs)
@@ -193,8 +276,8 @@ def _revised_skills(
         locations[term]
         for term, node in document.nodes.items()
         if AKU.procedure in node
-        and has_class(node, AKU.Skill)
-        and has_class(held.nodes.get(term, {}), AKU.Skill)
+        and _has_class(node, AKU.Skill)
+        and _has_class(held.nodes.get(term, {}), AKU.Skill)
         and locations[term].graph.endswith(f"/{graphs.NODES}")
     }
     if not skills:
@@ -236,11 +319,11 @@ def _compare(
 def _may_gain(stored: Description, predicate: Term) -> bool:
     """Whether a stored node may gain this: a late step, result, outcome or retraction."""
     unset = stored.get(predicate, [_UNKNOWN]) == [_UNKNOWN]
-    if has_class(stored, AKU.Trajectory):
+    if _has_class(stored, AKU.Trajectory):
         if predicate == AKU.outcome:
             return unset and AKU.labelledAt not in stored
         return predicate in (AKU.step, AKU.tag) or predicate not in stored
-    if has_class(stored, AKU.Transition):
+    if _has_class(stored, AKU.Transition):
         waiting = stored.get(AKU.status) == [_UNKNOWN]
         late = predicate in _LATE or (waiting and predicate in _WITH_A_RESULT)
         return predicate == AKU.position or (late and unset)
@@ -305,7 +388,7 @@ def _with_implied(
     for term, node in nodes.items():
         if AKU.delta in node and AKU.change not in node and term in changed:
             triples += change_triples(term, first(node, AKU.delta))
-        steps = node.get(AKU.step, []) if has_class(node, AKU.Trajectory) else []
+        steps = node.get(AKU.step, []) if _has_class(node, AKU.Trajectory) else []
         if steps and not changed.isdisjoint([term, *steps]):
             chain = follow_chain(node, nodes)
             if len(chain) == len(steps):

@@ -10,7 +10,7 @@ from contextlib import closing
 from pyoxigraph import DefaultGraph, RdfFormat, parse
 
 from aiobr_graph.files.sources import Source, find_sources
-from aiobr_graph.importers.linked.placement import assign_locations, latest_version
+from aiobr_graph.importers.linked.plan import assign_locations, latest_version
 from aiobr_graph.model.changes import ImportReport
 from aiobr_graph.model.errors import InvalidDataError, UnreadableError, UsageError
 from aiobr_graph.model.settings import Settings

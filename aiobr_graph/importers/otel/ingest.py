@@ -12,8 +12,7 @@ from aiobr_graph.files.json_records import Record, embedded_json
 from aiobr_graph.importers.fields import time_of
 from aiobr_graph.importers.log_file import ignore
 from aiobr_graph.importers.merging import DisagreementError
-from aiobr_graph.importers.otel import protobuf
-from aiobr_graph.importers.otel.spans import Span, read_request
+from aiobr_graph.importers.otel.spans import Span, decode_protobuf, read_request
 from aiobr_graph.importers.otel.traces import main_run_id, runs_of
 from aiobr_graph.importers.pipeline import Notices
 from aiobr_graph.importers.readers import VERSION
@@ -24,10 +23,9 @@ from aiobr_graph.model.errors import InvalidDataError, UnreadableError
 from aiobr_graph.model.json_values import plain
 from aiobr_graph.redaction.secrets import Redactor
 from aiobr_graph.store import recent_spans
-from aiobr_graph.store.catalogue import is_run
+from aiobr_graph.store.catalogue import is_run, record_key, runs_holding
 from aiobr_graph.store.intake import Intake
 from aiobr_graph.store.journal.transactions import Journal, Transaction
-from aiobr_graph.store.origins import record_key, runs_holding
 from aiobr_graph.text.names import mint
 
 MOST_SPANS = 20_000
@@ -71,7 +69,7 @@ def ingest(journal: Journal, body: bytes, format: str, signal: str) -> ImportRep
 
 def _decoded(body: bytes, format: str, signal: str) -> Record:
     if format == "protobuf":
-        return Record(protobuf.decode(body, _REQUEST, signal), _REQUEST, 1)
+        return Record(decode_protobuf(body, _REQUEST, signal), _REQUEST, 1)
     try:
         value = embedded_json(body.decode("utf-8-sig"))
     except UnicodeDecodeError as error:

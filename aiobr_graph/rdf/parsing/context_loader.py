@@ -16,8 +16,8 @@ from pyld import iri_resolver, jsonld
 from aiobr_graph.files.package_data import resource_texts
 from aiobr_graph.files.sources import Source, one_source, text_source
 from aiobr_graph.model.errors import UnreadableError
+from aiobr_graph.rdf.parsing.literals import NO_BASE
 from aiobr_graph.rdf.parsing.located_json import LocatedJson
-from aiobr_graph.rdf.parsing.quads import NO_BASE
 from aiobr_graph.text.names import AKU_NAMESPACE
 
 Context = Mapping[str, Any]

@@ -17,7 +17,7 @@ from aiobr_graph.rdf.parsing.context_loader import Context, ContextError, Contex
 from aiobr_graph.rdf.parsing.literals import MAPPED_KEY, TEXT_TYPES, LossError, iri_term
 from aiobr_graph.rdf.parsing.located_json import JsonObject
 from aiobr_graph.rdf.terms import AKU, RDF, Term
-from aiobr_graph.rdf.validation.spelling import near_property
+from aiobr_graph.rdf.validation.term_checks import near_property
 from aiobr_graph.rdf.vocabulary import vocabulary
 from aiobr_graph.text.names import expand
 

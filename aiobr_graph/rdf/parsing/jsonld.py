@@ -12,11 +12,10 @@ from aiobr_graph.model.errors import UnreadableError
 from aiobr_graph.rdf import terms
 from aiobr_graph.rdf.parsing.context_loader import OFFLINE, ContextError, ContextLoader
 from aiobr_graph.rdf.parsing.expansion import Expansion, Place
-from aiobr_graph.rdf.parsing.literals import LossError, iri_term, jsonld_literal
+from aiobr_graph.rdf.parsing.literals import LossError, Quad, Statements, iri_term, jsonld_literal
 from aiobr_graph.rdf.parsing.located_json import JsonObject, LocatedJson
-from aiobr_graph.rdf.parsing.quads import Quad, Statements
 from aiobr_graph.rdf.terms import RDF, SH, Term
-from aiobr_graph.rdf.validation.spelling import near_class
+from aiobr_graph.rdf.validation.term_checks import near_class
 from aiobr_graph.rdf.validation.violations import Violation
 from aiobr_graph.rdf.vocabulary import vocabulary
 

@@ -1,8 +1,10 @@
-"""Terms made exactly or else reported, and the one spelling of each value of ours."""
+"""What the parsers share: their output, and terms that are exact and in canonical form."""
 
 import json
 import math
 import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
 from functools import lru_cache
@@ -12,9 +14,14 @@ import pyoxigraph
 
 from aiobr_graph.files.limits import nests_too_deeply
 from aiobr_graph.rdf import terms
-from aiobr_graph.rdf.parsing.quads import NO_BASE, NO_SCHEME
 from aiobr_graph.rdf.terms import RDF, XSD, Term
 from aiobr_graph.rdf.validation.violations import Violation, short_name
+
+Quad = tuple[Term, Term, Term, Term | None]
+
+NO_SCHEME = "relative:"
+NO_BASE = f"{NO_SCHEME}//document/"
+"""Stands in for a missing base, so that a relative IRI can be told apart and reported."""
 
 _INTEGER = re.compile(r"[+-]?[0-9]{1,4000}\Z")
 _NUMBER = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?\Z")
@@ -29,6 +36,20 @@ _BOOLEANS = {"1": True, "true": True, "0": False, "false": False}
 TEXT_TYPES = (None, XSD.string[1:-1], XSD.anyURI[1:-1])
 MAPPED_KEY = "a key that the context maps to an IRI"
 """What is expected where a key would be dropped."""
+
+
+@dataclass(frozen=True)
+class Statements:
+    """Quads in the document's order, blank nodes and all. `line` takes a quad's index.
+
+    The literals of the `settled` predicates are already in their one spelling.
+    """
+
+    quads: list[Quad]
+    losses: list[Violation]
+    line: Callable[[int], int | None]
+    prefixes: Mapping[str, str] = field(default_factory=dict)
+    settled: frozenset[Term] = frozenset()
 
 
 class LossError(Exception):

@@ -2,6 +2,8 @@
 
 import io
 import json
+import re
+import secrets
 from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import accumulate, islice
@@ -10,14 +12,25 @@ from typing import cast
 import pyoxigraph
 from pyoxigraph import RdfFormat
 
+from aiobr_graph.files import limits
 from aiobr_graph.files.sources import Source
 from aiobr_graph.model.errors import UnreadableError
 from aiobr_graph.rdf import terms
-from aiobr_graph.rdf.parsing.literals import LossError, iri_term
-from aiobr_graph.rdf.parsing.quads import NO_SCHEME, Quad, Statements
-from aiobr_graph.rdf.parsing.turtle_limits import check_nesting, without_long_literals
+from aiobr_graph.rdf.parsing.literals import NO_SCHEME, LossError, Quad, Statements, iri_term
 
 _BATCH = 10_000
+
+# Its buffer holds 16 MiB, and a character may take four bytes.
+_LONG_LINE = 2**21
+_OPENING = ("[", "(", "{", "<<")
+# Each match passes over strings, IRIs and comments, and ends at a bracket.
+_UP_TO_BRACKET = re.compile(
+    r'(?:[^"\'<>#\\\[\](){}]++|<[^<>"\s]*+>|#[^\r\n]*+|\\.'
+    r'|"""(?:[^"\\]++|\\.|"(?!""))*+(?:""")?|"(?:[^"\\\n]++|\\.)*+"?'
+    r"|'''(?:[^'\\]++|\\.|'(?!''))*+(?:''')?|'(?:[^'\\\n]++|\\.)*+'?"
+    r"|<(?!<)|>(?!>))*+(?:(<<|[\[({])|(>>|[\])}]))?",
+    re.DOTALL,
+)
 
 
 def read_turtle(
@@ -28,7 +41,7 @@ def read_turtle(
         # A line end inside a long string is a part of it.
         cast(io.TextIOWrapper, stream).reconfigure(newline="")
         text = stream.read()
-    check_nesting(text, source.name)
+    _check_nesting(text, source.name)
     failures = []
     for syntax in syntaxes:
         try:
@@ -51,7 +64,7 @@ def _read_any_length(
     try:
         return _read(text.encode(), syntax, base, relative=relative)
     except MemoryError:
-        shortened, lifted = without_long_literals(text)
+        shortened, lifted = _without_long_literals(text)
     statements = _read(shortened.encode(), syntax, base, relative=relative)
     restored = set()
     for index, (s, p, o, g) in enumerate(statements.quads):
@@ -125,3 +138,33 @@ class _LineFeed(io.BytesIO):
         if self.tell() == self._line_end and (end := next(self._line_ends, None)):
             self.line, self._line_end = self.line + 1, end
         return super().read(min(size or self._line_end, self._line_end - self.tell()))
+
+
+def _check_nesting(text: str, name: str) -> None:
+    """Deep blank nodes and lists are slow to read, and deep triple terms crash the process."""
+    if sum(map(text.count, _OPENING)) <= limits.MAX_NESTING:
+        return
+    depth = 0
+    for token in _UP_TO_BRACKET.finditer(text):
+        depth = max(0, depth + bool(token[1]) - bool(token[2]))
+        if depth > limits.MAX_NESTING:
+            line = text.count("\n", 0, token.end()) + 1
+            raise UnreadableError(
+                f"{name}:{line}  is nested deeper than the limit of {limits.MAX_NESTING} levels"
+            )
+
+
+def _without_long_literals(text: str) -> tuple[str, dict[terms.Term, terms.Term]]:
+    """The text with a short literal for each very long one, and what each stands for."""
+    lines = text.split("\n")
+    lifted = {}
+    for number, line in enumerate(lines):
+        if len(line) > _LONG_LINE and '"' in line:
+            start, end = line.index('"'), line.rindex('"') + 1
+            try:
+                literal = terms.text(json.loads(line[start:end], strict=False))
+            except ValueError:
+                continue
+            lifted[stand_in := terms.text(secrets.token_hex())] = literal
+            lines[number] = line[:start] + stand_in + line[end:]
+    return "\n".join(lines), lifted

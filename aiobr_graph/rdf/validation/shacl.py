@@ -1,16 +1,29 @@
 """Preparing shapes for an engine, and running our own."""
 
+import json
 import platform
 import sys
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache
-from typing import Protocol
+from typing import Any, Protocol
 
 from aiobr_graph.files.package_data import resource_texts
 from aiobr_graph.model.errors import InvalidDataError
-from aiobr_graph.rdf.terms import RDF, SH, Description, Term, Triple, by_subject, text
+from aiobr_graph.rdf.terms import (
+    AKU,
+    RDF,
+    SH,
+    Description,
+    Term,
+    Triple,
+    by_subject,
+    integer,
+    ntriples,
+    text,
+)
+from aiobr_graph.rdf.trajectories import state_term, version_triple
 from aiobr_graph.rdf.validation.violations import Violation, blank_tree, explain, turtle_triples
 
 # The same condition as on the dependency: there is no wheel for Intel macOS.
@@ -18,6 +31,24 @@ HAS_PYSHIFTY = sys.platform != "darwin" or platform.machine() != "x86_64"
 _BEYOND_CORE = frozenset((SH.sparql, SH.select, SH.ask, SH.target, SH.rule, SH.expression))
 _FIRST_USE = threading.Lock()
 _NODES_A_BATCH = 150
+
+Form = frozenset[tuple[Term, str]]
+
+# The writer makes these values itself, whatever the step was given.
+_LAID_OUT = {AKU.step, AKU.position, AKU.source, AKU.target, AKU.change, AKU.artifact, AKU.turns}
+_OF_KIND_ALONE = {SH.minCount, SH.maxCount, SH.datatype, SH.nodeKind}
+_UNJUDGING = {RDF.type, SH.path, SH.message, SH.severity, SH.name, SH.description}
+_MOST_FORMS = 10_000
+
+_passed: set[Form] = set()
+
+_OPTIONS: dict[str, Any] = {
+    "graph_mode": "data",
+    "infer": False,
+    "sort_results": False,
+    "on_unsupported": "error",
+}
+_SEVERITIES = {"Violation": SH.Violation, "Warning": SH.Warning, "Info": SH.Info}
 
 
 class Shapes(Protocol):
@@ -35,9 +66,7 @@ def prepare_shapes(triples: Iterable[Triple]) -> Shapes:
 
     shapes = list(triples)
     if HAS_PYSHIFTY and _BEYOND_CORE.isdisjoint(p for _, p, _ in shapes):
-        from aiobr_graph.rdf.validation import pyshifty_engine
-
-        return pyshifty_engine.Pyshifty(shapes)
+        return _Pyshifty(shapes)
     from aiobr_graph.rdf.validation import pyshacl_engine
 
     return pyshacl_engine.Pyshacl(shapes)
@@ -120,3 +149,95 @@ def _ours() -> Shapes:
 def _prepared() -> Shapes:
     # One validator serves all writes: shapes without a target in the data cost 0.03 ms a call.
     return prepare_shapes(shape_triples())
+
+
+def require_valid_step(run: str, position: int, triples: list[Triple]) -> None:
+    """As `require_valid`, for what `step_triples` gave, together with its run and its States."""
+    form = _form(triples)
+    if form not in _passed:
+        surroundings = [
+            (f"<{run}>", RDF.type, AKU.Trajectory),
+            (state_term(run, position - 1), RDF.type, AKU.State),
+            *(version_triple(run, n, n) for n in (position - 1, position)),
+        ]
+        require_valid(ntriples(triples + surroundings))
+        if len(_passed) < _MOST_FORMS:
+            _passed.add(form)
+
+
+def _form(triples: list[Triple]) -> Form:
+    free = _free_properties()
+    return frozenset(
+        (p, (o[o.rfind('"') :] if o[:2] != '""' and o[0] == '"' else o) if p in free else o)
+        for _, p, o in triples
+        if p not in _LAID_OUT
+    )
+
+
+@cache
+def _free_properties() -> frozenset[Term]:
+    """The properties of whose literals no shape asks more than the datatype, and some length."""
+    nodes = shape_nodes()
+    free = {node[SH.path][0] for node in nodes.values() if SH.path in node}
+    for node in nodes.values():
+        # A node with no path of its own may name a property in a longer path, or as a target.
+        if SH.path not in node or not _asks_kind_alone(node, nodes):
+            free.difference_update(term for terms in node.values() for term in terms)
+    return frozenset(free)
+
+
+def _asks_kind_alone(shape: Description, nodes: dict[Term, Description]) -> bool:
+    def holds(constraint: Term, value: Term) -> bool:
+        if constraint in (SH.node, RDF.first, RDF.rest, getattr(SH, "or")):
+            return _asks_kind_alone(nodes.get(value, {}), nodes)
+        return (constraint, value) == (SH.minLength, integer(1)) or constraint in _OF_KIND_ALONE
+
+    constraints = ((key, value) for key in shape.keys() - _UNJUDGING for value in shape[key])
+    return all(holds(*each) for each in constraints)
+
+
+class _Pyshifty:
+    """Shapes, prepared for many graphs. Data is N-Triples."""
+
+    def __init__(self, shapes: Iterable[Triple]) -> None:
+        import shifty
+
+        # Bytes, since pyshifty takes a short text for a path or a URL.
+        self._validator = shifty.PreparedValidator(ntriples(shapes).encode())
+
+    def failures(self, data: str) -> list[Violation]:
+        """What breaks each targeted shape, with no constraint component. Needs no rdflib."""
+        found = self._validator.validate_algebra(data.encode(), **_OPTIONS)
+        return [
+            Violation(
+                message=reason.author_message or reason.message,
+                focus=_term(failure.focus_node),
+                path=reason.path if _is_iri(reason.path or "") else None,
+                value=None if reason.value == failure.focus_node else _term(reason.value),
+                severity=_SEVERITIES.get(reason.severity, f"<{reason.severity}>"),
+                component=SH.ConstraintComponent,
+                shape=failure.shape_name and f"<{failure.shape_name}>",
+            )
+            for failure in sorted(found.violations, key=lambda failure: failure.focus_node)
+            for reason in failure.reasons
+        ]
+
+    def results(self, data: str) -> list[Violation]:
+        """The standard results. They take longer, and pyshifty gives them only through rdflib."""
+
+        if not self.failures(data):
+            return []
+        from aiobr_graph.rdf.validation import rdflib_terms
+
+        with rdflib_terms.exact_and_quiet():
+            _, report, _ = self._validator.validate(data.encode(), **_OPTIONS)
+        return rdflib_terms.results_in(report)
+
+
+def _is_iri(path: str) -> bool:
+    return path.startswith("<") and path.find(">") == len(path) - 1
+
+
+def _term(written: str) -> Term:
+    end = written.rfind('"') + 1
+    return text(json.loads(written[:end], strict=False)) + written[end:] if end else written

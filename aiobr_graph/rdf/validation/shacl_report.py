@@ -9,7 +9,7 @@ import pyoxigraph
 
 from aiobr_graph.model.errors import UsageError
 from aiobr_graph.model.findings import Finding
-from aiobr_graph.rdf.parsing.skolemization import GENID
+from aiobr_graph.rdf.parsing.normalization import GENID
 from aiobr_graph.rdf.terms import RDF, RDFS, SH, SH_NAMESPACE, Term, Triple, literal, ntriples, text
 from aiobr_graph.rdf.validation.violations import Violation
 from aiobr_graph.text.names import PREFIXES

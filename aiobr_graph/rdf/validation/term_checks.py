@@ -1,16 +1,20 @@
 """Terms that would keep a shape from checking: unknown, misspelt, or with no prefix defined."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
+from difflib import SequenceMatcher, get_close_matches
+from functools import lru_cache
 from itertools import chain
 
 from aiobr_graph.rdf.terms import RDF, SH, Term, Triple
-from aiobr_graph.rdf.validation import spelling
-from aiobr_graph.rdf.validation.violations import Violation, shown
+from aiobr_graph.rdf.validation.violations import Violation, short_name, shown
 from aiobr_graph.rdf.vocabulary import AKU_START, vocabulary
 from aiobr_graph.text.names import AKU_NAMESPACE, PREFIXES
 
 _Name = Callable[[Term], str]
+
+_LONGEST = 200
 
 
 def term_violations(triples: Sequence[Triple]) -> Iterator[Violation]:
@@ -36,10 +40,10 @@ def term_violations(triples: Sequence[Triple]) -> Iterator[Violation]:
 def _term_fault(term: Term, *, is_class: bool) -> Violation | None:
     if term.startswith(AKU_START):
         return unknown_term(term, is_class=is_class)
-    if namespace := spelling.similar_namespace(term[1:-1]):
+    if namespace := _similar_namespace(term[1:-1]):
         return Violation(
             message=f"the namespace {namespace} is not the vocabulary's, which is {AKU_NAMESPACE}",
-            severity=SH.Violation if spelling.is_near_miss(namespace) else SH.Warning,
+            severity=SH.Violation if _is_near_miss(namespace) else SH.Warning,
             expected=AKU_NAMESPACE,
         )
     return None
@@ -70,7 +74,7 @@ def _prefix_violations(triples: Sequence[Triple]) -> Iterator[Violation]:
 def unknown_term(term: Term, *, is_class: bool) -> Violation:
     """Other writers of the protocol have properties that we have not seen, so those only warn."""
     kind = "class" if is_class else "property"
-    meant = (spelling.near_class if is_class else spelling.near_property)(term[1:-1])
+    meant = (near_class if is_class else near_property)(term[1:-1])
     message = f"{shown(term)} is not a {kind} of the vocabulary"
     return Violation(
         message=f"{message}; did you mean {meant}?" if meant else message,
@@ -86,7 +90,7 @@ def nothing_checked(
     types = [triple for triple in triples if triple[1] == RDF.type]
     message, expected = "no shape checked anything", "a node with a class that a shape targets"
     for s, p, o in types[:1000]:
-        if meant := spelling.nearest(o[1:-1], [*vocabulary().classes, *(other_classes or ())]):
+        if meant := nearest(o[1:-1], [*vocabulary().classes, *(other_classes or ())]):
             cause = f"no shape targets {name(o)}; did you mean {meant[1:-1]}?"
             return Violation(
                 message=f"{message}: {cause}", focus=s, path=p, value=o, expected=name(meant)
@@ -99,3 +103,50 @@ def nothing_checked(
         advice = "; add yours with --shapes" if other_classes is None else ""
         cause = f"no shape targets its classes, such as {name(types[0][2])}{advice}"
     return Violation(message=f"{message}: {cause}", expected=expected, line=1)
+
+
+def local_name(iri: str) -> str:
+    return iri[max(map(iri.rfind, "/#:")) + 1 :]
+
+
+def nearest(written: str, known: Iterable[Term]) -> Term | None:
+    """The known term whose local name is most like the written one's, if any is close."""
+    known = list(known)
+    if same := [term for term in known if local_name(term[1:-1]) == local_name(written)]:
+        return same[-1]
+    by_name = {local_name(term[1:-1]).lower(): term for term in sorted(known)}
+    close = get_close_matches(local_name(written).lower()[:_LONGEST], by_name, n=1, cutoff=0.8)
+    return by_name[close[0]] if close else None
+
+
+@lru_cache(maxsize=256)
+def near_class(written: str) -> str | None:
+    meant = nearest(written, vocabulary().classes)
+    return short_name(meant) if meant else None
+
+
+@lru_cache(maxsize=256)
+def near_property(written: str) -> str | None:
+    meant = nearest(written, vocabulary().properties)
+    return short_name(meant) if meant else None
+
+
+def _similar_namespace(iri: str) -> str | None:
+    """The namespace of a class or property, where it resembles ours but is not ours."""
+    if len(iri) > _LONGEST:
+        return None
+    known = [*vocabulary().classes, *vocabulary().properties]
+    names = sorted((term[len(AKU_NAMESPACE) + 1 : -1] for term in known), key=len, reverse=True)
+    name = next((name for name in names if iri.endswith(name)), "")
+    namespace = iri.removesuffix(name)
+    if not name or (namespace[-1:].isalpha() and namespace != AKU_NAMESPACE):
+        return None
+    alike = SequenceMatcher(None, namespace.lower(), AKU_NAMESPACE).ratio() > 0.85
+    return namespace if namespace != AKU_NAMESPACE and (alike or _is_near_miss(namespace)) else None
+
+
+def _is_near_miss(namespace: str) -> bool:
+    """Whether it has our host, give or take a slip. Any other host is somebody else's."""
+    host = re.sub(r"^\w*:?/+(www\.)?|/.*", "", namespace.lower())
+    named = any(name in namespace.lower() for name in ("aiobn.", "aiobr."))
+    return named or SequenceMatcher(None, host, "aiobn.com").ratio() > 0.85

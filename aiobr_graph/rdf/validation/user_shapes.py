@@ -21,12 +21,10 @@ from aiobr_graph.rdf.terms import (
     by_subject,
     ntriples,
 )
-from aiobr_graph.rdf.validation.conformance import document_violations
-from aiobr_graph.rdf.validation.node_checks import checked_nodes
+from aiobr_graph.rdf.validation.conformance import checked_nodes, document_violations
 from aiobr_graph.rdf.validation.pyshacl_engine import Pyshacl
 from aiobr_graph.rdf.validation.shacl import shape_triples
-from aiobr_graph.rdf.validation.spelling import nearest
-from aiobr_graph.rdf.validation.term_checks import nothing_checked, unknown_term
+from aiobr_graph.rdf.validation.term_checks import nearest, nothing_checked, unknown_term
 from aiobr_graph.rdf.validation.violations import Violation, turtle_triples
 from aiobr_graph.rdf.vocabulary import AKU_START, OWL, vocabulary
 from aiobr_graph.text.names import AKU_NAMESPACE, PREFIXES

@@ -26,12 +26,12 @@ from aiobr_graph.store.backends.database import (
 )
 
 try:
-    from aiobr_graph.store.backends.postgres_address import read_address
     from aiobr_graph.store.backends.postgres_sessions import (
         LockTimeoutError,
         Pool,
         Session,
         UnreachableError,
+        read_address,
     )
 except ImportError as error:
     raise LedgerError(

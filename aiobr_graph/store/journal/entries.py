@@ -1,18 +1,25 @@
-"""The journal's entries: their payloads, and the hashes that chain them."""
+"""The journal's entries: their payloads, plain or compressed, and the hashes that chain them."""
 
 import hashlib
+import threading
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from aiobr_graph.model.errors import LedgerError
 from aiobr_graph.rdf.terms import Triple, parse_line
-from aiobr_graph.store.journal.packing import MARK, unpack
 
 # Operations after which the earlier payloads on the same subject may be dropped.
 DROPPING = ("erase", "purge", "replace")
 # Operations that end a generation of views, and after which the files must be scrubbed.
 ERASING = ("erase", "redact")
 _REMOVED = "- "
+
+# No UTF-8 text starts so. As a line of its own, it also stops an earlier release that had the
+# ledger open during an upgrade, which would otherwise read an entry as empty.
+MARK = b"\xff\n"
+SHORTEST = 200
+# Making a compressor takes longer than compressing a step.
+_thread = threading.local()
 
 
 class Entry(NamedTuple):
@@ -99,3 +106,28 @@ def replay_lines(entries: Iterable[Entry], start: str = "") -> dict[str, None]:
 def replay(entries: Iterable[Entry]) -> list[Triple]:
     """The triples that stand after these entries of one graph."""
     return list(map(parse_line, replay_lines(entries)))
+
+
+def pack(data: bytes) -> bytes:
+    """The data as one Zstandard frame behind the mark, unless that gains nothing."""
+
+    if len(data) < SHORTEST or data.startswith(MARK):
+        return data
+    from aiobr_graph.files import compression
+
+    if not hasattr(_thread, "compressor"):
+        _thread.compressor = compression.zstd.ZstdCompressor()
+    frame: bytes = _thread.compressor.compress(data, compression.zstd.ZstdCompressor.FLUSH_FRAME)
+    return min(data, MARK + frame, key=len)
+
+
+def unpack(stored: Any) -> Any:
+    """A damaged value comes back as it is, for its digest to tell."""
+    if type(stored) is not bytes or not stored.startswith(MARK):
+        return stored
+    from aiobr_graph.files import compression
+
+    try:
+        return compression.zstd.decompress(stored[len(MARK) :])
+    except compression.zstd.ZstdError:
+        return stored

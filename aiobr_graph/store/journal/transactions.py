@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -25,13 +25,12 @@ from aiobr_graph.store.journal.entries import (
     chain_hash,
     encode_payload,
     first_hash,
+    pack,
     payload_digest,
     read_entry,
     replay,
 )
 from aiobr_graph.store.journal.index_tables import index_entry
-from aiobr_graph.store.journal.packing import pack
-from aiobr_graph.store.views.generations import delete_earlier_generations
 from aiobr_graph.text.names import graph_name
 
 T = TypeVar("T")
@@ -40,6 +39,8 @@ MAX_CLOCK = 2**53 - 1
 _PAGE = 500
 _HEAD_TYPES = (str, int, str, int, int, int, int)
 _INSERT = f"INSERT INTO entries ({COLUMNS}) VALUES ({', '.join('?' * len(Entry._fields))})"
+
+_AT_ONCE = 200
 
 
 class Head(NamedTuple):
@@ -269,7 +270,7 @@ class Journal(Reader):
     def head(self) -> Head:
         head = super().head()
         if head.erased > self._swept:
-            delete_earlier_generations(self.view_folder(head).parent, head.erased)
+            _delete_earlier_generations(self.view_folder(head).parent, head.erased)
             self._swept = head.erased
         return head
 
@@ -309,6 +310,23 @@ class Journal(Reader):
             known = self.last_settings = (seq, self.settings_at(seq))
         return known[1]
 
+    def upgrade(self) -> bool:
+        """Bring the ledger to the present format, and say whether anything changed.
+
+        No hash changes, since digests are of the plain bytes. Plain and compressed values may
+        stand side by side, so an upgrade that was cut short is simply run again.
+        """
+        database = self.database
+        changed = database.version < FORMAT_VERSION
+        if changed:
+            database.raise_version()
+        for table, key, column in (("entries", "seq", "payload"), ("artifacts", "hash", "data")):
+            keys = [row[0] for row in database.rows(f"SELECT {key} FROM {table} ORDER BY {key}")]
+            for start in range(0, len(keys), _AT_ONCE):
+                with database.transaction() as sql:
+                    changed |= _compress(sql, table, key, column, keys[start : start + _AT_ONCE])
+        return changed
+
     def view_folder(self, head: Head) -> Path:
         """Where this machine keeps every view of the journal. An erasure deletes it."""
         return self.database.folder / "view" / head.generation
@@ -318,3 +336,39 @@ class Journal(Reader):
         folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         folder.mkdir(exist_ok=True)
         return folder
+
+
+def _compress(sql: Sql, table: str, key: str, column: str, names: list[object]) -> bool:
+    changed = False
+    for name in names:
+        for (data,) in sql.rows(f"SELECT {column} FROM {table} WHERE {key} = ?", (name,)):
+            if isinstance(data, bytes) and (packed := pack(data)) != data:
+                sql.rows(f"UPDATE {table} SET {column} = ? WHERE {key} = ?", (packed, name))
+                changed = True
+    return changed
+
+
+def delete_generation(folder: Path) -> None:
+    """Raises only where that is forbidden.
+
+    It is renamed first, so that whoever still uses it finds all of it gone and can add nothing.
+    """
+    import shutil
+
+    with suppress(OSError):
+        folder = folder.rename(folder.with_name(f"{os.urandom(4).hex()}-0"))
+    try:
+        shutil.rmtree(folder)
+    except OSError as error:
+        shutil.rmtree(folder, ignore_errors=True)
+        if isinstance(error, PermissionError):
+            raise
+
+
+def _delete_earlier_generations(root: Path, erased: int) -> None:
+    """An erasure cannot reach another machine's files, nor those written just after it."""
+    with suppress(OSError):
+        for folder in list(root.glob("*-*/")):
+            ended = folder.name.partition("-")[2]
+            if ended.isdecimal() and int(ended) < erased:
+                delete_generation(folder)

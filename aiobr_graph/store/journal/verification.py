@@ -14,8 +14,7 @@ from aiobr_graph.store.backends.database import (
     Sql,
     create_tables,
 )
-from aiobr_graph.store.backends.sqlite import TYPES, scratch_database
-from aiobr_graph.store.backends.sqlite_connections import Connection
+from aiobr_graph.store.backends.sqlite import TYPES, Connection, scratch_database
 from aiobr_graph.store.journal.entries import (
     COLUMNS,
     Entry,
@@ -23,9 +22,9 @@ from aiobr_graph.store.journal.entries import (
     first_hash,
     payload_digest,
     read_entry,
+    unpack,
 )
 from aiobr_graph.store.journal.index_tables import index_entry
-from aiobr_graph.store.journal.packing import unpack
 from aiobr_graph.store.journal.transactions import Journal, Reader
 from aiobr_graph.text.names import short
 

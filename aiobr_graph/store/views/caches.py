@@ -4,7 +4,7 @@ import zlib
 from contextlib import suppress
 
 from aiobr_graph.files.atomic import drafting
-from aiobr_graph.store.journal.packing import pack, unpack
+from aiobr_graph.store.journal.entries import pack, unpack
 from aiobr_graph.store.journal.transactions import Head, Journal
 
 LEARNED = "learned-2.bin"

@@ -1,16 +1,26 @@
-"""The view's files: immutable checkpoints, and each process's private copy of one."""
+"""The view's files: checkpoints with checksums, and each process's private copy of one."""
 
+import hashlib
+import json
 import os
 import shutil
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any, cast
 
 from filelock import FileLock, Timeout
+from xxhash import xxh3_64
 
-from aiobr_graph.store.journal.transactions import Head, Journal
-from aiobr_graph.store.views.checksums import Tables, checked, seal
-from aiobr_graph.store.views.generations import delete_generation
+from aiobr_graph.store.journal.transactions import Head, Journal, delete_generation
+
+_SEAL = "SEAL"
+_CHECK_SECONDS = 0.25
+# A running process spends at most a hundredth of its time on reading its tables again.
+_REST = 100
+
+_Checksums = dict[str, str]
 
 
 def _folder_lock(root: Path) -> FileLock:
@@ -28,7 +38,7 @@ class PrivateCopy:
         name = f"copy-{os.getpid()}-{os.urandom(4).hex()}"
         self.path = self._folder / name
         self._marker = str(self.path / "CURRENT")
-        self._tables = Tables(self.path, {})
+        self._tables = _Tables(self.path, {})
         journal.make_view_folder(head)
         self._alive = FileLock(self._root / f"{name}.lock", thread_local=False)
         with _folder_lock(self._root):
@@ -40,9 +50,9 @@ class PrivateCopy:
         """Start from the latest checkpoint of this journal, and say how far it had read."""
         with _folder_lock(self._root):
             for seq, hash, checkpoint in self._checkpoints():
-                if self._journal.holds(seq, hash) and (sealed := checked(checkpoint)):
+                if self._journal.holds(seq, hash) and (sealed := _checked(checkpoint)):
                     shutil.copytree(checkpoint, self.path, copy_function=_link_or_copy)
-                    self._tables = Tables(self.path, sealed)
+                    self._tables = _Tables(self.path, sealed)
                     return seq, hash
                 shutil.rmtree(checkpoint, ignore_errors=True)
         return None
@@ -58,7 +68,7 @@ class PrivateCopy:
         try:
             back_up(draft)
             self._tables.require_unchanged(now=True)
-            self._tables = Tables(self.path, seal(draft, self._tables.checksums))
+            self._tables = _Tables(self.path, _seal(draft, self._tables.checksums))
             # Oxigraph does not sync, and a checkpoint outlives a power cut under its final name.
             for file in draft.iterdir():
                 with file.open("rb+") as handle:
@@ -140,3 +150,63 @@ def sweep(journal: Journal, *, everything: bool = False) -> set[int]:
             if path.is_dir() and (everything or path != folder):
                 delete_generation(path)
         return _sweep(journal)
+
+
+def _seal(checkpoint: Path, known: _Checksums) -> _Checksums:
+    """`known` has the checksums of the tables that it shares with an earlier checkpoint."""
+    found = {file.name: known.get(file.name) or _checksum(file) for file in checkpoint.iterdir()}
+    (checkpoint / _SEAL).write_text(json.dumps(found))
+    return found
+
+
+def _checked(checkpoint: Path) -> _Checksums | None:
+    """The checksums of its files, if they are as they were sealed."""
+    with suppress(OSError, ValueError):
+        found = {file.name: _checksum(file) for file in checkpoint.iterdir() if file.name != _SEAL}
+        if found == json.loads((checkpoint / _SEAL).read_bytes()):
+            return found
+    return None
+
+
+class _Tables:
+    """The sealed table files of a view in use. One never changes, but it may be merged away."""
+
+    def __init__(self, folder: Path, sealed: _Checksums) -> None:
+        self._folder = folder
+        self.checksums = {name: sealed[name] for name in sealed if name.endswith(".sst")}
+        self._stamps = table_stamps(folder)
+        self._looked = self._read = time.monotonic()
+        # Until a reading has been timed, this allows for 2 GB a second.
+        self._seconds = sum(size for size, _ in self._stamps.values()) / 2e9
+
+    def require_unchanged(self, *, now: bool = False) -> None:
+        """A write shows at once in a file's time. A fault of the disk shows only in its bytes."""
+        began = time.monotonic()
+        if not now and began - self._looked < _CHECK_SECONDS:
+            return
+        stamps = {n: s for n, s in table_stamps(self._folder).items() if n in self.checksums}
+        if any(self._stamps.get(name) != stamp for name, stamp in stamps.items()):
+            raise OSError("a file of the view was changed")
+        if began - self._read >= _REST * self._seconds:
+            for name in stamps:
+                with suppress(FileNotFoundError):
+                    if _checksum(self._folder / name) != self.checksums[name]:
+                        raise OSError("a file of the view is damaged")
+            self._read = time.monotonic()
+            self._seconds = self._read - began
+        self._looked = time.monotonic()
+
+
+def table_stamps(folder: Path) -> dict[str, tuple[int, int]]:
+    """The size and time of each table file."""
+    stamps = {}
+    for file in folder.glob("*.sst"):
+        with suppress(FileNotFoundError):
+            status = file.stat()
+            stamps[file.name] = (status.st_size, status.st_mtime_ns)
+    return stamps
+
+
+def _checksum(file: Path) -> str:
+    with file.open("rb", buffering=0) as stream:
+        return str(hashlib.file_digest(stream, cast(Any, xxh3_64)).hexdigest())

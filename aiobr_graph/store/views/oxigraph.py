@@ -17,8 +17,7 @@ from aiobr_graph.rdf.terms import Term, Triple
 from aiobr_graph.store import graphs
 from aiobr_graph.store.journal.entries import Entry
 from aiobr_graph.store.journal.transactions import Head, Journal
-from aiobr_graph.store.views.checkpoints import PrivateCopy
-from aiobr_graph.store.views.checksums import table_stamps
+from aiobr_graph.store.views.checkpoints import PrivateCopy, table_stamps
 from aiobr_graph.store.views.loading import apply_entries
 from aiobr_graph.store.views.scope_filter import ScopeFilter
 from aiobr_graph.text.names import graph_name

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from aiobr_graph import InvalidDataError, Settings, Step
 from aiobr_graph.rdf.trajectories import step_triples
-from aiobr_graph.rdf.validation import step_forms
+from aiobr_graph.rdf.validation import shacl
 from aiobr_graph.store.intake import Intake
 
 RUN = "urn:aiobr:x/run/1"
@@ -15,7 +15,7 @@ FIELDS = "arguments result error status transition_type confidence cue said star
 
 def passes(position, triples):
     try:
-        step_forms.require_valid_step(RUN, position, triples)
+        shacl.require_valid_step(RUN, position, triples)
     except InvalidDataError:
         return False
     return True
@@ -31,11 +31,11 @@ def test_a_kept_verdict_is_the_one_that_the_engine_would_give(field, values):
     ]
     kept = [passes(n, triples) for n, triples in enumerate(steps, 1)]
     for n, triples in enumerate(steps, 1):
-        step_forms._passed.clear()
+        shacl._passed.clear()
         assert passes(n, triples) == kept[n - 1], values[n - 1]
 
 
 def test_a_property_whose_values_a_shape_judges_is_part_of_the_form():
-    free = {name.rpartition("/")[2][:-1] for name in step_forms._free_properties()}
+    free = {name.rpartition("/")[2][:-1] for name in shacl._free_properties()}
     assert {"result", "cue", "after"} <= free
     assert free.isdisjoint({"status", "confidence", "outcome", "worldVersion", "scope"})
