@@ -114,7 +114,7 @@ def test_a_named_query_gives_the_same_answer(world, server, examples, query):
     answered = False
     for params in cases:
         here = world.query(f"@{query.name}", params=params)
-        text = substitute(*world._text_and_terms(f"@{query.name}", params, None))
+        text = substitute(*world._parts.queries._text_and_terms(f"@{query.name}", params, None))
         there = answer_of(server, text, graph=isinstance(here, rdflib.Graph))
         ordered = "\nORDER BY" in text
         assert rows_of(there, ordered=ordered) == rows_of(here, ordered=ordered), params
