@@ -25,6 +25,10 @@ def too_large(place: str) -> UnreadableError:
     )
 
 
+def too_deep(place: str) -> UnreadableError:
+    return UnreadableError(f"{place}  is nested deeper than the limit of {MAX_NESTING} levels")
+
+
 def nests_too_deeply(text: str) -> bool:
     """Whether JSON text passes `MAX_NESTING`. It need not be well formed."""
     if text.count("[") + text.count("{") <= MAX_NESTING:
@@ -46,4 +50,4 @@ def check_nesting(text: str, name: str, *, first_line: int = 1) -> None:
         if depth > MAX_NESTING:
             break
     line = first_line + text.count("\n", 0, offset)
-    raise UnreadableError(f"{name}:{line}  is nested deeper than the limit of {MAX_NESTING} levels")
+    raise too_deep(f"{name}:{line}")

@@ -26,8 +26,11 @@ _CHECK_SECONDS = 30
 _LONGEST_PAUSE_SECONDS = 60
 
 
-class Notes:
-    """The journal position that the server has reached, and the graphs that are ours to change."""
+class _ServerState:
+    """The journal position that the server has reached, and the graphs that are ours to change.
+
+    Both are kept on the server, so that any machine can resume, and lost data shows.
+    """
 
     def __init__(self, endpoint: Endpoint, base: str) -> None:
         self._endpoint = endpoint
@@ -37,7 +40,7 @@ class Notes:
         self._claimed: set[str] = set()
 
     def position(self) -> tuple[int, str] | None:
-        """The earliest, where a kill has left two: sending an entry twice does no harm."""
+        """The position. Where a kill has left two it is the earlier, as resending does no harm."""
         found = []
         for note in self._endpoint.column(filled("positions.rq", notes=self._term)):
             seq, _, hash = note.partition(" ")
@@ -107,17 +110,17 @@ class Mirror:
 
     def start_over(self) -> None:
         """Have the next `catch_up`, in any process, empty the ledger's graphs first."""
-        Notes(self._endpoint, self._journal.head().base).mark(*_EMPTYING)
+        _ServerState(self._endpoint, self._journal.head().base).mark(*_EMPTYING)
 
     def catch_up(self) -> Mirrored:
-        """Bring the server up to the present head, or beyond it where payloads go meanwhile."""
-        notes = Notes(self._endpoint, self._journal.head().base)
-        start = seq = self._position(notes)
+        """Bring the server up to the head, and again if an erasure came in the meantime."""
+        server = _ServerState(self._endpoint, self._journal.head().base)
+        start = seq = self._position(server)
         while True:
             head = self._journal.head()
             if seq < head.seq:
-                self._redo_dropped(notes, seq, head)
-                self._send_tail(notes, seq, head)
+                self._redo_dropped(server, seq, head)
+                self._send_tail(server, seq, head)
                 seq = head.seq
             if not self._dropping(seq, self._journal.head().seq):
                 return Mirrored(entries=seq - start, head=head.hash, world_version=head.clock)
@@ -140,12 +143,12 @@ class Mirror:
             while self._journal.head().hash == result.head and time.monotonic() < deadline:
                 time.sleep(POLL_SECONDS)
 
-    def _position(self, notes: Notes) -> int:
-        position, start = notes.position(), (0, first_hash(self._journal.head().base))
+    def _position(self, server: _ServerState) -> int:
+        position, start = server.position(), (0, first_hash(self._journal.head().base))
         if position == _EMPTYING:
-            notes.drop_everything()
+            server.drop_everything()
         if position is None or position == _EMPTYING:
-            notes.mark(*start)
+            server.mark(*start)
             return 0
         if position != start and not self._journal.holds(*position):
             raise LedgerError(
@@ -159,8 +162,8 @@ class Mirror:
                        WHERE seq > ? AND seq <= ? AND op IN (?, ?, ?, 'redact')"""
         return self._journal.sql.rows(statement, (after, until, *DROPPING))
 
-    def _redo_dropped(self, notes: Notes, seq: int, head: Head) -> None:
-        """Nothing says any more what a dropped payload held, so its whole graph is sent anew.
+    def _redo_dropped(self, server: _ServerState, seq: int, head: Head) -> None:
+        """Send anew each graph that lost a payload, since what that held is no longer known.
 
         This comes first, so that an erasure never waits behind a long tail.
         """
@@ -175,28 +178,28 @@ class Mirror:
                 )
             else:
                 touched.add(graph)
-        ours = sorted(filter(notes.is_ours, touched))
-        notes.drop(ours)
+        ours = sorted(filter(server.is_ours, touched))
+        server.drop(ours)
         for graph in ours:
             for batch in _batches(self._journal.entries(graph=graph, until=seq)):
-                self._send(notes, batch)
+                self._send(server, batch)
 
-    def _send_tail(self, notes: Notes, seq: int, head: Head) -> None:
+    def _send_tail(self, server: _ServerState, seq: int, head: Head) -> None:
         own = graph_name(head.base, graphs.LEDGER)
         for batch in _batches(self._journal.entries(after=seq, until=head.seq)):
             last = batch[-1]
-            self._send(notes, batch)
+            self._send(server, batch)
             self._endpoint.update(
                 filled(
                     "clock.ru", graph=f"<{own}>", base=f"<{head.base}>", clock=integer(last.clock)
                 )
             )
-            notes.mark(last.seq, last.hash)
+            server.mark(last.seq, last.hash)
             if last.seq < head.seq:
                 self._notify(f"sent {last.seq:,} of {head.seq:,} entries")
 
-    def _send(self, notes: Notes, batch: list[Entry]) -> None:
-        """Send what the last entry to name each triple did with it."""
+    def _send(self, server: _ServerState, batch: list[Entry]) -> None:
+        """Send a batch's net change: the last entry to name a triple decides."""
         removed: dict[str, dict[str, None]] = {}
         added: dict[str, dict[str, None]] = {}
         for entry in batch:
@@ -205,7 +208,7 @@ class Mirror:
                 for line in lines:
                     into.setdefault(entry.graph, {})[line] = None
                     out_of.get(entry.graph, {}).pop(line, None)
-        notes.claim(added.keys() | removed.keys())
+        server.claim(added.keys() | removed.keys())
         updates = Updates(self._endpoint.update)
         updates.delete(removed)
         updates.insert(added)

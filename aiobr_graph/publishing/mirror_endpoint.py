@@ -13,7 +13,7 @@ from aiobr_graph.files.package_data import resource_texts
 from aiobr_graph.model.errors import LedgerError, UsageError
 
 _TIMEOUT = httpx.Timeout(300, connect=10)
-_PASSING = (408, 409, 429)
+_TEMPORARY_STATUSES = (408, 409, 429)
 _QUOTED_LENGTH = 300
 
 # Virtuoso compiles a request to SQL, and runs out of room at a few thousand triples.
@@ -76,19 +76,19 @@ class Endpoint:
 
     def _failure(self, url: httpx.URL, response: httpx.Response) -> LedgerError:
         status = response.status_code
-        said = f"{_shown(url)} answered {status} {response.reason_phrase}".rstrip()
+        message = f"{_shown(url)} answered {status} {response.reason_phrase}".rstrip()
         if status in (401, 403):
             verb = "check" if self._user else "set"
-            return LedgerError(f"{said}; {verb} AIOBR_MIRROR_USER and AIOBR_MIRROR_PASSWORD")
+            return LedgerError(f"{message}; {verb} AIOBR_MIRROR_USER and AIOBR_MIRROR_PASSWORD")
         if response.is_redirect:
-            return LedgerError(f"{said}; a mirror follows no redirect, so give the final URL")
+            return LedgerError(f"{message}; a mirror follows no redirect, so give the final URL")
         # Servers go on to quote the request, which is the ledger's content.
-        said += f": {self._quoted(response.text)}" if response.text.strip() else ""
-        if status >= 500 or status in _PASSING:
-            return UnavailableError(said)
+        message += f": {self._quoted(response.text)}" if response.text.strip() else ""
+        if status >= 500 or status in _TEMPORARY_STATUSES:
+            return UnavailableError(message)
         if status in (404, 405, 415):
-            said += "; URL must be the update endpoint, and --query-url the query endpoint"
-        return LedgerError(said)
+            message += "; URL must be the update endpoint, and --query-url the query endpoint"
+        return LedgerError(message)
 
     def _quoted(self, text: str) -> str:
         line = text.strip().partition("\n")[0]
@@ -118,7 +118,7 @@ def _query_url(update: httpx.URL) -> httpx.URL:
 
 
 def _shown(url: httpx.URL) -> str:
-    """Without its query, where some servers take a token."""
+    """The URL for a message, without its query, where some servers take a token."""
     return str(url.copy_with(query=None, fragment=None))
 
 

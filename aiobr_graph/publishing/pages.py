@@ -11,7 +11,7 @@ import jinja2
 from markupsafe import Markup
 from pyoxigraph import RdfFormat, parse, serialize
 
-from aiobr_graph.files.package_data import resource_texts
+from aiobr_graph.files.package_data import ontology_turtle, resource_texts
 from aiobr_graph.publishing.site import SPDX, PublicSkill, Site
 from aiobr_graph.rdf import writing
 from aiobr_graph.rdf.terms import (
@@ -82,17 +82,17 @@ class _Syntax:
     write: Callable[[Iterable[Triple]], str]
 
 
-def turtle(triples: Iterable[Triple]) -> str:
+def _turtle(triples: Iterable[Triple]) -> str:
     nodes = by_subject(triples).items()
     grouped = ntriples((s, p, o) for s, node in nodes for p, values in node.items() for o in values)
     used = {prefix: iri for prefix, iri in _SITE_PREFIXES.items() if f"<{iri}" in grouped}
     quads = parse(grouped, RdfFormat.N_TRIPLES)
-    text = (serialize(quads, format=RdfFormat.TURTLE, prefixes=used) or b"").decode()
+    written = (serialize(quads, format=RdfFormat.TURTLE, prefixes=used) or b"").decode()
     # File servers name no encoding for Turtle, and browsers then garble a pattern's blank.
-    return text.replace(BLANK, f"\\u{ord(BLANK):04X}")
+    return written.replace(BLANK, f"\\u{ord(BLANK):04X}")
 
 
-def jsonld(triples: Iterable[Triple]) -> str:
+def _jsonld(triples: Iterable[Triple]) -> str:
     return json.dumps(_jsonld_document(triples), ensure_ascii=False, indent=2) + "\n"
 
 
@@ -119,12 +119,13 @@ def _jsonld_document(triples: Iterable[Triple]) -> dict[str, Any]:
 
 
 _SYNTAXES = (
-    _Syntax("Turtle", "ttl", "text/turtle", turtle),
-    _Syntax("JSON-LD", "jsonld", "application/ld+json", jsonld),
+    _Syntax("Turtle", "ttl", "text/turtle", _turtle),
+    _Syntax("JSON-LD", "jsonld", "application/ld+json", _jsonld),
 )
 
 
 def _catalogue_triples(site: Site) -> list[Triple]:
+    """The site's description of itself, in VoID and DCAT."""
     partition, catalogue = iri(f"{site.base}#skills"), iri(f"{site.base}#catalog")
     skills = [iri(skill.iri) for skill in site.skills]
     # A query engine may skip a dataset that does not list the vocabulary of a pattern.
@@ -185,7 +186,7 @@ def _triples_of(subject: Term, values: dict[Term, list[Term]]) -> Iterable[Tripl
 
 @dataclass(frozen=True, kw_only=True)
 class _GlossaryEntry:
-    """`name` and the values of `relations` are prefixed names."""
+    """A term on the reference page. `name` and the values of `relations` are prefixed names."""
 
     name: str
     definition: str
@@ -264,12 +265,12 @@ def _skill_files(site: Site, skill: PublicSkill) -> dict[str, str]:
 
 
 def _vocabulary_files(site: Site) -> dict[str, str]:
-    ontology = "\n".join(resource_texts("ontology", ".ttl").values())
+    ontology = ontology_turtle()
     triples = turtle_triples(ontology)
     entries = {"Classes": _class_entries(), "Properties": _property_entries()}
     files = {
         "ontology.ttl": ontology,
-        "ontology.jsonld": jsonld(triples),
+        "ontology.jsonld": _jsonld(triples),
         "context.jsonld": resource_texts("ontology", ".jsonld")["context"],
         "shapes.ttl": our_shapes(),
         "index.html": _page("vocabulary.html", site, "vocabulary/", triples, entries=entries),

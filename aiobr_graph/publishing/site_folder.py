@@ -32,7 +32,7 @@ def write_site(files: Mapping[str, bytes], folder: Path) -> None:
     try:
         with ExitStack() as undo:
             _make_folders(folder, undo)
-            with _alone(folder):
+            with _locked(folder):
                 _apply(_changes(files, folder), folder)
             undo.pop_all()
     except OSError as error:
@@ -143,7 +143,7 @@ def _remove_if_empty(folder: Path) -> None:
 
 
 @contextmanager
-def _alone(folder: Path) -> Iterator[None]:
+def _locked(folder: Path) -> Iterator[None]:
     """Wait for any other publisher. The lock is on the folder, as a lock file would be served."""
 
     with ExitStack() as stack:

@@ -113,10 +113,11 @@ class Document:
         if term.startswith(f"<{BASE_SCHEME}"):
             return term[1:-1]
         name = short_name(term)
-        for prefix, namespace in self.prefixes.items() if term == f"<{name}>" else ():
-            local = name[len(namespace) :]
-            if name.startswith(namespace) and _LOCAL_NAME.fullmatch(local):
-                return name if prefix in PREFIXES else f"{prefix}:{local}"
+        if term == f"<{name}>":
+            for prefix, namespace in self.prefixes.items():
+                local = name[len(namespace) :]
+                if name.startswith(namespace) and _LOCAL_NAME.fullmatch(local):
+                    return name if prefix in PREFIXES else f"{prefix}:{local}"
         return name.removeprefix(NO_BASE)
 
     def results(self, violations: Iterable[Violation]) -> list[tuple[Finding, Violation]]:

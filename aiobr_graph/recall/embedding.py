@@ -14,7 +14,7 @@ from aiobr_graph.extras import install_hint
 from aiobr_graph.model.errors import UsageError
 from aiobr_graph.rdf.terms import well_formed
 from aiobr_graph.recall.records import Record
-from aiobr_graph.recall.sqlite_view import SqliteView, UnsoundError, transaction
+from aiobr_graph.recall.sqlite_view import SqliteView, StaleViewError, transaction
 from aiobr_graph.recall.text_index import IndexReader
 from aiobr_graph.store.journal.transactions import Head, Journal
 
@@ -129,7 +129,7 @@ class VectorCache:
             for start in range(0, len(new), _STORED_AT_ONCE):
                 held.update(self._embed(connection, new[start : start + _STORED_AT_ONCE]))
             if any(len(vector) != 4 * width for vector in held.values()):
-                raise UnsoundError
+                raise StaleViewError
             joined = b"".join([held[text] for text in texts])
             return np.frombuffer(joined, dtype=np.float32).reshape(len(texts), width)
 
@@ -150,7 +150,7 @@ class VectorCache:
         return made
 
 
-class Space:
+class VectorMatrix:
     """The vectors of one index's memories, with room to grow."""
 
     def __init__(self, cache: VectorCache, width: int) -> None:

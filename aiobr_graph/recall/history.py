@@ -41,10 +41,10 @@ def events(entries: list[Entry]) -> tuple[Event, ...]:
     for op, group in groupby(entries, key=lambda entry: entry.op):
         same = list(group)
         if op == "step":
-            steps = f"{len(same)} step{'s' * (len(same) > 1)}"
+            steps = f"{len(same)} steps" if len(same) > 1 else "1 step"
             told.append(_event(same[-1], "recorded", steps))
         else:
-            told += map(_told, same)
+            told += map(_event_of, same)
     return tuple(told)
 
 
@@ -52,7 +52,7 @@ def _event(entry: Entry, action: str, detail: str = "") -> Event:
     return Event(version=entry.clock, time=entry.time, action=action, detail=detail)
 
 
-def _told(entry: Entry) -> Event:
+def _event_of(entry: Entry) -> Event:
     subject = f"<{entry.subject}>"
     before, after = (by_subject(triples).get(subject, {}) for triples in entry.triples())
     if entry.op == "lesson":

@@ -51,7 +51,7 @@ class Question:
 
     @cached_property
     def marks(self) -> list[str]:
-        """The sought terms, as a record that holds one shows it."""
+        """The sought terms with a space on each side, to look for in `Record.terms`."""
         return [f" {term} " for term in self.weights]
 
     @cached_property
@@ -62,15 +62,18 @@ class Question:
         phrases = {}
         for start, end in pairwise(places):
             # A name goes in whole: "Ada Silva's manager" is not any "Silva's manager".
-            first = start - (start > 0 and (terms[start - 1], terms[start]) in self.compounds)
-            last = end + (tuple(terms[end : end + 2]) in self.compounds)
+            first, last = start, end
+            if start > 0 and (terms[start - 1], terms[start]) in self.compounds:
+                first -= 1
+            if tuple(terms[end : end + 2]) in self.compounds:
+                last += 1
             weight = max(weights[terms[start]], weights[terms[end]])
             phrases[" ".join(terms[first : last + 1])] = weight
         return phrases
 
 
 def read_question(text: str, index: "IndexReader") -> Question:
-    """It also tells the index which other forms of the words to take for them."""
+    """Parse a query, and tell the index which inflected forms to treat as its words."""
     text, count, total = text[:_LONGEST_QUERY], index.count, index.total
     words = list(_words(text, index))
     terms = list(map(stem, words))
@@ -126,7 +129,7 @@ def _equate_inflections(words: list[str], language: str, index: "IndexReader") -
 def _names(words: list[str], terms: list[str]) -> frozenset[str]:
     """Capitals make a name even of a stop word (the US, plan A), if they are the exception."""
     common = [word for word, term in zip(words, terms, strict=True) if term in STOP_WORDS]
-    telling = sum(word[0].isupper() for word in common[1:]) <= 1 and len(words) < 20
+    capitals_are_rare = sum(word[0].isupper() for word in common[1:]) <= 1 and len(words) < 20
     return frozenset(
         term
         for at, (word, term) in enumerate(zip(words, terms, strict=True))
@@ -134,7 +137,7 @@ def _names(words: list[str], terms: list[str]) -> frozenset[str]:
         or (
             word[0].isupper()
             and word != "I"
-            and (term not in STOP_WORDS or (telling and (at > 0 or word[1:].isupper())))
+            and (term not in STOP_WORDS or (capitals_are_rare and (at > 0 or word[1:].isupper())))
         )
     )
 

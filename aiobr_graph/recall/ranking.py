@@ -15,12 +15,12 @@ from aiobr_graph.text.words import has_digit
 
 SPARE_CANDIDATES = 50
 _LATEST = 25
-# So many of the best matches keep their places, whatever was remembered around the others.
+# How many of the best matches keep their places, whatever was remembered around the others.
 _UNMOVED = 3
-# The neighbours of so many are looked up. Those of weaker matches could not gain enough.
-_LENDERS = 12
+# How many matches have their neighbours looked up. Weaker matches' could not gain enough.
+_WITH_NEIGHBOURS = 12
 # Rivals are looked for this far down; below it, relevance alone gives the order.
-_MOST_SETTLED = 30
+_MOST_COMPARED = 30
 # Cosines: below the first a memory is unrelated, and from the second a rule applies.
 _RELATED = 0.15
 _APPLIES = 0.4
@@ -34,9 +34,9 @@ _MEANING_SHARE = 0.5
 # Java is a part of JavaScript, and a weaker match there than on its own.
 _PART_SHARE = 0.7
 # Of the score of the memory so many places away. An answer comes after its question.
-CONTEXT_SHARES = {-2: 0.25, -1: 0.5, 1: 0.3, 2: 0.25}
+_CONTEXT_SHARES = {-2: 0.25, -1: 0.5, 1: 0.3, 2: 0.25}
 
-# So many of a sort keep their places, as a fact and its last change do.
+# How many near-copies keep their places: enough for a fact and its last change.
 _KEPT = 2
 # How little a memory adds to those before it.
 _NEW, _ALIKE, _RESTATED = range(3)
@@ -64,7 +64,7 @@ class Ranking:
         self._meaning = meaning
         self._by_words: dict[int, float] = {}
         self._cosines: dict[int, float] = {}
-        self._standing: dict[int, tuple[float, int, int]] = {}
+        self._priority: dict[int, tuple[float, int, int]] = {}
 
     def ranked(self, kind: str | None, limit: int) -> list[Record]:
         """More than `limit` memories where there are more, and the rules that apply."""
@@ -72,10 +72,11 @@ class Ranking:
         found = self._candidates(kind, size)
         ordered = self._by_relevance(found)
         if ordered and len(found) > SPARE_CANDIDATES:
-            more = self._latest_like(ordered[0], kind) | self._unlike(ordered, kind, size)
+            more = self._latest_like(ordered[0], kind)
+            more |= self._without_common_terms(ordered, kind, size)
             more |= self._neighbours(ordered, kind)
             ordered = self._by_relevance(found | more)
-        return self._settled(self._with_context(ordered), min(limit, _MOST_SETTLED))
+        return self._with_rivals_first(self._with_context(ordered), min(limit, _MOST_COMPARED))
 
     def _best(self, kinds: Sequence[str], size: int, without: Sequence[str] = ()) -> set[Record]:
         weights, counts = self._question.weights, self._question.counts
@@ -97,8 +98,8 @@ class Ranking:
         return found
 
     def _latest_like(self, best: Record, kind: str | None) -> set[Record]:
-        """A fact that has changed often fills the candidates with its own past."""
-        asked = self._rivalry.asked(best)
+        """The latest memories on the same subject, which its many old values could crowd out."""
+        asked = self._rivalry.matched_terms(best)
         if not asked:
             return set()
         subject = [term for term in asked if term in self._question.names]
@@ -108,19 +109,21 @@ class Ranking:
             *self._index.latest([*subject, CHANGED], kind, _LATEST),
         }
 
-    def _unlike(self, ordered: list[Record], kind: str | None, size: int) -> set[Record]:
-        """So does one that has been told many times. These lack what nearly all of them share."""
+    def _without_common_terms(
+        self, ordered: list[Record], kind: str | None, size: int
+    ) -> set[Record]:
+        """Matches without the terms that most candidates share, which near-copies crowd out."""
         shared = [
             term
-            for term in sorted(self._rivalry.statement(ordered[0]).own)[:_LATEST]
+            for term in sorted(self._rivalry.statement(ordered[0]).other_words)[:_LATEST]
             if 4 * sum(f" {term} " in record.terms for record in ordered) > 3 * len(ordered)
         ]
         return self._best([kind] if kind else [], size, shared) if shared else set()
 
     def _neighbours(self, ordered: list[Record], kind: str | None) -> set[Record]:
         """The matches around the best ones, however weak they are on their own."""
-        places = {record.place for record in ordered[:_LENDERS] if record.place is not None}
-        around = {place + distance for place in places for distance in CONTEXT_SHARES}
+        places = {record.place for record in ordered[:_WITH_NEIGHBOURS] if record.place is not None}
+        around = {place + distance for place in places for distance in _CONTEXT_SHARES}
         marks = self._question.marks
         return {
             record
@@ -130,14 +133,14 @@ class Ranking:
 
     def _by_relevance(self, records: set[Record]) -> list[Record]:
         new = [record for record in records if record.id not in self._by_words]
-        self._by_words |= by_words(self._question, new, self._index.mean_length)
+        self._by_words |= _word_scores(self._question, new, self._index.mean_length)
         self._cosines |= self._meaning.closeness(new) if self._meaning else {}
-        self._standing |= {r.id: (self._confidence(r), r.version, r.id) for r in new}
+        self._priority |= {r.id: (self._confidence(r), r.version, r.id) for r in new}
         return self._sorted(records, self._by_words)
 
     def _sorted(self, records: Iterable[Record], words: dict[int, float]) -> list[Record]:
-        scores = fused(words, self._cosines) if self._meaning else words
-        return sorted(records, key=lambda r: (scores[r.id], self._standing[r.id]), reverse=True)
+        scores = _fused(words, self._cosines) if self._meaning else words
+        return sorted(records, key=lambda r: (scores[r.id], self._priority[r.id]), reverse=True)
 
     def _with_context(self, ordered: list[Record]) -> list[Record]:
         """Partial matches change places among themselves, by what was remembered around them.
@@ -157,11 +160,11 @@ class Ranking:
         moved = dict(zip(partial, self._sorted(partial.values(), scores), strict=True))
         return [moved.get(at, record) for at, record in enumerate(ordered)]
 
-    def _settled(self, waiting: list[Record], wanted: int) -> list[Record]:
+    def _with_rivals_first(self, waiting: list[Record], wanted: int) -> list[Record]:
         """Each memory in turn lets its more confident rivals go before it."""
         placed: list[Record] = []
         settled: set[int] = set()
-        diversity = Diversity(waiting, self._rivalry.statement)
+        diversity = _Diversity(waiting, self._rivalry.statement)
         while waiting and len(placed) < wanted:
             group = [record := diversity.choose(waiting, placed)]
             if record.id not in settled:
@@ -181,33 +184,35 @@ class Ranking:
 
     def _rivals(self, record: Record, others: list[Record]) -> list[Record]:
         """The most confident first. A wording may drift, so that one's own rivals count too."""
-        asked, rivals = self._rivalry.asked(record), []
+        asked, rivals = self._rivalry.matched_terms(record), []
         while True:
             others = self._may_pass(record, others)
             found = self._rivalry.rivals(record, others)
             rivals += found
-            record = max(found, key=lambda rival: self._standing[rival.id], default=record)
-            if not found or self._rivalry.asked(record) != asked:
-                return sorted(rivals, key=lambda rival: self._standing[rival.id], reverse=True)
+            record = max(found, key=lambda rival: self._priority[rival.id], default=record)
+            if not found or self._rivalry.matched_terms(record) != asked:
+                return sorted(rivals, key=lambda rival: self._priority[rival.id], reverse=True)
 
     def _may_pass(self, record: Record, others: list[Record]) -> list[Record]:
-        """The more confident. What decays never passes what does not, and a Skill has no rival."""
-        standing, cosines = self._standing, self._cosines
-        least, closest = standing[record.id], _AS_CLOSE * max(0, cosines.get(record.id, 0))
-        kinds = (
-            () if record.kind == SKILL else LASTING_KINDS if record.kind in LASTING_KINDS else KINDS
-        )
+        """The others that may outrank a memory: they are more confident, and last as long."""
+        priority, cosines = self._priority, self._cosines
+        least, closest = priority[record.id], _AS_CLOSE * max(0, cosines.get(record.id, 0))
+        if record.kind == SKILL:
+            return []
+        kinds = LASTING_KINDS if record.kind in LASTING_KINDS else KINDS
         return [
             other
             for other in others
-            if standing[other.id] > least
+            if priority[other.id] > least
             and other.kind in kinds
             and (other.scope == record.scope or not (other.scope and record.scope))
             and (not closest or cosines.get(other.id, 0) >= closest)
         ]
 
 
-def by_words(question: Question, records: Iterable[Record], mean_length: float) -> dict[int, float]:
+def _word_scores(
+    question: Question, records: Iterable[Record], mean_length: float
+) -> dict[int, float]:
     """BM25, and a little for words that stand together as they do in the query."""
     phrases = [(f" {text} ", _PHRASE_SHARE * weight) for text, weight in question.phrases.items()]
     phrases += [
@@ -234,13 +239,13 @@ def in_context(records: Iterable[Record], scores: Mapping[int, float]) -> dict[i
     at = {record.place: record.id for record in records if record.place is not None}
     gained = dict(scores)
     for place, id in at.items():
-        for distance, share in CONTEXT_SHARES.items():
+        for distance, share in _CONTEXT_SHARES.items():
             if place + distance in at:
                 gained[id] += share * scores[at[place + distance]]
     return gained
 
 
-def fused(words: Mapping[int, float], meaning: Mapping[int, float]) -> dict[int, float]:
+def _fused(words: Mapping[int, float], meaning: Mapping[int, float]) -> dict[int, float]:
     """Both scores in one, each scaled so that its best is 1."""
     best_words = max(words.values(), default=0) or 1
     best_meaning = max([0, *meaning.values()]) or 1
@@ -251,8 +256,8 @@ def fused(words: Mapping[int, float], meaning: Mapping[int, float]) -> dict[int,
     }
 
 
-class Diversity:
-    """Chooses among `records` by what is placed already."""
+class _Diversity:
+    """Keeps near-copies from crowding out a memory that says something else."""
 
     def __init__(self, records: list[Record], read: Callable[[Record], Statement]) -> None:
         self._records = records
@@ -273,7 +278,7 @@ class Diversity:
         first = waiting[0]
         if first is self._records[0] or not (repeats := self._repeats(first, placed)):
             return first
-        asked = self._read(first).asked
+        asked = self._read(first).query_words
         least = len(asked) // 2 + 1 if repeats == _RESTATED else len(asked)
         marks = [f" {term} " for term in asked]
         for other in waiting[1:]:
@@ -289,7 +294,7 @@ class Diversity:
         alike += [
             each
             for each in placed[seen:]
-            if (other := self._read(each)).asked == one.asked
+            if (other := self._read(each)).query_words == one.query_words
             and each.scope == record.scope
             and is_alike(one, other)
             and not _tell_apart(one, other)
@@ -308,18 +313,19 @@ class Diversity:
         if record.id not in self._gists:
             one = self._read(record)
             shorter = [
-                other.telling
+                other.content_words
                 for other in self._statements
-                if other.telling < one.telling
-                and other.own
-                and size(added := one.telling - other.telling) <= ELABORATION
+                if other.content_words < one.content_words
+                and other.other_words
+                and size(added := one.content_words - other.content_words) <= ELABORATION
                 and not any(map(has_digit, added))
                 and not _tell_apart(one, other)
             ]
-            self._gists[record.id] = min(shorter, key=len, default=one.telling)
+            self._gists[record.id] = min(shorter, key=len, default=one.content_words)
         return self._gists[record.id]
 
 
 def _tell_apart(one: Statement, other: Statement) -> bool:
-    """A name or a negation that only one has makes another fact of it, however alike they are."""
-    return not (one.own ^ other.own).isdisjoint(lexicon.NEGATIONS | one.names | other.names)
+    """Whether only one has some name or negation, which makes it another fact."""
+    differing = one.other_words ^ other.other_words
+    return not differing.isdisjoint(lexicon.NEGATIONS | one.names | other.names)

@@ -75,7 +75,7 @@ class Record(NamedTuple):
 
 
 def observation_record(entries: list[Entry], place: int | None) -> Record | None:
-    """From all the entries on an Observation or a lesson; None if it does not steer."""
+    """The record of an Observation or a lesson from its entries, or None if it has ended."""
     opening = entries[0]
     node = by_subject(replay(entries)).get(f"<{opening.subject}>", {})
     ended = AKU.retractedAt in node or AKU.supersededAt in node

@@ -20,7 +20,7 @@ from aiobr_graph.text.prompts import PROMPT_HEADING, estimate_tokens, prompt_lin
 if TYPE_CHECKING:
     from aiobr_graph.recall import embedding
 
-_WAIT_SECONDS = 60
+_FORK_WAIT_SECONDS = 60
 
 _locks: weakref.WeakSet[threading.RLock] = weakref.WeakSet()
 _registry_lock = threading.Lock()
@@ -53,7 +53,7 @@ class Search:
         self._lock = _fork_safe_lock()
         self._seen: Head | None = None
         self._indexes: dict[int | None, TextIndex] = {}
-        self._spaces: dict[int | None, embedding.Space] = {}
+        self._spaces: dict[int | None, embedding.VectorMatrix] = {}
         self._cache: embedding.VectorCache | None = None
 
     def close(self) -> None:
@@ -89,8 +89,9 @@ class Search:
     def _index(self, as_of: int | None) -> TextIndex:
         """Besides that of the present, the index of one past version is kept."""
         if as_of not in self._indexes:
-            for earlier in set(self._indexes) - {None} if as_of is not None else ():
-                self._forget(earlier)
+            if as_of is not None:
+                for earlier in set(self._indexes) - {None}:
+                    self._forget(earlier)
             self._indexes[as_of] = TextIndex(self._journal, as_of=as_of)
         return self._indexes[as_of]
 
@@ -98,7 +99,7 @@ class Search:
         index, settings = self._index(as_of), self._journal.settings()
         version = head.clock if as_of is None else as_of
         blank = not request.query.strip()
-        near = self._near(head, request, as_of) if request.embedder and not blank else None
+        embedded = self._embedded(head, request, as_of) if request.embedder and not blank else None
         confidence = partial(Record.confidence_at, version=version, settings=settings)
 
         def work(reader: IndexReader) -> list[Record]:
@@ -107,7 +108,7 @@ class Search:
                 records = reader.of_kind(request.kind, limit) if request.kind else []
             else:
                 question = read_question(request.query, reader)
-                meaning = near and _meaning(reader, *near, request.kind, limit)
+                meaning = embedded and _meaning(reader, *embedded, request.kind, limit)
                 ranking = Ranking(reader, question, confidence, meaning)
                 records = ranking.ranked(request.kind, limit)
             if request.all_rules:
@@ -116,13 +117,13 @@ class Search:
 
         records = index.use(head, request.scopes, work)
         ranked = [record.recollection(version, settings) for record in _needed(records, request)]
-        return select(
+        return _select(
             ranked, limit=request.limit, budget=request.budget, all_rules=request.all_rules
         )
 
-    def _near(
+    def _embedded(
         self, head: Head, request: Request, as_of: int | None
-    ) -> tuple[embedding.Space, embedding.Vectors]:
+    ) -> tuple[embedding.VectorMatrix, embedding.Vectors]:
         """Every memory's vector and the query's, embedded while the index is free for others."""
         from aiobr_graph.recall import embedding
 
@@ -133,14 +134,14 @@ class Search:
             self._spaces.clear()
         query = self._cache.embedder.query(request.query)
         if as_of not in self._spaces:
-            self._spaces[as_of] = embedding.Space(self._cache, len(query))
+            self._spaces[as_of] = embedding.VectorMatrix(self._cache, len(query))
         space = self._spaces[as_of]
         space.add(head, self._indexes[as_of].use(head, None, space.lacking))
         return space, query
 
 
 def _needed(records: list[Record], request: Request) -> list[Record]:
-    """Without a budget, none is passed over, so only rules and commitments count past the limit."""
+    """The records that `_select` could choose. Without a budget, only rules pass the limit."""
     others = [record for record in records if record.kind not in BINDING_KINDS]
     spare = {record.id for record in others[request.limit :] if request.budget is None}
     return [record for record in records if record.id not in spare]
@@ -148,7 +149,7 @@ def _needed(records: list[Record], request: Request) -> list[Record]:
 
 def _meaning(
     reader: IndexReader,
-    space: embedding.Space,
+    space: embedding.VectorMatrix,
     query: embedding.Vectors,
     kind: str | None,
     limit: int,
@@ -157,7 +158,7 @@ def _meaning(
     return Meaning(nearest, partial(space.closeness, query))
 
 
-def select(
+def _select(
     ranked: list[Recollection], *, limit: int, budget: int | None, all_rules: bool
 ) -> list[Recollection]:
     """Rules and commitments take their places first, and the order stays that of `ranked`.
@@ -176,11 +177,17 @@ def select(
                 continue
             left -= cost
         chosen.add(memory.id)
-        limit -= not exempt
+        if not exempt:
+            limit -= 1
     return [memory for memory in ranked if memory.id in chosen]
 
 
 def _fork_safe_lock() -> threading.RLock:
+    """A lock that a fork waits for.
+
+    A child forked while another thread has a SQLite file open would take that thread's locks on
+    the file for its own, and wait for them for ever.
+    """
     lock = threading.RLock()
     with _registry_lock:
         _locks.add(lock)
@@ -189,7 +196,7 @@ def _fork_safe_lock() -> threading.RLock:
 
 def _before_fork() -> None:
     _registry_lock.acquire()
-    _held.extend(lock for lock in list(_locks) if lock.acquire(timeout=_WAIT_SECONDS))
+    _held.extend(lock for lock in list(_locks) if lock.acquire(timeout=_FORK_WAIT_SECONDS))
 
 
 def _after_fork() -> None:

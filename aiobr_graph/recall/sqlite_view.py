@@ -15,12 +15,12 @@ _WAIT_SECONDS = 60
 _NO_FAULT_OF_THE_FILE = ("SQLITE_BUSY", "SQLITE_READONLY", "SQLITE_FULL", "SQLITE_CANTOPEN")
 
 
-class UnsoundError(sqlite3.DatabaseError):
+class StaleViewError(sqlite3.DatabaseError):
     """The file reads as a database, but holds what this journal never put there."""
 
 
 class SqliteView:
-    """Runs work on the file, made anew if it is unsound, or in memory if it cannot be written.
+    """Runs work on the file, made anew if it is stale, or in memory if it cannot be written.
 
     The file is open only while work runs. So nothing holds erased text once the folder is
     deleted, and no connection is carried over a fork. With no `name`, it is always in memory.
@@ -71,7 +71,7 @@ class SqliteView:
 
     def _in_memory(self, head: Head, work: Callable[[sqlite3.Connection], T]) -> T:
         if self._memory:
-            with suppress(UnsoundError):
+            with suppress(StaleViewError):
                 return work(self._memory[1])
             self.close()
         self._memory = (head.generation, self._connect(":memory:"))

@@ -14,7 +14,7 @@ import Stemmer
 from aiobr_graph.rdf.terms import AKU
 from aiobr_graph.recall.lexicon import CHANGE
 from aiobr_graph.recall.records import Record, observation_record, skill_records
-from aiobr_graph.recall.sqlite_view import SqliteView, UnsoundError, transaction
+from aiobr_graph.recall.sqlite_view import SqliteView, StaleViewError, transaction
 from aiobr_graph.store import graphs
 from aiobr_graph.store.catalogue import scope_given, time_of
 from aiobr_graph.store.journal.entries import Entry
@@ -26,7 +26,7 @@ Scopes = tuple[str, ...] | None
 
 # Scoring costs about a microsecond a memory, so terms beyond this many matches only add weight.
 _MOST_SCORED = 5000
-# A language's word forms are looked for where one memory in so many shows its signs.
+# A language's word forms are looked for where at least one memory in this many shows its signs.
 _ONE_IN = 20
 _MOST_FORMS = 200
 # BM25's k1 and b, at the low end of their usual ranges, since memories are short: holding each
@@ -76,7 +76,7 @@ def damping(relative_length: float) -> float:
 
 
 def _scope_tag(scope: str) -> str:
-    """What ends each token of a scope, so that no other scope's are counted, or even read."""
+    """The suffix of a scope's tokens, so that another scope's are never counted or read."""
     return f":{hashlib.blake2b(scope.encode(), digest_size=10).hexdigest()}" if scope else ":"
 
 
@@ -108,7 +108,7 @@ class IndexReader:
         self._forms[term] = sorted({*self._forms.get(term, ()), *forms})
 
     def terms_from(self, start: str) -> list[str]:
-        """The terms that begin so."""
+        """The indexed terms with this prefix."""
         own = "1" if self._tags is None else "instr(?, substr(term, instr(term, ':')) || ' ')"
         statement = f"""SELECT DISTINCT substr(term, 1, instr(term, ':') - 1) FROM vocabulary
                         WHERE term >= ? AND term < ? AND {own} LIMIT {_MOST_FORMS}"""
@@ -262,11 +262,11 @@ class TextIndex:
         return time.time() if self._then is None else self._then
 
     def _position(self, connection: sqlite3.Connection) -> int:
-        """An index is also unsound if the machine's clock has gone back past a memory's end."""
+        """An index is also stale if the machine's clock has gone back past a memory's end."""
         statement = "SELECT seq, hash FROM position WHERE expired IS NULL OR expired <= ?"
         seq, hash = connection.execute(statement, (self._now(),)).fetchone() or (None, "")
         if not isinstance(seq, int) or (seq and not self._journal.holds(seq, hash)):
-            raise UnsoundError
+            raise StaleViewError
         return seq
 
     def _is_behind(self, connection: sqlite3.Connection, head: Head) -> bool:
@@ -345,9 +345,8 @@ def _places(
     for entry in batch:
         if entry.graph == graph and entry.payload and entry.op not in ("supersede", "retract"):
             scope = scope_given(histories[entry.subject][0]) or ""
-            places[entry.seq] = connection.execute(_NEXT_PLACE, (scope, entry.time)).fetchall()[0][
-                0
-            ]
+            ((place,),) = connection.execute(_NEXT_PLACE, (scope, entry.time)).fetchall()
+            places[entry.seq] = place
     return places
 
 

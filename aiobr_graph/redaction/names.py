@@ -11,10 +11,10 @@ REDACTED = "[REDACTED]"
 
 
 class Name(IntEnum):
-    """How much a name says, and so how little is asked of its value."""
+    """How strongly a name suggests a secret, and so how little is asked of its value."""
 
     ORDINARY = 0
-    VAGUE = 1  # `key`, `auth`: the value must look drawn at random
+    VAGUE = 1  # `KEY`, `--key`: the value must look drawn at random
     KEY = 2  # `MAILGUN_KEY`: long, with letters and digits
     LIKELY = 3  # `password_for_ci`: not a word or a number
     SURE = 4  # `password`, `API_KEY_PROD`: anything but a placeholder
@@ -34,7 +34,7 @@ _QUALIFIERS = (
     r"|old|new|primary|secondary|backup|admin|root|ro|rw|eu|us|value|data|base|b_?64|hex|plain"
     r"|confirm|confirmation))*"
 )
-# What follows the telling word says that the value is about a secret, and is none.
+# What follows the secret word says that the value is about a secret, and is none.
 _ABOUT = (
     r"_(?:ids?|names?|files?|filename|paths?|dir|ur[il]|endpoint|arn|ref|types?|kind|env|var|header"
     r"|field|label|prefix|format|policy|length|len|size|count|limit|usage|used|budget|ttl|expiry"
@@ -116,8 +116,9 @@ def judge_name(name: str) -> Name:
         return Name.LIKELY
     if compiled(rf"\w_(?:key|pat|salt|auth|creds){_QUALIFIERS}\Z").search(words):
         return Name.KEY if " " not in name else Name.VAGUE
-    vague = words in ("auth", "jwt", "pass", "bearer", "creds", "salt")
-    return Name.KEY if vague else Name.VAGUE if name in ("--key", "KEY") else Name.ORDINARY
+    if words in ("auth", "jwt", "pass", "bearer", "creds", "salt"):
+        return Name.KEY
+    return Name.VAGUE if name in ("--key", "KEY") else Name.ORDINARY
 
 
 def is_secret(name: str, value: str) -> bool:

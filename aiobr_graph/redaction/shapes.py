@@ -112,7 +112,9 @@ def known_shapes(text: str) -> Iterator[Span]:
             yield from (found.span() for found in compiled(_KEY).finditer(text, start, end))
     lowered = narrow.lower().decode()
     present = set(filter(lowered.__contains__, _HINTS))
-    for hints, pattern in _PLACES if present else ():
+    if not present:
+        return
+    for hints, pattern in _PLACES:
         if not present.isdisjoint(hints):
             yield from (m.span(m.lastindex or 0) for m in compiled(pattern).finditer(text))
 

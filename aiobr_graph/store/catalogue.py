@@ -1,4 +1,4 @@
-"""What a ledger holds, answered from the journal's index with no view."""
+"""What a ledger holds and where its runs came from, answered from the journal's index."""
 
 import re
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ _KINDS = ("run", "observation", "lesson", "skill")
 _DERIVED_IN = {"skill": graphs.COMPRESS, "situation": graphs.SCORE, "projection": graphs.SCORE}
 _SHORT = re.compile(r"(?:([a-z]+)/)?([0-9a-f]{4,16})((?:/[\w/-]+)?)")
 
-# The whole value, or a folder above it.
+# A condition on a run's log or project: the whole value, or a folder above it.
 AT_OR_BELOW = """iri IN (SELECT run FROM run_origins WHERE name = '{}'
                  AND SUBSTR(REPLACE(value, '\\', '/') || '/', 1, LENGTH(?)) = ?)"""
 
@@ -83,8 +83,8 @@ def has_failed(reader: Reader, iri: str) -> bool:
 
 def holder(reader: Reader, iri: str) -> tuple[str, str] | None:
     """The subject and the graph of the entries that describe a recorded node or a lesson."""
-    for subject, graph in reader.sql.rows("SELECT subject, graph FROM nodes WHERE iri = ?", (iri,)):
-        return subject, graph
+    if rows := reader.sql.rows("SELECT subject, graph FROM nodes WHERE iri = ?", (iri,)):
+        return rows[0][0], rows[0][1]
     name = iri
     while name:
         if is_run(reader, name):

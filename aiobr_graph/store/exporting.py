@@ -26,10 +26,8 @@ def exported_graphs(reader: Reader) -> Iterator[tuple[str, list[Triple]]]:
     export, so a file that was cut short is never restored.
     """
     head, own = reader.head(), reader.graph(graphs.LEDGER)
-    graph = ""
-    while graph := reader.sql.rows("SELECT MIN(graph) FROM entries WHERE graph > ?", (graph,))[0][
-        0
-    ]:
+    graph, following = "", "SELECT MIN(graph) FROM entries WHERE graph > ?"
+    while graph := reader.sql.rows(following, (graph,))[0][0]:
         if graph != own and (triples := reader.triples(graph)):
             yield graph, sorted(triples)
     for digest, data in all_artifacts(reader):
@@ -100,29 +98,29 @@ def _transfer(reader: Reader, transaction: Transaction) -> Verification:
     head = reader.head()
     transaction.rebase(head.base)
     redactions = reader.redactions(head.base)
-    transaction.adopt(_readable(entry, redactions) for entry in reader.entries())
+    transaction.adopt(_intact(entry, redactions) for entry in reader.entries())
     for digest, data in all_artifacts(reader):
         if not isinstance(data, bytes):
-            raise _unsound(f"artifact {digest} was changed")
+            raise _failed_verification(f"artifact {digest} was changed")
         put_artifacts(transaction, {digest: data})
     # What was erased never reached these files.
     transaction.sql.rows("UPDATE ledger SET scrubbed = erased")
     verification = verify(transaction, head.hash)
     if not verification:
-        raise _unsound(verification.problems[0])
+        raise _failed_verification(verification.problems[0])
     if (transaction.head().configured, transaction.head().erased) != (head.configured, head.erased):
-        raise _unsound("the table ledger does not follow from the entries")
+        raise _failed_verification("the table ledger does not follow from the entries")
     return verification
 
 
-def _readable(entry: Entry, redactions: dict[int, str]) -> Entry:
+def _intact(entry: Entry, redactions: dict[int, str]) -> Entry:
     """A damaged payload must be caught before it is parsed."""
     if entry.payload is None or is_intact(entry, redactions):
         return entry
-    raise _unsound(f"entry {entry.seq} was changed")
+    raise _failed_verification(f"entry {entry.seq} was changed")
 
 
-def _unsound(problem: str) -> InvalidDataError:
+def _failed_verification(problem: str) -> InvalidDataError:
     return InvalidDataError(
         f"the ledger fails verification ({problem}), so nothing was copied; "
         "`aiobr verify` lists its problems"

@@ -131,7 +131,7 @@ class Intake:
         return CleanStep(fields, whole, None if step.delta is None else self._delta(step.delta))
 
     def _spoken(self, given: Mapping[str, Any], field: str, **roles: str) -> dict[str, Any]:
-        """The messages and each side's words in them. Words given beside them beat theirs."""
+        """The messages, and each side's joined words. Words that are given and differ win."""
         messages = list(given.get(field) or ())
         for message in messages:
             if not (isinstance(message, Message) and isinstance(message.text, str)):

@@ -80,8 +80,8 @@ def remember(journal: Journal, content: str, **given: Any) -> Observation:
         )
         fingerprint = scoped_digest(note.scope, note.kind, note.key, note.content)
         statement = "SELECT iri FROM observations WHERE fingerprint = ? AND live = 1 ORDER BY iri"
-        for (same,) in transaction.sql.rows(statement, (fingerprint,)):
-            return _reinforce(transaction, same, note, asked)
+        if same := transaction.sql.rows(statement, (fingerprint,)):
+            return _reinforce(transaction, same[0][0], note, asked)
         return _add(transaction, note)
 
     return journal.write(settle)
@@ -161,7 +161,7 @@ def live_with_key(reader: Reader, note: Observation) -> list[tuple[str, str]]:
 
 
 def supersede(transaction: Transaction, iri: str, version: int) -> None:
-    """The mark lies on the earlier one, so it outlasts a retraction or erasure of the later."""
+    """Mark the earlier memory itself, so that the mark outlasts the later one."""
     added = [(f"<{iri}>", AKU.supersededAt, integer(version))]
     graph = transaction.graph(graphs.OBSERVATIONS)
     transaction.append("supersede", iri, graph, added=added, clock=version)

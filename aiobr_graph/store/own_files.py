@@ -17,7 +17,7 @@ def read_files(journal: Journal, *folders: str) -> dict[str, bytes]:
     for root in own_roots(database.folder):
         found |= _in_folder(root, folders or tuple(OWN_FOLDERS))
     if database.shared:
-        _take_in(journal, found)
+        _move_to_database(journal, found)
         found = dict(_rows(database)) | found
     wanted = (name for name in sorted(found) if not folders or name.partition("/")[0] in folders)
     return {name: found[name] for name in wanted}
@@ -96,7 +96,7 @@ def _rows(sql: Sql) -> list[tuple[str, bytes]]:
     return sql.rows("SELECT name, data FROM files") if _has_table(sql) else []
 
 
-def _take_in(journal: Journal, files: dict[str, bytes]) -> None:
+def _move_to_database(journal: Journal, files: dict[str, bytes]) -> None:
     """Formats 1 and 2 left the files in each host's cache. The originals go to `taken-in/`."""
     if not files:
         return

@@ -32,7 +32,7 @@ _STATE = re.compile(f"\n\\S+ (?:{AKU.delta}|{AKU.values}) (.*) \\.\n".encode())
 _OF_STEPS = re.compile(f"{AKU.step}|{AKU.delta}|{AKU.values}|{AKU.trigger}".encode())
 
 
-class _Known(NamedTuple):
+class _RunState(NamedTuple):
     """A run as it stood at the entry `seq`. The state is never changed in place."""
 
     seq: int
@@ -63,7 +63,7 @@ class Recorder:
         self._known = journal.write(lambda transaction: self._begin(transaction, head))
         self.redacted = intake.redactor.count
 
-    def _begin(self, transaction: Transaction, head: list[Triple]) -> _Known:
+    def _begin(self, transaction: Transaction, head: list[Triple]) -> _RunState:
         run = self.run
         if is_run(transaction, run):
             stored = own_triples(transaction, run)
@@ -85,10 +85,10 @@ class Recorder:
             transaction.append("begin", run, run, added=[*head, first_version])
         return self._load(transaction)
 
-    def _load(self, reader: Reader) -> _Known:
-        return self._caught_up(reader, _Known(0, 0, {}))
+    def _load(self, reader: Reader) -> _RunState:
+        return self._caught_up(reader, _RunState(0, 0, {}))
 
-    def _caught_up(self, reader: Reader, known: _Known) -> _Known:
+    def _caught_up(self, reader: Reader, known: _RunState) -> _RunState:
         """Steps that were recorded live follow each other, so their deltas are all it takes."""
         (seq, position, _), state = known, dict(known.state)
         for entry in reader.entries(after=seq, graph=self.run):
@@ -96,22 +96,23 @@ class Recorder:
             if payload is None or (entry.op not in _LIVE and _OF_STEPS.search(payload)):
                 stored = load_trajectory(reader, self.run)
                 last = stored.steps[-1].state if stored.steps else stored.values
-                return _Known(reader.last_seq(self.run), len(stored.steps), dict(last or {}))
-            position += entry.op == "step"
+                return _RunState(reader.last_seq(self.run), len(stored.steps), dict(last or {}))
+            if entry.op == "step":
+                position += 1
             if found := _STATE.search(payload):
                 value = value_of(found[1].decode())
                 if entry.op == "step":
                     apply_delta(state, value)
                 elif isinstance(value, dict):
                     state.update(value)
-        return _Known(seq, position, state)
+        return _RunState(seq, position, state)
 
     def step(self, step: Step) -> Transition:
         known = self._known
         configured, settings = self._journal.last_settings
         prepared = self._draft(step, settings, known)
 
-        def append(transaction: Transaction) -> tuple[_Draft, _Known, int]:
+        def append(transaction: Transaction) -> tuple[_Draft, _RunState, int]:
             head, draft = transaction.head(), prepared
             if head.configured != configured:
                 draft = self._draft(step, self._journal.settings(), known)
@@ -121,7 +122,7 @@ class Recorder:
             put_artifacts(transaction, draft.intake.artifacts)
             added = [*draft.triples, version_triple(self.run, position, version)]
             entry = transaction.append("step", self.run, self.run, added=added, clock=version)
-            return draft, _Known(entry.seq, position, draft.state), version
+            return draft, _RunState(entry.seq, position, draft.state), version
 
         draft, now, version = self._journal.write(append)
         self._known = now
@@ -129,18 +130,18 @@ class Recorder:
         stored: dict[str, Any] = {"world_version": version, "state": now.state.copy}
         return Transition(**vars(draft.transition) | stored)
 
-    def _draft(self, step: Step, settings: Settings, known: _Known) -> _Draft:
+    def _draft(self, step: Step, settings: Settings, known: _RunState) -> _Draft:
         intake = Intake(settings)
         return self._placed(intake, intake.clean(step), known)
 
-    def _placed(self, intake: Intake, step: CleanStep, known: _Known) -> _Draft:
+    def _placed(self, intake: Intake, step: CleanStep, known: _RunState) -> _Draft:
         state = dict(known.state)
         transition = step.at(self.run, known.position + 1, state)
         triples = step_triples(self.run, transition)
         require_valid_step(self.run, transition.position, triples)
         return _Draft(intake, step, transition, triples, state)
 
-    def _up_to_date(self, reader: Reader, draft: _Draft, known: _Known) -> _Draft:
+    def _up_to_date(self, reader: Reader, draft: _Draft, known: _RunState) -> _Draft:
         rows = reader.sql.rows("SELECT seq FROM runs WHERE iri = ?", (self.run,))
         if not rows:
             raise missing(reader, self.run, "run")

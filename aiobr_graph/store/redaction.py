@@ -59,7 +59,7 @@ def redact(journal: Journal, lasting: Lasting, *, dry_run: bool) -> tuple[Redact
     """Also gives the names of the derived graphs that were emptied. `scrub` must follow."""
     with journal.snapshot() as reader:
         require_intact(reader)
-        search = _Search(Intake(replace(reader.settings(), redact=True)))
+        search = _SecretSearch(Intake(replace(reader.settings(), redact=True)))
         search.read(reader)
     if dry_run or not search.found():
         return search.found(), []
@@ -85,7 +85,7 @@ def hide_quotations(journal: Journal, memories: list[str], lasting: Lasting) -> 
             return []
         intake = Intake(reader.settings())
         intake.redactor = _Quotations(texts)
-        search = _Search(intake, runs)
+        search = _SecretSearch(intake, runs)
         search.read(reader)
     if not search.found():
         return []
@@ -130,7 +130,7 @@ def _runs_naming(reader: Reader, memories: list[str]) -> set[str]:
     return found
 
 
-class _Search:
+class _SecretSearch:
     """Reads on from where it stopped, so that most of the work needs no lock.
 
     With `runs`, it looks at nothing but their calls and artifacts.
@@ -203,7 +203,7 @@ class _Search:
         return node, predicate, self._intake.literal(predicate, term, self._keys.get(node))
 
 
-def _rewrite(transaction: Transaction, search: _Search, lasting: Lasting) -> list[str]:
+def _rewrite(transaction: Transaction, search: _SecretSearch, lasting: Lasting) -> list[str]:
     search.read(transaction)
     base, sql = transaction.head().base, transaction.sql
     for digest, data in search.artifacts.items():

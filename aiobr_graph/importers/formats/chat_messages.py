@@ -225,7 +225,7 @@ def message_fields(value: Any) -> Any:
 
 
 def has_tool_blocks(message: Any) -> bool:
-    """Whether a message calls a tool or answers a call in this API's way."""
+    """Whether a message calls a tool or answers a call in the way of Anthropic's API."""
     kinds = map(_block_kind, objects(dig(message, "content")))
     return any(kind.endswith(("tool_use", "tool_result")) for kind in kinds)
 
@@ -238,7 +238,7 @@ def add_blocks(
     turn: str | None = None,
     refusal_of: Callable[[Any], Refusal | None] = lambda call_id: None,
 ) -> None:
-    """Add a message's content. `say` takes its words, and `turn` names a message sent in pieces.
+    """Add Anthropic's content blocks. `say` takes the words, and `turn` names a streamed message.
 
     `refusal_of` gives the mark that the log has for a call that was stopped.
     """
@@ -275,7 +275,7 @@ def _block_status(block: dict[str, Any]) -> str:
 
 
 def is_item(item: Any) -> bool:
-    """Whether this is a call, an output or another item that is not a message."""
+    """Whether this is an item of the Responses API that is not a message, such as a call."""
     kind = name_of(dig(item, "type")) or ""
     if kind in _NOT_STEPS:
         return True

@@ -344,7 +344,9 @@ def _asks_for_a_response(record: Record) -> bool:
 
 
 def _wrapped(record: Record, keys: tuple[str, ...], depth: int) -> Iterator[Record]:
-    for key in keys if depth else ():
+    if not depth:
+        return
+    for key in keys:
         if isinstance(value := embedded_json(record.get(key)), dict | list):
             yield Record(value, record.file, record.line, f"{record.path}.{key}")
 

@@ -1,4 +1,4 @@
-"""pyld's JSON-LD expansion, watched.
+"""pyld's JSON-LD expansion, with the origin of each node and a record of what is dropped.
 
 pyld decides what is valid and what it means. It has no hook for where a node came from, what it
 dropped, or going on past an error, so this overrides its steps; hence the pin on its version.
@@ -222,8 +222,10 @@ class Expansion(jsonld.JsonLdProcessor):  # type: ignore[misc]
         return key
 
     def _as_links(self, context: Context, key: Key, items: list[JsonObject]) -> None:
-        """The protocol writes links as text. Expanding drops prefixes, so ours always apply."""
-        for item in items if key.predicate in vocabulary().own_links else ():
+        """Turn text into links, as the protocol writes them. Our prefixes always apply."""
+        if key.predicate not in vocabulary().own_links:
+            return
+        for item in items:
             self._as_links(context, key, item.get("@list", []))
             if isinstance(written := item.get("@value"), str) and item.get("@type") in TEXT_TYPES:
                 iri = self._expand_iri(context, written, self._base) or written
@@ -238,8 +240,10 @@ class Expansion(jsonld.JsonLdProcessor):  # type: ignore[misc]
             return key.type == RDF.JSON[1:-1]
         members = _members(value)
         for item in members:
+            if not isinstance(item, dict):
+                return False
             meanings = set()
-            for name in item if isinstance(item, dict) else ():
+            for name in item:
                 # Most JSON shows by its first key that it is data.
                 if (meaning := self._expand_iri(context, name, None, True)) not in _VALUE_KEYWORDS:
                     return False

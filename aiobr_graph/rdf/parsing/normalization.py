@@ -130,7 +130,12 @@ def _without_lists(given: list[Quad]) -> dict[int, Quad]:
 
 
 def blank_node_iris(quads: Sequence[Quad]) -> dict[Term, Term]:
-    """An IRI for each blank node. A triple's graph and a value's spelling make no difference."""
+    """An IRI for each blank node. A triple's graph and a value's spelling make no difference.
+
+    RDFC-1.0 takes factorial time on a few dozen look-alike nodes, and Oxigraph's does not say which
+    node got which label. Colour refinement does, and its work can be bounded: past the bound, ties
+    fall to the document's order, so the IRIs stay unique but may differ between spellings.
+    """
     graphs = dict.fromkeys(g for _, _, _, g in quads if g and g[0] == "_")
     if not graphs and not any(s[0] == "_" or o[0] == "_" for s, _, o, _ in quads):
         return {}
@@ -149,6 +154,11 @@ def blank_node_iris(quads: Sequence[Quad]) -> dict[Term, Term]:
     labels = {node: f"b{number}" for number, node in enumerate(ordered)}
     digest = _digest(f"{labels.get(s, s)} {p} {labels.get(o, o)}" for s, p, o in triples)
     return {node: f"<{GENID}{digest}/{label}>" for node, label in labels.items()}
+
+
+def blank_node_for(iri: Term) -> Term:
+    """The blank node that an IRI from `blank_node_iris` stands for."""
+    return "_:" + iri[len(GENID) + 1 : -1].replace("/", "")
 
 
 def _colours(edges: _Edges) -> dict[Term, str]:

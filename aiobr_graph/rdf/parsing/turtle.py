@@ -20,7 +20,7 @@ from aiobr_graph.rdf.parsing.literals import NO_SCHEME, LossError, Quad, Stateme
 
 _BATCH = 10_000
 
-# Its buffer holds 16 MiB, and a character may take four bytes.
+# Oxigraph's buffer holds 16 MiB, and a character may take four bytes.
 _LONG_LINE = 2**21
 _OPENING = ("[", "(", "{", "<<")
 # Each match passes over strings, IRIs and comments, and ends at a bracket.
@@ -87,12 +87,13 @@ def _read(data: bytes, syntax: RdfFormat, base: str, *, relative: bool) -> State
         quads += map(_split, written.split("\n")[:-1])
     lines = cache(lambda: list(_lines(data, syntax, base)))
     statements = Statements(quads, [], lambda index: lines()[index], parser.prefixes)
-    for index, (s, p, o, g) in enumerate(quads if suspect else ()):
-        try:
-            _require_plain(quads[index])
-        except LossError as loss:
-            statements.losses.append(loss.at(s, p, statements.line(index)))
-            quads[index] = s, p, "_:!triple" if o.startswith("<<(") else o, g
+    if suspect:
+        for index, (s, p, o, g) in enumerate(quads):
+            try:
+                _require_plain(quads[index])
+            except LossError as loss:
+                statements.losses.append(loss.at(s, p, statements.line(index)))
+                quads[index] = s, p, "_:!triple" if o.startswith("<<(") else o, g
     return statements
 
 
@@ -146,12 +147,13 @@ def _check_nesting(text: str, name: str) -> None:
         return
     depth = 0
     for token in _UP_TO_BRACKET.finditer(text):
-        depth = max(0, depth + bool(token[1]) - bool(token[2]))
+        if token[1]:
+            depth += 1
+        elif token[2] and depth:
+            depth -= 1
         if depth > limits.MAX_NESTING:
             line = text.count("\n", 0, token.end()) + 1
-            raise UnreadableError(
-                f"{name}:{line}  is nested deeper than the limit of {limits.MAX_NESTING} levels"
-            )
+            raise limits.too_deep(f"{name}:{line}")
 
 
 def _without_long_literals(text: str) -> tuple[str, dict[terms.Term, terms.Term]]:

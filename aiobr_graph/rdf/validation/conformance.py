@@ -47,7 +47,7 @@ def check_document(
 
 
 def distinct(violations: Iterable[Violation]) -> list[Violation]:
-    """One of our shapes has one message for all its constraints, which is told once."""
+    """Each fault once, since one of our shapes has one message for all its constraints."""
     return list({(v.focus, v.path, v.value, v.message, v.line): v for v in violations}.values())
 
 
@@ -64,8 +64,9 @@ def document_violations(
         nodes = by_subject(dict.fromkeys([*document.triples, *known]))
     checked = checked_nodes(nodes)
     found = list(term_checks.term_violations(document.triples))
-    for batch in shacl.batches(nodes) if checked else ():
-        found += map(_lenient, shacl.violations(batch))
+    if checked:
+        for batch in shacl.batches(nodes):
+            found += map(_lenient, shacl.violations(batch))
     found += _node_violations(nodes, checked, name)
     if known:
         found = _about_document(found, document)
@@ -222,7 +223,7 @@ _VERSION: _Form = (_is_version, "a whole number from 0 to 2^53 - 1")
 _IRI: _Form = (lambda term: term[0] == "<", "an IRI")
 _JSON: _Form = (lambda term: term.endswith(f"^^{RDF.JSON}"), "a JSON object")
 
-# Each with the form of its values, and the classes whose shapes see to that.
+# The properties that a ledger reads on any node: their form, and the classes whose shapes check it.
 _READ_ANYWHERE: dict[Term, tuple[_Form, set[Term]]] = {
     AKU.worldVersion: (_VERSION, {AKU.State, AKU.Observation, AKU.Ledger, AKU.Derivation}),
     AKU.retractedAt: (_VERSION, {AKU.Trajectory, AKU.Observation}),
@@ -234,7 +235,7 @@ _READ_ANYWHERE: dict[Term, tuple[_Form, set[Term]]] = {
 
 
 def _misplaced_properties(node: Description) -> list[Term]:
-    """Those of a node's properties that only this module checks."""
+    """A node's properties that a ledger reads on any node, but no shape checks on this one."""
     types = node.get(RDF.type, ())
     return [p for p in node if p in _READ_ANYWHERE and _READ_ANYWHERE[p][1].isdisjoint(types)]
 
@@ -253,7 +254,7 @@ def _misplaced_violations(
 
 
 def _chain_violations(run: Term, nodes: _Nodes, name: _Name) -> Iterator[Violation]:
-    """While some steps are not described, the others may form several pieces."""
+    """Where a run's steps are not one chain. If some are not described, gaps are allowed."""
     listed = [step for step in nodes[run].get(AKU.step, ()) if step[0] != '"']
     absent = [step for step in listed if step not in nodes]
     if absent:

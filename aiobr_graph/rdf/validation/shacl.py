@@ -32,17 +32,17 @@ _BEYOND_CORE = frozenset((SH.sparql, SH.select, SH.ask, SH.target, SH.rule, SH.e
 _FIRST_USE = threading.Lock()
 _NODES_A_BATCH = 150
 
-Form = frozenset[tuple[Term, str]]
+_Form = frozenset[tuple[Term, str]]
 
 # The writer makes these values itself, whatever the step was given.
 _LAID_OUT = {AKU.step, AKU.position, AKU.source, AKU.target, AKU.change, AKU.artifact, AKU.turns}
-_OF_KIND_ALONE = {SH.minCount, SH.maxCount, SH.datatype, SH.nodeKind}
-_UNJUDGING = {RDF.type, SH.path, SH.message, SH.severity, SH.name, SH.description}
+_TYPE_CONSTRAINTS = {SH.minCount, SH.maxCount, SH.datatype, SH.nodeKind}
+_NOT_CONSTRAINTS = {RDF.type, SH.path, SH.message, SH.severity, SH.name, SH.description}
 _MOST_FORMS = 10_000
 
-_passed: set[Form] = set()
+_passed: set[_Form] = set()
 
-_OPTIONS: dict[str, Any] = {
+_PYSHIFTY_OPTIONS: dict[str, Any] = {
     "graph_mode": "data",
     "infer": False,
     "sort_results": False,
@@ -133,8 +133,10 @@ def shape_nodes() -> dict[Term, Description]:
 
 def _long_path(violation: Violation) -> tuple[Triple, ...]:
     """pyshifty leaves a longer path out of a result, so it is found by the shape's message."""
+    if violation.path:
+        return ()
     shapes, message = shape_nodes(), [text(violation.message)]
-    for shape in () if violation.path else shapes.values():
+    for shape in shapes.values():
         if shape.get(SH.message) == message and SH.path in shape:
             return tuple(blank_tree(shape[SH.path][0], shapes, set()))
     return ()
@@ -152,7 +154,11 @@ def _prepared() -> Shapes:
 
 
 def require_valid_step(run: str, position: int, triples: list[Triple]) -> None:
-    """As `require_valid`, for what `step_triples` gave, together with its run and its States."""
+    """As `require_valid`, for what `step_triples` gave, together with its run and its States.
+
+    Every step is laid out alike, and of most values the shapes ask only the datatype. A step's form
+    is its triples less such values, and the engine's verdict is kept for later steps of that form.
+    """
     form = _form(triples)
     if form not in _passed:
         surroundings = [
@@ -165,7 +171,7 @@ def require_valid_step(run: str, position: int, triples: list[Triple]) -> None:
             _passed.add(form)
 
 
-def _form(triples: list[Triple]) -> Form:
+def _form(triples: list[Triple]) -> _Form:
     free = _free_properties()
     return frozenset(
         (p, (o[o.rfind('"') :] if o[:2] != '""' and o[0] == '"' else o) if p in free else o)
@@ -181,23 +187,23 @@ def _free_properties() -> frozenset[Term]:
     free = {node[SH.path][0] for node in nodes.values() if SH.path in node}
     for node in nodes.values():
         # A node with no path of its own may name a property in a longer path, or as a target.
-        if SH.path not in node or not _asks_kind_alone(node, nodes):
+        if SH.path not in node or not _checks_only_type(node, nodes):
             free.difference_update(term for terms in node.values() for term in terms)
     return frozenset(free)
 
 
-def _asks_kind_alone(shape: Description, nodes: dict[Term, Description]) -> bool:
+def _checks_only_type(shape: Description, nodes: dict[Term, Description]) -> bool:
     def holds(constraint: Term, value: Term) -> bool:
         if constraint in (SH.node, RDF.first, RDF.rest, getattr(SH, "or")):
-            return _asks_kind_alone(nodes.get(value, {}), nodes)
-        return (constraint, value) == (SH.minLength, integer(1)) or constraint in _OF_KIND_ALONE
+            return _checks_only_type(nodes.get(value, {}), nodes)
+        return (constraint, value) == (SH.minLength, integer(1)) or constraint in _TYPE_CONSTRAINTS
 
-    constraints = ((key, value) for key in shape.keys() - _UNJUDGING for value in shape[key])
+    constraints = ((key, value) for key in shape.keys() - _NOT_CONSTRAINTS for value in shape[key])
     return all(holds(*each) for each in constraints)
 
 
 class _Pyshifty:
-    """Shapes, prepared for many graphs. Data is N-Triples."""
+    """SHACL Core, run by pyshifty. Data is N-Triples."""
 
     def __init__(self, shapes: Iterable[Triple]) -> None:
         import shifty
@@ -207,7 +213,7 @@ class _Pyshifty:
 
     def failures(self, data: str) -> list[Violation]:
         """What breaks each targeted shape, with no constraint component. Needs no rdflib."""
-        found = self._validator.validate_algebra(data.encode(), **_OPTIONS)
+        found = self._validator.validate_algebra(data.encode(), **_PYSHIFTY_OPTIONS)
         return [
             Violation(
                 message=reason.author_message or reason.message,
@@ -230,7 +236,7 @@ class _Pyshifty:
         from aiobr_graph.rdf.validation import rdflib_terms
 
         with rdflib_terms.exact_and_quiet():
-            _, report, _ = self._validator.validate(data.encode(), **_OPTIONS)
+            _, report, _ = self._validator.validate(data.encode(), **_PYSHIFTY_OPTIONS)
         return rdflib_terms.results_in(report)
 
 

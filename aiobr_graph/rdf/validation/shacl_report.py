@@ -9,7 +9,7 @@ import pyoxigraph
 
 from aiobr_graph.model.errors import UsageError
 from aiobr_graph.model.findings import Finding
-from aiobr_graph.rdf.parsing.normalization import GENID
+from aiobr_graph.rdf.parsing.normalization import GENID, blank_node_for
 from aiobr_graph.rdf.terms import RDF, RDFS, SH, SH_NAMESPACE, Term, Triple, literal, ntriples, text
 from aiobr_graph.rdf.validation.violations import Violation
 from aiobr_graph.text.names import PREFIXES
@@ -83,7 +83,7 @@ def _result(node: Term, violation: Violation, finding: Finding | None) -> Iterat
 def _legal(term: Term, stand_in: Term) -> Term:
     """A node that had no IRI in its document is blank in the report too."""
     if term.startswith(f"<{GENID}"):
-        return "_:" + term[len(GENID) + 1 : -1].replace("/", "")
+        return blank_node_for(term)
     return stand_in if term[0] == "_" else term
 
 

@@ -18,7 +18,7 @@ _LONGEST = 200
 
 
 def term_violations(triples: Sequence[Triple]) -> Iterator[Violation]:
-    """Classes and properties that are not ours but look it. A wrong namespace is told once."""
+    """Classes and properties that are not ours but look it. A wrong namespace is reported once."""
     classes = {o for _, p, o in triples if p == RDF.type}.difference(vocabulary().classes)
     properties = {p for _, p, _ in triples}.difference(vocabulary().properties)
     faults = {
@@ -27,13 +27,14 @@ def term_violations(triples: Sequence[Triple]) -> Iterator[Violation]:
         for term in terms
         if (fault := _term_fault(term, is_class=is_class))
     }
-    told = set()
-    for s, p, o in triples if faults else ():
-        fault = faults.get((o, True) if p == RDF.type else (p, False))
-        if fault and fault.message not in told:
-            if fault.expected == AKU_NAMESPACE:
-                told.add(fault.message)
-            yield replace(fault, focus=s, path=p, value=o)
+    reported = set()
+    if faults:
+        for s, p, o in triples:
+            fault = faults.get((o, True) if p == RDF.type else (p, False))
+            if fault and fault.message not in reported:
+                if fault.expected == AKU_NAMESPACE:
+                    reported.add(fault.message)
+                yield replace(fault, focus=s, path=p, value=o)
     yield from _prefix_violations(triples)
 
 
@@ -57,7 +58,9 @@ def _prefix_violations(triples: Sequence[Triple]) -> Iterator[Violation]:
     every_term = "\n".join(set(chain.from_iterable(triples)))
     ours = AKU_START in every_term or "<aku:" in every_term
     for prefix, namespace in PREFIXES.items():
-        for s, p, o in triples if f"<{prefix}:" in every_term else ():
+        if f"<{prefix}:" not in every_term:
+            continue
+        for s, p, o in triples:
             if f"<{prefix}:" in s + p + o[o.rfind('"') + 1 :]:
                 yield Violation(
                     message=f"the prefix {prefix}: is undefined, or its namespace lacks the last"

@@ -10,6 +10,7 @@ from typing import TypeVar
 from aiobr_graph.model.errors import QueryError, UnreadableError
 from aiobr_graph.rdf.documents import Document
 from aiobr_graph.rdf.parsing.literals import MAPPED_KEY, comparable
+from aiobr_graph.rdf.parsing.normalization import blank_node_for
 from aiobr_graph.rdf.terms import (
     RDF,
     RDFS,
@@ -90,7 +91,7 @@ class UserShapes:
         if not (found or checked_nodes(document.nodes) or self._run(engine.targets_any, data)):
             doubt = nothing_checked(document.triples, self._classes, document.name_of)
             return [replace(doubt, severity=SH.Warning)]
-        iris = {_blank(iri): iri for iri in document.blank_labels}
+        iris = {blank_node_for(iri): iri for iri in document.blank_labels}
         return [_with_iris(each, iris) for each in found]
 
     def _engine_for(self, document: Document) -> Pyshacl:
@@ -115,7 +116,7 @@ class UserShapes:
 
 def runnable_triples(shapes: Document) -> list[Triple]:
     """A file of shapes as an engine takes it. What the engine would skip in silence is refused."""
-    for fault in shape_violations(shapes, [shapes]):
+    if fault := next(shape_violations(shapes, [shapes]), None):
         raise UnreadableError(f"{shapes.name}  {fault.message}")
     return _normalised(_with_blank_nodes(shapes))
 
@@ -181,12 +182,8 @@ def _with_iris(result: Violation, iris: dict[Term, Term]) -> Violation:
 
 def _with_blank_nodes(document: Document) -> list[Triple]:
     """`sh:nodeKind`, and the syntax of paths, depend on which nodes are blank."""
-    blank = {iri: _blank(iri) for iri in document.blank_labels}
+    blank = {iri: blank_node_for(iri) for iri in document.blank_labels}
     return [(blank.get(s, s), p, blank.get(o, o)) for s, p, o in document.triples]
-
-
-def _blank(iri: Term) -> Term:
-    return "_:" + iri[iri.rindex(":") + 1 : -1].replace("/", "")
 
 
 def _normalised(triples: list[Triple]) -> list[Triple]:

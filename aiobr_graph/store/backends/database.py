@@ -137,8 +137,10 @@ def add_later_tables(database: Database, probe: str, **types: str) -> None:
     with suppress(LedgerError):
         if not database.rows(probe):
             with database.transaction() as sql:
-                for statement in () if sql.rows(probe) else LATER_TABLES:
-                    sql.rows(statement.format(**types))
+                # Another process may have added them since the first look.
+                if not sql.rows(probe):
+                    for statement in LATER_TABLES:
+                        sql.rows(statement.format(**types))
 
 
 def require_known_format(location: str, version: int) -> None:

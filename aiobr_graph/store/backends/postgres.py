@@ -132,7 +132,7 @@ class PostgresDatabase:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         return folder
 
-    def _turn(self, purpose: str) -> threading.RLock:
+    def _thread_lock(self, purpose: str) -> threading.RLock:
         """Threads take turns, so a process needs two connections however many threads it has.
 
         A forked child gets locks of its own.
@@ -141,7 +141,7 @@ class PostgresDatabase:
 
     def rows(self, statement: str, parameters: Sequence[Any] = ()) -> list[Any]:
         def read() -> list[Any]:
-            with self._turn("read"), self._pool.session() as session:
+            with self._thread_lock("read"), self._pool.session() as session:
                 return session.rows(statement, parameters)
 
         return _retried(read)
@@ -150,7 +150,7 @@ class PostgresDatabase:
     def transaction(self) -> Iterator[Sql]:
         thread = self._thread
         try:
-            with self._turn("write"), self._pool.session() as session:
+            with self._thread_lock("write"), self._pool.session() as session:
                 session.begin("READ COMMITTED", self._locking)
                 yield session
                 if not session.in_transaction:
@@ -181,7 +181,7 @@ class PostgresDatabase:
             suppress(LockTimeoutError, ConnectionLostError, UnreachableError),
             self._pool.session() as session,
         ):
-            if session.rows(not_ours, (self._schema,)) or not _outlast_readers(session):
+            if session.rows(not_ours, (self._schema,)) or not _wait_for_readers(session):
                 return False
             # Everyone else queues behind a CLUSTER that is waiting for its lock.
             impatient = f"SET LOCAL lock_timeout = '{_SCRUB_WAIT_SECONDS}s'"
@@ -202,7 +202,7 @@ def _retried(action: Callable[[], T]) -> T:
     return action()
 
 
-def _outlast_readers(session: Session) -> bool:
+def _wait_for_readers(session: Session) -> bool:
     """Wait for the transactions that could still see a deleted row, since VACUUM would keep it."""
     now = session.rows("SELECT pg_current_xact_id()::xid::text")[0][0]
     older = """SELECT 1 FROM pg_stat_activity WHERE age(backend_xmin) > age(?::xid)

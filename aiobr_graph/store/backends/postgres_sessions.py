@@ -55,7 +55,7 @@ _CAUSES = {
 
 @dataclass(frozen=True, kw_only=True)
 class Address:
-    """`wait` is how many seconds to wait for a server that has gone away."""
+    """What a `postgresql://` URL says. `wait` is how many seconds to wait for a lost server."""
 
     location: str
     schema: str
@@ -70,7 +70,7 @@ def read_address(url: str) -> Address:
     pairs = [pair.partition("=") for pair in match[2].split("&") if pair]
     ours = {name: unquote(value) for name, _, value in pairs if name in ("schema", "wait")}
     theirs = "&".join("".join(pair) for pair in pairs if pair[0] not in ours)
-    parts = _parts(f"{match[1]}?{theirs}" if theirs else match[1])
+    parts = _url_parts(f"{match[1]}?{theirs}" if theirs else match[1])
     schema, wait = ours.get("schema", DEFAULT_SCHEMA), ours.get("wait", str(DEFAULT_WAIT_SECONDS))
     if not _SCHEMA.fullmatch(schema):
         raise UsageError(
@@ -90,7 +90,7 @@ def read_address(url: str) -> Address:
     )
 
 
-def _parts(url: str) -> dict[str, str]:
+def _url_parts(url: str) -> dict[str, str]:
     try:
         parts = {name: str(value) for name, value in conninfo_to_dict(url).items()}
     except (Error, UnicodeError):
@@ -165,13 +165,15 @@ class Session:
 
     def _failure(self, error: psycopg.Error) -> LedgerError:
         # The details of an error may quote a row, so only its first line is passed on.
-        said = error.diag.message_primary or str(error).partition("\n")[0]
+        reason = error.diag.message_primary or str(error).partition("\n")[0]
         if self._connection.closed:
-            return ConnectionLostError(f"{self._location}: the connection was lost ({said})")
+            return ConnectionLostError(f"{self._location}: the connection was lost ({reason})")
         passing = {"55P03": LockTimeoutError, "53100": LedgerUnavailableError}
         kind = passing.get(error.sqlstate or "", LedgerError)
         cause = _CAUSES.get(error.sqlstate or "")
-        return kind(f"{self._location}: {cause} ({said})" if cause else f"{self._location}: {said}")
+        return kind(
+            f"{self._location}: {cause} ({reason})" if cause else f"{self._location}: {reason}"
+        )
 
     @property
     def in_transaction(self) -> bool:
@@ -219,7 +221,10 @@ class Pool:
             try:
                 kept = session.reset() and len(self._idle) < _MOST_IDLE and not self._closed
             finally:
-                self._idle.append(session) if kept else session.close()
+                if kept:
+                    self._idle.append(session)
+                else:
+                    session.close()
 
     def _take(self) -> Session:
         if self._closed:
@@ -239,22 +244,23 @@ class Pool:
                     address.conninfo, autocommit=True, prepare_threshold=None
                 )
             except psycopg.Error as error:
-                said = " ".join(str(error).partition("\n")[0].rpartition("failed: ")[2].split())
+                reason = " ".join(str(error).partition("\n")[0].rpartition("failed: ")[2].split())
                 silent = isinstance(error, psycopg.errors.ConnectionTimeout)
             else:
                 self._reached = True
                 return connection
             state = pq.Ping.NO_RESPONSE if silent else pq.PGconn.ping(address.conninfo.encode())
-            self._reached |= state == pq.Ping.REJECT
+            if state == pq.Ping.REJECT:
+                self._reached = True
             # It may have come up between the attempt and the ping, so one refusal proves nothing.
             refusals = refusals + 1 if state in (pq.Ping.OK, pq.Ping.NO_ATTEMPT) else 0
             if refusals > 1:
-                raise UnreachableError(f"{address.location}: the connection was refused ({said})")
+                raise UnreachableError(f"{address.location}: the connection was refused ({reason})")
             waited = time.monotonic() - started
             wait = address.wait if self._reached else min(address.wait, _FIRST_WAIT_SECONDS)
             if waited >= wait and not refusals:
                 raise UnreachableError(
-                    f"{address.location}: the server could not be reached in {wait:g} s ({said})"
+                    f"{address.location}: the server could not be reached in {wait:g} s ({reason})"
                 )
             time.sleep(min(0.05 + waited / 10, 1))
 

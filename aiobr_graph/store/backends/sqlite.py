@@ -28,7 +28,7 @@ _NO_ROOM = ("SQLITE_FULL", "SQLITE_IOERR")
 Role = Literal["writer", "reader", "snapshot", "scratch"]
 
 FILE_NAME = "journal.sqlite"
-_KEPT = (f"{FILE_NAME}*", "view", "hooks", "mcp")
+_OWN_FILES = (f"{FILE_NAME}*", "view", "hooks", "mcp")
 _MAY_COME_FIRST = {*OWN_FOLDERS, ".gitignore", "mcp", "lost+found"}
 
 TYPES = {"key": "INTEGER PRIMARY KEY", "bytes": "BLOB", "text": "TEXT"}
@@ -51,7 +51,7 @@ class Connection:
         self._file = file
         self._location = location
         self._connection: sqlite3.Connection | None = None
-        self._frozen_at: tuple[int, int] | None = None
+        self._immutable_stamp: tuple[int, int] | None = None
         self.role = role
         self.lock = threading.RLock()
         self.begun = False
@@ -75,7 +75,7 @@ class Connection:
     def _ready(self) -> sqlite3.Connection:
         if self.closed:
             raise LedgerError(f"{self._location}: the ledger is closed")
-        if self._frozen_at and self._has_thawed():
+        if self._immutable_stamp and self._was_written_since():
             self.disconnect()
         if self.begun and not (self._connection and self._connection.in_transaction):
             # Going on would commit the remaining statements one by one.
@@ -99,12 +99,14 @@ class Connection:
             if self.role == "writer" or not hindered or _has_log(self._file):
                 raise
         connection = _connect(f"{uri}?mode=ro&immutable=1")
-        self._frozen_at = stamp
+        self._immutable_stamp = stamp
         return connection
 
-    def _has_thawed(self) -> bool:
+    def _was_written_since(self) -> bool:
         assert self._file
-        return _stamp(self._file) != self._frozen_at or (not self.begun and _has_log(self._file))
+        return _stamp(self._file) != self._immutable_stamp or (
+            not self.begun and _has_log(self._file)
+        )
 
     def _cause(self, error: sqlite3.Error) -> str:
         name, file = _name(error), self._file.name if self._file else "a temporary file"
@@ -129,7 +131,7 @@ class Connection:
 
     def disconnect(self) -> None:
         with self.lock:
-            connection, self._connection, self._frozen_at = self._connection, None, None
+            connection, self._connection, self._immutable_stamp = self._connection, None, None
             if connection is not None:
                 connection.close()
 
@@ -229,7 +231,10 @@ def holds_other_files(folder: Path) -> bool:
 
 
 def _make_private_folder(folder: Path) -> None:
-    """In a folder that also holds other files, such as `--ledger .`, those stay as they are."""
+    """Make a ledger's folder, which only its owner can read and which git ignores.
+
+    In a folder that also holds other files, such as `--ledger .`, those stay as they are.
+    """
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     is_shared = holds_other_files(folder)
     if not is_shared:
@@ -238,7 +243,7 @@ def _make_private_folder(folder: Path) -> None:
             folder.chmod(0o700)
     ignore = folder / ".gitignore"
     listed = ignore.read_bytes().splitlines() if ignore.exists() else None
-    names = [f"/{name}" for name in _KEPT] if is_shared or listed is not None else ["*"]
+    names = [f"/{name}" for name in _OWN_FILES] if is_shared or listed is not None else ["*"]
     if b"*" not in (listed or ()):
         with ignore.open("a", encoding="utf-8") as stream:
             stream.write("\n".join(["", *names, ""] if listed else [*names, ""]))
@@ -269,7 +274,7 @@ class SqliteDatabase:
         self.folder = folder.absolute()
         self._file = self.folder / FILE_NAME
         self._lock_wait = lock_wait
-        self._prepare_folder(self._file, create)
+        self._prepare_folder(create)
         self._reader = Connection(self._file, self.location, "reader", self._lock_wait)
         self._writer = Connection(self._file, self.location, "writer", self._lock_wait)
         self.rows = self._reader.rows
@@ -280,11 +285,11 @@ class SqliteDatabase:
             self.close()
             raise
 
-    def _prepare_folder(self, file: Path, create: bool) -> None:
+    def _prepare_folder(self, create: bool) -> None:
         try:
             if self.folder.is_file():
                 raise LedgerError(f"{self.location} is a file; a ledger is a folder")
-            if not file.exists():
+            if not self._file.exists():
                 if not create:
                     raise missing_ledger(self.location)
                 _make_private_folder(self.folder)

@@ -14,10 +14,10 @@ DROPPING = ("erase", "purge", "replace")
 ERASING = ("erase", "redact")
 _REMOVED = "- "
 
-# No UTF-8 text starts so. As a line of its own, it also stops an earlier release that had the
-# ledger open during an upgrade, which would otherwise read an entry as empty.
+# Opens a compressed value (format 2 on), and no UTF-8 text. As a line of its own, it also stops an
+# earlier release that had the ledger open during an upgrade from reading an entry as empty.
 MARK = b"\xff\n"
-SHORTEST = 200
+_SHORTEST_PACKED = 200
 # Making a compressor takes longer than compressing a step.
 _thread = threading.local()
 
@@ -111,7 +111,7 @@ def replay(entries: Iterable[Entry]) -> list[Triple]:
 def pack(data: bytes) -> bytes:
     """The data as one Zstandard frame behind the mark, unless that gains nothing."""
 
-    if len(data) < SHORTEST or data.startswith(MARK):
+    if len(data) < _SHORTEST_PACKED or data.startswith(MARK):
         return data
     from aiobr_graph.files import compression
 
@@ -122,7 +122,7 @@ def pack(data: bytes) -> bytes:
 
 
 def unpack(stored: Any) -> Any:
-    """A damaged value comes back as it is, for its digest to tell."""
+    """The plain data. A damaged value comes back as it is, and then fails its digest."""
     if type(stored) is not bytes or not stored.startswith(MARK):
         return stored
     from aiobr_graph.files import compression

@@ -86,7 +86,8 @@ def _index_run(sql: Sql, entry: Entry, removed: Sequence[Triple], added: Sequenc
             if p not in _RUN_PROPERTIES:
                 continue
             if p == AKU.status:
-                errors += sign * (o == '"error"')
+                if o == '"error"':
+                    errors += sign
             elif p == AKU.worldVersion:
                 version = max(version or 0, value_of(o)) if sign > 0 else version
             elif p == AKU.artifact:

@@ -40,7 +40,7 @@ _PAGE = 500
 _HEAD_TYPES = (str, int, str, int, int, int, int)
 _INSERT = f"INSERT INTO entries ({COLUMNS}) VALUES ({', '.join('?' * len(Entry._fields))})"
 
-_AT_ONCE = 200
+_UPGRADED_AT_ONCE = 200
 
 
 class Head(NamedTuple):
@@ -322,9 +322,11 @@ class Journal(Reader):
             database.raise_version()
         for table, key, column in (("entries", "seq", "payload"), ("artifacts", "hash", "data")):
             keys = [row[0] for row in database.rows(f"SELECT {key} FROM {table} ORDER BY {key}")]
-            for start in range(0, len(keys), _AT_ONCE):
+            for start in range(0, len(keys), _UPGRADED_AT_ONCE):
                 with database.transaction() as sql:
-                    changed |= _compress(sql, table, key, column, keys[start : start + _AT_ONCE])
+                    changed |= _compress(
+                        sql, table, key, column, keys[start : start + _UPGRADED_AT_ONCE]
+                    )
         return changed
 
     def view_folder(self, head: Head) -> Path:
@@ -349,7 +351,7 @@ def _compress(sql: Sql, table: str, key: str, column: str, names: list[object]) 
 
 
 def delete_generation(folder: Path) -> None:
-    """Raises only where that is forbidden.
+    """Delete a folder of views, and raise only if that is forbidden.
 
     It is renamed first, so that whoever still uses it finds all of it gone and can add nothing.
     """
@@ -366,7 +368,7 @@ def delete_generation(folder: Path) -> None:
 
 
 def _delete_earlier_generations(root: Path, erased: int) -> None:
-    """An erasure cannot reach another machine's files, nor those written just after it."""
+    """Delete the views from before an erasure, which may have been made on another machine."""
     with suppress(OSError):
         for folder in list(root.glob("*-*/")):
             ended = folder.name.partition("-")[2]

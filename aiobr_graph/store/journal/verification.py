@@ -37,8 +37,10 @@ def verify(reader: Reader, expected_head: str | None) -> Verification:
     Any column may hold a value of any type, so nothing here relies on `Reader.head`.
     """
     checks = (_file_problems(reader), _chain_problems(reader, expected_head))
-    found = chain(*map(_readably, checks), _readably(_artifact_problems(reader)))
-    problems = list(islice(found, _MOST_PROBLEMS)) or list(_readably(_index_problems(reader)))
+    found = chain(*map(_with_read_errors, checks), _with_read_errors(_artifact_problems(reader)))
+    problems = list(islice(found, _MOST_PROBLEMS)) or list(
+        _with_read_errors(_index_problems(reader))
+    )
     try:
         head = reader.head()
     except LedgerError as error:
@@ -46,7 +48,7 @@ def verify(reader: Reader, expected_head: str | None) -> Verification:
     return Verification(entries=head.seq, head=head.hash, problems=tuple(dict.fromkeys(problems)))
 
 
-def _readably(problems: Iterator[str]) -> Iterator[str]:
+def _with_read_errors(problems: Iterator[str]) -> Iterator[str]:
     """What cannot even be read is one more problem."""
     try:
         yield from problems
@@ -72,7 +74,7 @@ def _base(reader: Reader) -> str:
 
 
 def _every_entry(reader: Reader) -> Iterator[Entry]:
-    """With any at a position below the first, which readers would never see."""
+    """Every entry, even one at a position below the first, which readers would never see."""
     stray = reader.sql.rows(f"SELECT {COLUMNS} FROM entries WHERE seq < 1 ORDER BY seq")
     yield from map(read_entry, stray)
     yield from reader.entries(until=reader.sql.rows("SELECT MAX(seq) FROM entries")[0][0] or 0)
@@ -85,7 +87,7 @@ def _chain_problems(reader: Reader, expected_head: str | None) -> Iterator[str]:
     dropped: dict[str, list[Entry]] = {}
     redactions = reader.redactions(_base(reader))
     for entry in _every_entry(reader):
-        name = f"entry {entry.seq} ({entry.op} {short(str(entry.subject))})"
+        name = _name_of(entry)
         if entry.seq != seq + 1:
             gap = f"entry {seq + 1} is" if entry.seq == seq + 2 else f"entries from {seq + 1} are"
             yield f"{gap} missing before {name}"
@@ -100,10 +102,13 @@ def _chain_problems(reader: Reader, expected_head: str | None) -> Iterator[str]:
         previous, seq = str(entry.hash), entry.seq
         found = found or entry.hash == wanted
     for entry in sorted(entry for entries in dropped.values() for entry in entries):
-        name = f"entry {entry.seq} ({entry.op} {short(str(entry.subject))})"
-        yield f"{name} has lost its payload, and no later entry accounts for that"
+        yield f"{_name_of(entry)} has lost its payload, and no later entry accounts for that"
     if not found:
         yield f"no entry has the hash {wanted}: the journal's tail was cut, or it is another's"
+
+
+def _name_of(entry: Entry) -> str:
+    return f"entry {entry.seq} ({entry.op} {short(str(entry.subject))})"
 
 
 def is_intact(entry: Entry, redactions: dict[int, str]) -> bool:
@@ -160,7 +165,7 @@ def rebuild_index(journal: Journal) -> None:
     """Fill the index tables anew from the entries, unless the chain itself is broken."""
     with journal.database.transaction() as sql:
         reader = Reader(sql)
-        if next(_readably(_chain_problems(reader, None)), None) is None:
+        if next(_with_read_errors(_chain_problems(reader, None)), None) is None:
             refill_index(reader)
 
 
@@ -173,6 +178,6 @@ def refill_index(writer: Reader) -> None:
 
 
 def require_intact(reader: Reader) -> None:
-    """Rewriting a payload that was tampered with would make it pass for sound."""
-    for problem in chain(_chain_problems(reader, None), _artifact_problems(reader)):
+    """Refuse to rewrite a journal that was tampered with, which would then pass as sound."""
+    if problem := next(chain(_chain_problems(reader, None), _artifact_problems(reader)), None):
         raise LedgerError(f"the ledger fails verification ({problem}), so nothing was changed")

@@ -153,7 +153,7 @@ def sweep(journal: Journal, *, everything: bool = False) -> set[int]:
 
 
 def _seal(checkpoint: Path, known: _Checksums) -> _Checksums:
-    """`known` has the checksums of the tables that it shares with an earlier checkpoint."""
+    """Write a checkpoint's checksums. `known` has those of the tables shared with the last."""
     found = {file.name: known.get(file.name) or _checksum(file) for file in checkpoint.iterdir()}
     (checkpoint / _SEAL).write_text(json.dumps(found))
     return found
@@ -169,7 +169,11 @@ def _checked(checkpoint: Path) -> _Checksums | None:
 
 
 class _Tables:
-    """The sealed table files of a view in use. One never changes, but it may be merged away."""
+    """The table files of a view in use, with their checksums. One may be merged away, not changed.
+
+    RocksDB takes a shortened log or manifest for a crash's work. It does notice a damaged table,
+    but in a FILTER or an aggregate Oxigraph takes that for an unbound value, and answers wrongly.
+    """
 
     def __init__(self, folder: Path, sealed: _Checksums) -> None:
         self._folder = folder
