@@ -28,8 +28,8 @@ CONTRACT = (
     "ledger/test_until.py",
     "rules/test_evolve.py",
     "store/backends/test_contract.py",
-    "store/journal/test_copying.py",
     "store/test_erasure.py",
+    "store/test_exporting.py",
     "store/test_redaction.py",
 )
 
