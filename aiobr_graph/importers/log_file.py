@@ -1,21 +1,53 @@
-"""A log as the readers see it: records that can be read more than once, and grouped."""
+"""What a reader is given: a log's records, a way to report, and the index of known records."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
 from aiobr_graph.files.json_records import Record
-from aiobr_graph.importers.metadata import unread_verdicts
-from aiobr_graph.importers.record_index import RecordIndex
+from aiobr_graph.importers.fields import unread_verdicts
 from aiobr_graph.importers.transcript import Transcript
+from aiobr_graph.store.catalogue import erased_records, record_key, runs_holding
+from aiobr_graph.store.journal.transactions import Reader
+from aiobr_graph.text.names import mint
 
 Key = TypeVar("Key", bound=Hashable)
 Part = TypeVar("Part")
 
 
+class RecordIndex:
+    """Which run holds each record, so that history copied into another log is counted once.
+
+    It covers the ledger's runs, the erased ones, and those that this import has read.
+    """
+
+    def __init__(self, ledger: Reader | None = None, *, erased_only: bool = False) -> None:
+        self._ledger = None if erased_only else ledger
+        self._base = ledger.head().base if ledger else ""
+        self._read = erased_records(ledger) if ledger else {}
+
+    def iri(self, run_id: str) -> str:
+        return mint(self._base, "run", run_id)
+
+    def holder(self, record_id: str) -> str | None:
+        """The IRI of the run that was first to have this record."""
+        key = record_key(record_id)
+        stored = runs_holding(self._ledger.sql, key) if self._ledger else []
+        return stored[0] if stored else self._read.get(key)
+
+    def add(self, run_id: str, record_ids: Iterable[str]) -> None:
+        iri = self.iri(run_id)
+        for record_id in record_ids:
+            self._read.setdefault(record_key(record_id), iri)
+
+
 class Notify(Protocol):
     def __call__(self, what: str, where: str, count: int = 1, /) -> None:
-        """Tell the user of something passed over. `what` is a plural, alike for all its kind."""
+        """Tell the user that something was skipped. Notices with the same `what` are summed."""
+
+
+def ignore(what: str, where: str, count: int = 1) -> None:
+    """The `Notify` that tells nobody."""
 
 
 @dataclass(frozen=True)
@@ -43,14 +75,15 @@ class LogFile:
 
 
 def sections(log: LogFile, opens: Callable[[Record], object]) -> Iterator[list[Record]]:
-    """The records, parted before each that `opens` a session."""
+    """The records in lists, with a new list at each record that `opens` a session."""
     section: list[Record] = []
     for record in log.records():
         if section and opens(record):
             yield section
             section = []
         section.append(record)
-    yield from [section] if section else []
+    if section:
+        yield section
 
 
 def grouped(parts: Callable[[], Iterable[tuple[Key, Part]]]) -> Iterator[tuple[Key, list[Part]]]:

@@ -1,14 +1,18 @@
-"""Telling a log's format from its content, and reading it."""
+"""Detecting a file's format, and reading it with that format's reader: ours, or a plug-in's."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
 from itertools import count, islice
+from pathlib import PurePath
 from typing import Protocol
 
 from aiobr_graph.files.json_records import Record, UnfinishedLineError, read_records
 from aiobr_graph.files.sources import Source
-from aiobr_graph.importers import file_signatures as signatures
-from aiobr_graph.importers import plugins
 from aiobr_graph.importers.formats import (
     atif,
     claude_code,
@@ -16,32 +20,123 @@ from aiobr_graph.importers.formats import (
     codex_exec,
     conversations,
     copilot_cli,
-    envelopes,
     gemini_cli,
     gemini_stream,
     mini_swe_agent,
     swe_agent,
 )
-from aiobr_graph.importers.log_file import LogFile, Notify
-from aiobr_graph.importers.otel import protobuf, traces
-from aiobr_graph.importers.record_index import RecordIndex
-from aiobr_graph.model.errors import UnreadableError, UsageError
-from aiobr_graph.model.runs import RunRecord
+from aiobr_graph.importers.log_file import LogFile, Notify, RecordIndex, ignore
+from aiobr_graph.importers.otel import traces
+from aiobr_graph.importers.otel.spans import is_protobuf, read_protobuf
+from aiobr_graph.model.errors import AiobrError, UnreadableError, UsageError
+from aiobr_graph.model.runs import RunRecord, Step
+
+PLUGIN_GROUP = "aiobr_graph.importers"
 
 RDF = "rdf"
 # Raise it whenever a log would be read differently, so that an import corrects the stored runs.
 VERSION = 3
 _SAMPLE = 100
-_PLAINEST = "openai-chat"
+_GENERIC_CHAT = "openai-chat"
+# These also fit a chat format, but their own readers get more out of them.
+_BUILT_ON_CHAT = (gemini_cli.NAME, mini_swe_agent.NAME, swe_agent.NAME)
+
+_RDF_SUFFIXES = (".jsonld", ".ttl", ".trig", ".nq", ".nquads", ".nt")
+_LINES_SUFFIXES = (".jsonl", ".ndjson")
+_JSON_SUFFIXES = (".json", ".traj", *_LINES_SUFFIXES)
+_IRI = r'<[^\s<>"]*>'
+_NODE = rf"(?:{_IRI}|_:[\w.-]+)"
+_TURTLE = re.compile(
+    rf"(?:\s++|#.*+)*+(?:@prefix\s|@base\s|(?i:prefix)\s+[\w.-]*:\s*<|(?i:base|graph)\s*{_IRI}"
+    rf"|(?:<[A-Za-z][\w+.-]*:[^\s<>]*>|_:[\w.-]+)\s*(?:\{{|(?:{_IRI}|a\s)\s*(?:{_NODE}|[\"\d\[])))"
+)
+_SPARQL = re.compile(r"^[ \t]*(?:SELECT|CONSTRUCT|ASK|DESCRIBE|INSERT|DELETE)[\s{]", re.M)
+_JSON = re.compile(r"""[\[\s\ufeff]*+\{\s*+(?:["'}]|\Z)""")
+_JSON_LD_START = re.compile(r'[\[\s]*+\{\s*"@(?:context|graph)"')
+_JSON_LD_KEY = re.compile(r'"@(?:context|graph|id|type)"\s*:')
+_LOG_KEY = re.compile(
+    r'"(?:tool_calls|traj|simulations|agent_info|sessionId|parentUuid|resourceSpans|scopeSpans'
+    r'|span_?[iI]d|responses_create_params)"\s*:|"ATIF-v|"session_meta"|"response_item"'
+    r'|"role"\s*:\s*"(?:user|assistant|system|tool)"'
+    # A log may break off before the role of its first message.
+    r'|"(?:messages|conversations?|history|trajectory|choices)"\s*:\s*\[[^\]}]{0,200}\Z'
+    r'|"role"[\s:"\w]{0,20}\Z'
+)
 
 
-class _Importer(Protocol):
+@dataclass(frozen=True)
+class Plugin:
+    """Another package's importer: an object with `detect(head: str)` and `read(text: TextIO)`."""
+
+    entry: EntryPoint
+
+    def claims(self, head: str, notify: Notify) -> bool:
+        """Whether the start of a file is in its format. False if the plug-in is broken."""
+        try:
+            return bool(self.entry.load().detect(head))
+        except (Exception, SystemExit) as error:
+            notify(f"Files not offered to {self._title}, which is broken", _described(error))
+            return False
+
+    def read(self, source: Source) -> Iterator[RunRecord]:
+        """Its runs. Whatever it raises becomes an error that names it and the file."""
+        try:
+            with source.open() as text:
+                for run in self.entry.load().read(text):
+                    yield _checked_run(run)
+        except AiobrError as error:
+            if str(error).startswith(source.name):
+                raise
+            raise UnreadableError(f"{source.name}  {error}") from error
+        except (Exception, SystemExit) as error:
+            cause = f"{self._title} failed: {_described(error)}"
+            raise UnreadableError(f"{source.name}  {cause}") from error
+
+    @property
+    def version(self) -> int:
+        """Its `VERSION`, if it has one."""
+        with suppress(Exception):
+            return max(int(self.entry.load().VERSION), 0)
+        return 0
+
+    @property
+    def _title(self) -> str:
+        return f"the importer {self.entry.name} ({self.entry.value})"
+
+
+@cache
+def installed_plugins() -> dict[str, Plugin]:
+    """The plug-ins by the names of their formats. None is imported until it is needed."""
+    return {entry.name: Plugin(entry) for entry in entry_points(group=PLUGIN_GROUP)}
+
+
+def _checked_run(run: object) -> RunRecord:
+    if not isinstance(run, RunRecord):
+        raise TypeError(f"read() gave a {type(run).__name__}, not a RunRecord")
+    if not (isinstance(run.id, str) and run.id):
+        raise TypeError("a RunRecord's id must be text that is not empty")
+    if not all(isinstance(step, Step) for step in run.steps):
+        raise TypeError("a RunRecord's steps must be Steps")
+    if not (isinstance(run.tags, tuple | list) and isinstance(run.earlier_ids, tuple | list)):
+        raise TypeError("a RunRecord's tags and earlier_ids must be tuples")
+    times = [run.started_at, run.ended_at]
+    times += (time for step in run.steps for time in (step.started_at, step.ended_at))
+    if not all(isinstance(time, datetime | None) for time in times):
+        raise TypeError("times must be datetimes")
+    return run
+
+
+def _described(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}"
+
+
+class _Reader(Protocol):
     def recognise(self, record: Record) -> str | None: ...
 
     def read(self, log: LogFile) -> Iterator[RunRecord]: ...
 
 
-_FORMATS: dict[str, _Importer] = {
+_FORMATS: dict[str, _Reader] = {
     "anthropic": conversations,
     "atif": atif,
     "bedrock": conversations,
@@ -59,13 +154,7 @@ _FORMATS: dict[str, _Importer] = {
     "swe-agent": swe_agent,
     "tau": conversations,
 }
-_IMPORTERS = tuple(dict.fromkeys(_FORMATS.values()))
-# These hold a list of chat messages, and tell more than that list does.
-_BUILT_ON_CHAT = (gemini_cli.NAME, mini_swe_agent.NAME, swe_agent.NAME)
-
-
-def _ignore(what: str, where: str, count: int = 1) -> None:
-    pass
+_READERS = tuple(dict.fromkeys(_FORMATS.values()))
 
 
 def format_names() -> list[str]:
@@ -74,13 +163,13 @@ def format_names() -> list[str]:
 
 
 def reader_version(format: str) -> int:
-    """A plug-in's own version counts on from that of what all readers share."""
+    """The version of the shared code, plus a plug-in's own."""
     plugin = _plugins().get(format)
     return VERSION + (plugin.version if plugin else 0)
 
 
 def detect_format(
-    source: Source, *, notify: Notify = _ignore, malformed: dict[Source, str] | None = None
+    source: Source, *, notify: Notify = ignore, malformed: dict[Source, str] | None = None
 ) -> str | None:
     """The name of a log's format, `rdf` for linked data, or None for any other file.
 
@@ -88,12 +177,12 @@ def detect_format(
     Of any other that is named as JSON, `malformed` gets the fault. `notify` is told of broken
     plug-ins.
     """
-    head, fault = signatures.head_of(source)
+    head, fault = source.head()
     if claimed := _claiming_plugin(source, head, notify):
         return claimed
-    if head and protobuf.is_protobuf(source):
+    if head and is_protobuf(source):
         return traces.NAME
-    if signatures.begins_as_rdf(head):
+    if _begins_as_rdf(head):
         return RDF
     try:
         if fault:
@@ -102,10 +191,10 @@ def detect_format(
             raise UnreadableError(f"{source.name}  is empty")
         found = _json_format(source) if _may_be_json(source, head) else None
     except UnreadableError as error:
-        if head and _may_be_rdf(source, head) and not signatures.mentions_log(head):
+        if head and _may_be_rdf(source, head) and not _LOG_KEY.search(head):
             return RDF
         if source.in_folder and not _is_broken_log(source, head, error):
-            if malformed is not None and signatures.is_named_as_json(source.name):
+            if malformed is not None and _suffix(source) in _JSON_SUFFIXES:
                 malformed[source] = str(error)
             return None
         raise
@@ -116,7 +205,7 @@ def read_log(
     source: Source,
     *related: Source,
     format: str | None = None,
-    notify: Notify = _ignore,
+    notify: Notify = ignore,
     index: RecordIndex | None = None,
 ) -> Iterator[RunRecord]:
     """The runs in a log and its `related` files. `notify` is told of what is passed over."""
@@ -145,14 +234,16 @@ def grouped_logs(sources: list[Source], format: str) -> list[list[Source]]:
     if links is None:
         return [[source] for source in sources]
     groups: dict[int, list[int]] = {}
-    firsts: dict[str, int] = {}
+    first_with_name: dict[str, int] = {}
     for number, source in enumerate(sources):
         names: set[str] = set()
         # A file with a fault stays alone, to be refused when it is read.
         with suppress(UnreadableError):
-            names = {name for record in _records(source, _ignore) for name in links(record)}
+            names = {name for record in _records(source, ignore) for name in links(record)}
         groups[number] = [number]
-        joined = {id(g): g for g in (groups[firsts.setdefault(name, number)] for name in names)}
+        joined = {
+            id(g): g for g in (groups[first_with_name.setdefault(name, number)] for name in names)
+        }
         members = sorted({number, *(member for group in joined.values() for member in group)})
         groups |= dict.fromkeys(members, members)
     return [[sources[n] for n in group] for number, group in groups.items() if number == group[0]]
@@ -170,9 +261,9 @@ def _warn_of_gaps(run: RunRecord, place: str, notify: Notify) -> None:
         notify("Calls with no result, whose status is unknown", place, unanswered)
 
 
-def _plugins() -> dict[str, plugins.Plugin]:
+def _plugins() -> dict[str, Plugin]:
     taken = (*_FORMATS, RDF)
-    return {name: each for name, each in plugins.installed().items() if name not in taken}
+    return {name: each for name, each in installed_plugins().items() if name not in taken}
 
 
 def _claiming_plugin(source: Source, head: str, notify: Notify) -> str | None:
@@ -184,42 +275,42 @@ def _claiming_plugin(source: Source, head: str, notify: Notify) -> str | None:
 
 
 def _may_be_json(source: Source, head: str) -> bool:
-    return signatures.begins_as_json(head) or signatures.is_named_as_json(source.name)
+    return _begins_as_json(head) or _suffix(source) in _JSON_SUFFIXES
 
 
 def _may_be_rdf(source: Source, head: str) -> bool:
-    in_json = signatures.begins_as_json(head) and signatures.mentions_json_ld(head)
-    return in_json or signatures.is_named_as_rdf(source.name)
+    in_json = _begins_as_json(head) and bool(_JSON_LD_KEY.search(head))
+    return in_json or _suffix(source) in _RDF_SUFFIXES
 
 
 def _is_broken_log(source: Source, head: str, error: UnreadableError) -> bool:
     if not head:
-        return signatures.is_named_as_json(source.name)
+        return _suffix(source) in _JSON_SUFFIXES
     # A session that has only just begun must not keep the rest of its folder out.
-    begun = isinstance(error, UnfinishedLineError) and signatures.is_named_as_lines(source.name)
-    return _may_be_json(source, head) and signatures.mentions_log(head) and not begun
+    begun = isinstance(error, UnfinishedLineError) and _suffix(source) in _LINES_SUFFIXES
+    return _may_be_json(source, head) and bool(_LOG_KEY.search(head)) and not begun
 
 
 def _json_format(source: Source) -> str | None:
     names: list[str] = []
-    for record in islice(_records(source, _ignore), _SAMPLE):
-        found = [name for each in _IMPORTERS if (name := each.recognise(record))]
+    for record in islice(_records(source, ignore), _SAMPLE):
+        found = [name for each in _READERS if (name := each.recognise(record))]
         found = [name for name in found if name in _BUILT_ON_CHAT] or found
         if len(found) > 1:
             raise record.error(f"is ambiguous: it fits {' and '.join(found)}; choose with --from")
-        if found and names and _is_foreign(record, found[0], names[0]):
-            raise _mixed(record, found[0], names[0])
+        if found and names and _is_other_format(record, found[0], names[0]):
+            raise _mixed_formats(record, found[0], names[0])
         names += found
-    return next((name for name in names if name != _PLAINEST), names[0] if names else None)
+    return next((name for name in names if name != _GENERIC_CHAT), names[0] if names else None)
 
 
-def _is_foreign(record: Record, found: str, expected: str) -> bool:
+def _is_other_format(record: Record, found: str, expected: str) -> bool:
     # The first rollouts of Codex hold bare items of the Responses API, and Gemini prints messages.
-    native = expected in (codex.NAME, gemini_stream.NAME) and envelopes.is_message(record.value)
+    native = expected in (codex.NAME, gemini_stream.NAME) and conversations.is_message(record.value)
     return _FORMATS[found] is not _FORMATS[expected] and not native
 
 
-def _mixed(record: Record, found: str, expected: str) -> UnreadableError:
+def _mixed_formats(record: Record, found: str, expected: str) -> UnreadableError:
     return record.error(
         f"is in the format {found}, but the file is being read as {expected}, which makes it"
         " ambiguous; keep one format in a file, and name no other with --from"
@@ -238,7 +329,7 @@ def _runs(
     def records() -> Iterator[Record]:
         again = next(passes) > 0
         found = (
-            record for each in sources for record in _records(each, _ignore if again else notify)
+            record for each in sources for record in _records(each, ignore if again else notify)
         )
         return found if again else _all_of_format(found, name)
 
@@ -249,17 +340,32 @@ def _all_of_format(records: Iterator[Record], name: str) -> Iterator[Record]:
     """The records, with an error for one that is plainly another format's."""
     for record in records:
         if not _FORMATS[name].recognise(record):
-            for other in _IMPORTERS:
-                if (found := other.recognise(record)) and _is_foreign(record, found, name):
-                    raise _mixed(record, found, name)
+            for other in _READERS:
+                if (found := other.recognise(record)) and _is_other_format(record, found, name):
+                    raise _mixed_formats(record, found, name)
         yield record
 
 
 def _records(source: Source, notify: Notify) -> Iterator[Record]:
     """The file's records, the same whether they are its lines or the elements of an array."""
-    binary = protobuf.is_protobuf(source)
-    for record in (protobuf.read_messages if binary else read_records)(source, notify):
-        if isinstance(record.value, list) and not envelopes.holds_messages(record.value):
+    binary = is_protobuf(source)
+    for record in (read_protobuf if binary else read_records)(source, notify):
+        if isinstance(record.value, list) and not conversations.holds_messages(record.value):
             yield from record.elements()
         else:
             yield record
+
+
+def _suffix(source: Source) -> str:
+    """A file's extension, in lower case, apart from any `.gz` or `.zst`."""
+    return PurePath(source.name.lower().removesuffix(".gz").removesuffix(".zst")).suffix
+
+
+def _begins_as_rdf(head: str) -> bool:
+    """Whether the text clearly begins as JSON-LD, Turtle, TriG or N-Quads."""
+    return bool(_JSON_LD_START.match(head) or (_TURTLE.match(head) and not _SPARQL.search(head)))
+
+
+def _begins_as_json(head: str) -> bool:
+    """Whether the text begins as a JSON object or an array of objects."""
+    return bool(head) and (_JSON.match(head) is not None or not head.strip("[] \n"))

@@ -6,31 +6,30 @@ from dataclasses import fields, replace
 from datetime import UTC
 from typing import Any, NamedTuple
 
-from aiobr_graph.importers import content_ids
+from aiobr_graph.importers.transcript import HASH_PREFIX
 from aiobr_graph.model.errors import InvalidDataError
 from aiobr_graph.model.runs import RunFacts, RunRecord, Trajectory
 from aiobr_graph.model.settings import Settings
 from aiobr_graph.rdf.terms import Triple, ntriples
 from aiobr_graph.rdf.trajectories import head_triples, step_triples, version_triple
-from aiobr_graph.rdf.validation.shacl import require_valid
-from aiobr_graph.rdf.validation.step_forms import require_valid_step
+from aiobr_graph.rdf.validation.shacl import require_valid, require_valid_step
 from aiobr_graph.store.backends.sqlite import scratch_database
+from aiobr_graph.store.catalogue import record_key
 from aiobr_graph.store.intake import Intake
 from aiobr_graph.store.journal.index_tables import indexed
-from aiobr_graph.store.origins import record_key
 from aiobr_graph.text.names import mint
 
 _FACTS = tuple(field.name for field in fields(RunFacts))
 
 
 class StagedRun(NamedTuple):
-    """A run that is ready to be written but for its versions.
+    """A run that is ready to be written, except for its world versions.
 
     `earlier` holds the IRIs that it had while its log was shorter, longest first, and `former`
-    those that earlier readers gave it. `given` names the facts that the user gave, which beat
-    those that are stored. `keys` are its values of `aku:recordKey`. `opening` is the last of
-    those, if its log has no id and no outcome, and so may be a shorter copy of one that is stored.
-    `starter` is the run that started it.
+    those that earlier readers gave it. `given` names the facts that the user gave, which override
+    the stored ones. `keys` are its values of `aku:recordKey`. `prefix_key` is the last of them if
+    its log has no id and no outcome, and so may be a shorter copy of a stored run. `started_by` is
+    its parent, unless it is a fork.
     """
 
     file: str
@@ -45,8 +44,8 @@ class StagedRun(NamedTuple):
     artifacts: dict[str, bytes]
     redacted: int
     given: tuple[str, ...]
-    opening: str | None
-    starter: str | None
+    prefix_key: str | None
+    started_by: str | None
 
 
 def run_triples(run: Trajectory) -> list[Triple]:
@@ -89,15 +88,24 @@ def prepare_run(
     except InvalidDataError as error:
         placed = (replace(finding, file=file, line=record.line) for finding in error.findings)
         raise InvalidDataError(placed) from None
-    earlier = tuple(mint(base, "run", name) for name in reversed(record.earlier_ids))
-    former = tuple(mint(base, "run", name) for name in record.former_ids)
     keys = tuple(dict.fromkeys(map(record_key, record.record_ids)))
-    unfinished = keys and str(record.id).startswith(content_ids.PREFIX) and run.outcome == "unknown"
+    unfinished = keys and str(record.id).startswith(HASH_PREFIX) and run.outcome == "unknown"
     return StagedRun(
-        file, record.line, iri, earlier, former, keys, len(run.steps), ntriples(triples),
-        indexed(triples), intake.artifacts, intake.redactor.count, tuple(given.keys() - {"tags"}),
-        keys[-1] if unfinished else None, None if record.forked else run.parent_run,
-    )  # fmt: skip
+        file=file,
+        line=record.line,
+        iri=iri,
+        earlier=tuple(mint(base, "run", name) for name in reversed(record.earlier_ids)),
+        former=tuple(mint(base, "run", name) for name in record.former_ids),
+        keys=keys,
+        steps=len(run.steps),
+        triples=ntriples(triples),
+        indexed=indexed(triples),
+        artifacts=intake.artifacts,
+        redacted=intake.redactor.count,
+        given=tuple(given.keys() - {"tags"}),
+        prefix_key=keys[-1] if unfinished else None,
+        started_by=None if record.forked else run.parent_run,
+    )
 
 
 def _iri(base: str, name: str) -> str:

@@ -1,27 +1,140 @@
-"""A run, built up from what was said, called and returned, in the order of the log."""
+"""Building a run from a log's messages, calls and results, in the order of the log."""
 
+import hashlib
+import json
 import re
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
 from aiobr_graph.files.json_records import embedded_json
-from aiobr_graph.importers.content_ids import ContentId
 from aiobr_graph.importers.failure_wording import reads_as_failure
 from aiobr_graph.importers.fields import name_of, output_of
-from aiobr_graph.importers.injected_text import typed_by_user
 from aiobr_graph.model.json_values import as_text
 from aiobr_graph.model.runs import Message, RunRecord, Step
 from aiobr_graph.store.cancellations import with_feedback
 from aiobr_graph.text.refusals import Refusal, refusal_in
 from aiobr_graph.text.tool_calls import shell_output, trigger_named
 
+HASH_PREFIX = "sha256:"
+
 UNNAMED_TOOL = "(unnamed)"
 _UNIQUE_ID = re.compile(
     r"[0-9a-f]{8}(-[0-9a-f]{4}){3}|(?=[a-z]{0,19}[0-9])(?=[0-9]{0,19}[a-z])[0-9a-z]{20}", re.I
 )
+
+_INJECTED_TAGS = (
+    "app-context",
+    "bash-input",
+    "bash-stderr",
+    "bash-stdout",
+    "codex_internal_context",
+    "environment_context",
+    "environment_details",
+    "goal_context",
+    "hook_prompt",
+    "ide_diagnostics",
+    "ide_opened_file",
+    "ide_selection",
+    "local-command-caveat",
+    "local-command-stderr",
+    "local-command-stdout",
+    "permissions instructions",
+    "recommended_plugins",
+    "skill",
+    "skills_instructions",
+    "subagent_notification",
+    "system-reminder",
+    "task-notification",
+    "turn_aborted",
+    "user-prompt-submit-hook",
+    "user_instructions",
+    "user_shell_command",
+)
+# A block begins a line or follows another, so that a user who only mentions a tag keeps it.
+_INJECTED_BLOCK = re.compile(
+    rf"(?:^|(?<=>))<({'|'.join(_INJECTED_TAGS)})(?: [^<>\n]*)?>.*?(?:</\1>|\Z)", re.M | re.S
+)
+_PROJECT_NOTES = re.compile(r"^# AGENTS\.md instructions.*?(?:</INSTRUCTIONS>|\Z)", re.M | re.S)
+_INTERRUPTION = re.compile(r"^\[Request interrupted by user[ a-z]*\]$", re.M)
+_IMAGE_FRAME = re.compile(r"<image(?: [^<>\n]*)?>\s*(\[image\])\s*</image>")
+_COMMAND_PART = re.compile(r"<command-(?:name|args)>(.*?)(?:</command-|\Z)", re.S)
+_EDITOR_CONTEXT, _EDITOR_REQUEST = "# Context from my IDE setup", "## My request for Codex:"
+
+
+class ContentId:
+    """The id of a run whose log gives it none: a running hash of its events.
+
+    It hashes events and not their JSON, so a reply has the same hash when the next request repeats
+    it. Once the run `is_distinct`, as it is when it has a goal, the hash after each event is kept,
+    so that a log which has grown can be matched with its stored run. The former hash is the one
+    that the first version of the readers computed.
+    """
+
+    def __init__(self) -> None:
+        self.is_distinct = False
+        self._hash = hashlib.sha256()
+        self._former_hash: Any = None
+        self._skip_former = False
+        self._prefixes: list[str] = []
+        self._former_prefixes: list[str] = []
+
+    def add(self, *event: Any) -> None:
+        if self._former_hash and not self._skip_former:
+            self.add_former(*event)
+        self._hash.update(_canonical_json(event))
+        if self.is_distinct:
+            self._prefixes.append(_hash_id(self._hash))
+
+    def add_former(self, *event: Any) -> None:
+        """Add an event as the first reader read it, to the former hash only."""
+        self._former_hash = self._former_hash or self._hash.copy()
+        self._former_hash.update(_canonical_json(event))
+        if self.is_distinct:
+            self._former_prefixes.append(_hash_id(self._former_hash))
+
+    @contextmanager
+    def missed_by_first_reader(self) -> Iterator[None]:
+        """Keep the events of this block out of the former hash."""
+        self._former_hash, self._skip_former = self._former_hash or self._hash.copy(), True
+        yield
+        self._skip_former = False
+
+    def ids(self, verdict: Any) -> dict[str, Any]:
+        """The id fields of a `RunRecord`.
+
+        A `verdict`, such as a reward, changes only the final id, so that the record still matches
+        the run that was stored before it had one.
+        """
+        ids = self._prefixes or [_hash_id(self._hash)]
+        former = [_hash_id(self._former_hash)] if self._former_hash else []
+        if verdict is not None:
+            ids = [*ids, _with_verdict(ids[-1], verdict)]
+            former = [_with_verdict(each, verdict) for each in former]
+        earlier = (*ids[:-1], *self._former_prefixes)
+        # The ids after 1, 2, 4, ... events. A shorter copy of this log has the first few of them.
+        doubling = (self._prefixes[2**n - 1] for n in range(len(self._prefixes).bit_length()))
+        return {
+            "id": ids[-1],
+            "earlier_ids": earlier,
+            "former_ids": tuple(former),
+            "record_ids": tuple(doubling),
+        }
+
+
+def _canonical_json(value: Any) -> bytes:
+    return json.dumps(value, sort_keys=True).encode()
+
+
+def _with_verdict(run_id: str, verdict: Any) -> str:
+    return _hash_id(hashlib.sha256(_canonical_json([run_id, verdict])))
+
+
+def _hash_id(hash: Any) -> str:
+    return f"{HASH_PREFIX}{hash.hexdigest()[:32]}"
 
 
 def trigger_of(tool: Any, server: Any = None) -> str:
@@ -40,9 +153,9 @@ class _Call:
 
 
 class Transcript:
-    """Collects one run. What it holds is only ever added to, as a growing log needs.
+    """Collects one run. Events are only appended, so a longer log extends a shorter one.
 
-    `seed` is whatever else tells this run from a like one, should its id be a hash.
+    `seed` goes into the content hash, to tell apart runs with the same events.
     """
 
     def __init__(self, *seed: Any) -> None:
@@ -60,8 +173,8 @@ class Transcript:
         self._now: datetime | None = None
         self._span: tuple[datetime, datetime] | None = None
         self._goal_is_open = False
-        self._note = self.content_id.note
-        self._note("seed", *seed)
+        self._hash_event = self.content_id.add
+        self._hash_event("seed", *seed)
 
     @property
     def is_empty(self) -> bool:
@@ -77,43 +190,48 @@ class Transcript:
         """Whether a call of the latest turn has no result yet."""
         return any(calls[-1].turn == self._turns[-1] for calls in self._waiting.values())
 
-    def at(self, time: datetime | None, *, extend: bool = True) -> None:
-        """Set the wall time of the events that follow, and `extend` the run's to hold it."""
+    def set_time(self, time: datetime | None, *, extend: bool = True) -> None:
+        """Set the wall time of the next events. `extend` counts it in the run's start and end."""
         self._now = time
         if time and extend:
             start, end = self._span or (time, time)
             self._span = min(start, time), max(end, time)
 
     def context(self, text: str) -> None:
-        """Take in a system prompt, which tells runs apart but is not kept."""
+        """Add a system prompt, which goes into the content hash but is not stored."""
         if text:
-            self._note("context", text)
+            self._hash_event("context", text)
 
     def user(self, text: str) -> None:
         """The user said something."""
-        text = typed_by_user(text)
+        text = _typed_by_user(text)
         if text.strip():
-            self.goal = text if self._goal_is_open or not self.goal else self.goal
+            if self._goal_is_open or not self.goal:
+                self.goal = text
             self.content_id.is_distinct, self._goal_is_open = True, False
             self._messages.append(Message("user", text))
             self.new_turn()
-            self._note("user", text)
+            self._hash_event("user", text)
 
     def observed(self, text: str) -> None:
-        """The harness answered an action that is no call, in the user's place."""
+        """Add the harness's answer to an action that was written as text, as a user message."""
         if text.strip():
             self._messages.append(Message("user", text))
-            self._note("observed", text)
+            self._hash_event("observed", text)
 
-    def take_back_goal(self) -> None:
-        """The user rewound past the request. If nothing was done, their next is the goal."""
+    def reopen_goal(self) -> None:
+        """After a rewind, make the user's next message the goal, if there is no step yet."""
         self._goal_is_open = not self._steps
 
     def agent(self, text: str) -> None:
         """The agent said something."""
         if text.strip():
             self._messages.append(Message("agent", text))
-            self._note("agent", text)
+            self._hash_event("agent", text)
+
+    def unknown_role(self, role: str) -> None:
+        """Count a message that is left out because of its role."""
+        self.left_out[f"Messages with the unknown role {role[:40]!r}"] += 1
 
     def new_turn(self) -> None:
         """Say that the calls which follow are not parallel to those before."""
@@ -134,7 +252,7 @@ class Transcript:
             )
         )
         self._messages, self._goal_is_open = [], False
-        self._note("call", key, trigger, arguments)
+        self._hash_event("call", key, trigger, arguments)
 
     def awaits(self, call_id: Any) -> bool:
         """Whether a call with this id has no result yet."""
@@ -150,14 +268,14 @@ class Transcript:
         code: int | None = None,
         refusal: Refusal | None = None,
     ) -> None:
-        """A call ended. Without a `status` or an exit `code`, its wording tells if it failed.
+        """Add a call's result. Without a `status` or an exit `code`, its text tells the status.
 
-        `refusal` is the log's own mark on a call that was stopped. Its wording may say more.
+        `refusal` is the log's own mark on a call that was stopped. The text may give more detail.
         """
         self.new_turn()
         output = output_of(output)
         index = self._answered(name_of(call_id), tool)
-        self._note("result", index, output, status)
+        self._hash_event("result", index, output, status)
         if index is None:
             self.left_out["Tool results that answer no call"] += 1
             return
@@ -181,7 +299,7 @@ class Transcript:
             self._steps[index] = replace(step, result=output)
 
     def revise_dropped(self, **fields: Any) -> None:
-        """A later record tells what really became of the calls that have just been dropped."""
+        """Change the last turn's calls that the harness cancelled, when a later record explains."""
         for index in reversed(range(len(self._steps))):
             if self._messages or self._turns[index] != self._turns[-1]:
                 return
@@ -189,27 +307,29 @@ class Transcript:
                 self._steps[index] = replace(self._steps[index], **fields)
 
     def still_running(self, call_id: Any, output: Any) -> None:
-        """A call gave back some output, but what it started has not ended."""
+        """Keep the output so far of a call whose process has not ended."""
         self.new_turn()
-        for call in self._waiting.get(name_of(call_id), [])[-1:]:
-            self._steps[call.index] = replace(self._steps[call.index], result=output or None)
+        if calls := self._waiting.get(name_of(call_id)):
+            index = calls[-1].index
+            self._steps[index] = replace(self._steps[index], result=output or None)
 
     def exited(self, call_id: Any, output: str, code: int) -> None:
         """A shell command ended."""
         self.result(call_id, shell_output(output, code), status="error" if code else "ok")
 
-    def spend(self, tokens: int | None, cost: float | None = None, *, key: Any = None) -> None:
+    def add_usage(self, tokens: int | None, cost: float | None = None, *, key: Any = None) -> None:
         """Count a model call. A later count under the same `key` replaces this one."""
         if tokens is not None or cost is not None:
             self._usage[name_of(key) or len(self._usage)] = tokens, cost
 
-    def use_model(self, model: Any) -> None:
+    def set_model(self, model: Any) -> None:
         """Name the model. The first one named is the run's."""
         self.model = self.model or name_of(model)
 
-    def work_in(self, folder: Any) -> None:
+    def set_project(self, folder: Any) -> None:
         """Name the working folder. The first one named is the run's project."""
-        self.project = self.project or (folder if isinstance(folder, str) and folder else None)
+        if not self.project and isinstance(folder, str) and folder:
+            self.project = folder
 
     def record(self, own_id: str | None, *, verdict: Any = None, **facts: Any) -> RunRecord:
         """The run so far. `facts` that are not None replace what was collected.
@@ -265,3 +385,17 @@ class Transcript:
             else step
             for position, (step, turn) in enumerate(zip(self._steps, self._turns, strict=True), 1)
         )
+
+
+def _typed_by_user(text: str) -> str:
+    """The text without reminders, environment notes and the output of local commands."""
+    kept = _INTERRUPTION.sub("", _PROJECT_NOTES.sub("", _INJECTED_BLOCK.sub("", text)))
+    kept = _IMAGE_FRAME.sub(r"\1", kept)
+    if kept.lstrip().startswith(_EDITOR_CONTEXT) and _EDITOR_REQUEST in kept:
+        kept = kept.partition(_EDITOR_REQUEST)[2]
+    # Claude Code logs its own commands, such as /clear, name first, and prompts message first.
+    if kept.lstrip().startswith("<command-name>") and "<command-message>" in kept:
+        return ""
+    if kept.lstrip().startswith(("<command-message>", "<command-name>")):
+        kept = " ".join(_COMMAND_PART.findall(kept))
+    return text if kept == text else kept.strip()

@@ -14,9 +14,8 @@ from pyoxigraph import NamedNode, RdfFormat
 from aiobr_graph.files.sources import Source
 from aiobr_graph.model.errors import UsageError
 from aiobr_graph.model.findings import Finding
-from aiobr_graph.rdf.parsing.normalization import normalise
-from aiobr_graph.rdf.parsing.quads import NO_BASE, Quad, Statements
-from aiobr_graph.rdf.parsing.skolemization import blank_node_iris
+from aiobr_graph.rdf.parsing.literals import NO_BASE, Quad, Statements
+from aiobr_graph.rdf.parsing.normalization import blank_node_iris, normalise
 from aiobr_graph.rdf.parsing.turtle import read_turtle
 from aiobr_graph.rdf.terms import RDF, SH, Description, Term, Triple, by_subject, text
 from aiobr_graph.rdf.validation.violations import Violation, explain, short_name
@@ -80,6 +79,13 @@ class Document:
             p == RDF.type and o in _ABOUT_DATA for _, p, o, _ in self.quads
         )
 
+    def with_quads(self, quads: Mapping[Quad, int]) -> "Document":
+        """A copy with these quads, each at the line of the original quad whose index it has."""
+        origins = list(quads.values())
+        return replace(
+            self, quads=list(quads), line_of_quad=lambda n: self.line_of_quad(origins[n])
+        )
+
     def line(
         self, node: Term, predicate: Term | None = None, value: Term | None = None
     ) -> int | None:
@@ -107,10 +113,11 @@ class Document:
         if term.startswith(f"<{BASE_SCHEME}"):
             return term[1:-1]
         name = short_name(term)
-        for prefix, namespace in self.prefixes.items() if term == f"<{name}>" else ():
-            local = name[len(namespace) :]
-            if name.startswith(namespace) and _LOCAL_NAME.fullmatch(local):
-                return name if prefix in PREFIXES else f"{prefix}:{local}"
+        if term == f"<{name}>":
+            for prefix, namespace in self.prefixes.items():
+                local = name[len(namespace) :]
+                if name.startswith(namespace) and _LOCAL_NAME.fullmatch(local):
+                    return name if prefix in PREFIXES else f"{prefix}:{local}"
         return name.removeprefix(NO_BASE)
 
     def results(self, violations: Iterable[Violation]) -> list[tuple[Finding, Violation]]:

@@ -131,7 +131,7 @@ class Intake:
         return CleanStep(fields, whole, None if step.delta is None else self._delta(step.delta))
 
     def _spoken(self, given: Mapping[str, Any], field: str, **roles: str) -> dict[str, Any]:
-        """The messages and each side's words in them. Words given beside them beat theirs."""
+        """The messages, and each side's joined words. Words that are given and differ win."""
         messages = list(given.get(field) or ())
         for message in messages:
             if not (isinstance(message, Message) and isinstance(message.text, str)):
@@ -177,7 +177,12 @@ class Intake:
         text = well_formed(result) if isinstance(result, str) else json_text(result)
         if len(text) * 4 <= self._limit or len(data := text.encode()) <= self._limit:
             return result, None
-        digest = hashlib.sha256(data).hexdigest()
-        self.artifacts[digest] = data
+        digest = self.add_artifact(data)
         start = text[: min(_SUMMARY_LENGTH, self._limit // 4)]
         return f"{start}… [{len(data)} bytes; artifact {digest[:16]}]", ARTIFACT_PREFIX + digest
+
+    def add_artifact(self, data: bytes) -> str:
+        """Keep the data to be written as an artifact, and give its hash."""
+        digest = hashlib.sha256(data).hexdigest()
+        self.artifacts[digest] = data
+        return digest

@@ -80,8 +80,8 @@ def remember(journal: Journal, content: str, **given: Any) -> Observation:
         )
         fingerprint = scoped_digest(note.scope, note.kind, note.key, note.content)
         statement = "SELECT iri FROM observations WHERE fingerprint = ? AND live = 1 ORDER BY iri"
-        for (same,) in transaction.sql.rows(statement, (fingerprint,)):
-            return _reinforce(transaction, same, note, asked)
+        if same := transaction.sql.rows(statement, (fingerprint,)):
+            return _reinforce(transaction, same[0][0], note, asked)
         return _add(transaction, note)
 
     return journal.write(settle)
@@ -161,7 +161,7 @@ def live_with_key(reader: Reader, note: Observation) -> list[tuple[str, str]]:
 
 
 def supersede(transaction: Transaction, iri: str, version: int) -> None:
-    """The mark lies on the earlier one, so it outlasts a retraction or erasure of the later."""
+    """Mark the earlier memory itself, so that the mark outlasts the later one."""
     added = [(f"<{iri}>", AKU.supersededAt, integer(version))]
     graph = transaction.graph(graphs.OBSERVATIONS)
     transaction.append("supersede", iri, graph, added=added, clock=version)
@@ -170,26 +170,26 @@ def supersede(transaction: Transaction, iri: str, version: int) -> None:
 def retract(journal: Journal, iri: str, reason: str | None) -> bool:
     """Retract an Observation, a lesson or a run. False if it was retracted already."""
     reason = Intake(journal.settings()).text(reason)
+    return journal.write(lambda transaction: mark_retracted(transaction, iri, reason))
 
-    def mark(transaction: Transaction) -> bool:
-        run = is_run(transaction, iri)
-        stored = own_triples(transaction, iri) if run else observation_of(transaction, iri)
-        if not stored:
-            raise missing(transaction, iri, "Observation or run")
-        if any(predicate == AKU.retractedAt for _, predicate, _ in stored):
-            return False
-        version = transaction.clock + 1
-        changes = {AKU.retractedAt: integer(version)}
-        if reason is not None:
-            changes[AKU.reason] = literal(reason)
-        if run:
-            set_properties(transaction, "retract", iri, stored, changes, clock=version)
-            return True
-        added = [(f"<{iri}>", predicate, value) for predicate, value in changes.items()]
-        removed = [triple for triple in stored if triple[0] == f"<{iri}>" and triple[1] in changes]
-        require_valid(ntriples([t for t in stored if t not in removed] + added))
-        graph = transaction.graph(graphs.OBSERVATIONS)
-        transaction.append("retract", iri, graph, added=added, removed=removed, clock=version)
+
+def mark_retracted(transaction: Transaction, iri: str, reason: str | None) -> bool:
+    run = is_run(transaction, iri)
+    stored = own_triples(transaction, iri) if run else observation_of(transaction, iri)
+    if not stored:
+        raise missing(transaction, iri, "Observation or run")
+    if any(predicate == AKU.retractedAt for _, predicate, _ in stored):
+        return False
+    version = transaction.clock + 1
+    changes = {AKU.retractedAt: integer(version)}
+    if reason is not None:
+        changes[AKU.reason] = literal(reason)
+    if run:
+        set_properties(transaction, "retract", iri, stored, changes, clock=version)
         return True
-
-    return journal.write(mark)
+    added = [(f"<{iri}>", predicate, value) for predicate, value in changes.items()]
+    removed = [triple for triple in stored if triple[0] == f"<{iri}>" and triple[1] in changes]
+    require_valid(ntriples([t for t in stored if t not in removed] + added))
+    graph = transaction.graph(graphs.OBSERVATIONS)
+    transaction.append("retract", iri, graph, added=added, removed=removed, clock=version)
+    return True

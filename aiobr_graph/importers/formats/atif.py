@@ -1,18 +1,26 @@
-"""The Agent Trajectory Interchange Format (ATIF), versions 1.x."""
+"""The Agent Trajectory Interchange Format (ATIF), versions 1.x.
 
+In a Harbor trial, the task and the reward are in files around `agent/trajectory.json`.
+"""
+
+# Unlike Path's methods, os.path.abspath leaves links be, and isfile never raises.
+# ruff: noqa: PTH100, PTH113
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from aiobr_graph.files.json_records import Record, embedded_json
+from aiobr_graph.files.sources import one_source
 from aiobr_graph.importers.fields import (
     EXIT_CODE_KEYS,
     cost_of,
     dig,
     exit_code_of,
+    facts_of,
     first,
     name_of,
     objects,
@@ -20,17 +28,18 @@ from aiobr_graph.importers.fields import (
     text_of,
     time_of,
     tokens_of,
+    verdict_for_id,
+    verdict_of,
 )
-from aiobr_graph.importers.formats import harbor
-from aiobr_graph.importers.log_file import LogFile
-from aiobr_graph.importers.metadata import facts_of, verdict_in, verdict_of
+from aiobr_graph.importers.log_file import LogFile, ignore
 from aiobr_graph.importers.transcript import Transcript, looks_unique, trigger_of
+from aiobr_graph.model.errors import UnreadableError
 from aiobr_graph.model.runs import RunRecord
 from aiobr_graph.text.refusals import Refusal
 
 NAME = "atif"
 _CONTINUATION = re.compile(r"\.cont-\d+\.json")
-_STOPPED_BY = {"rejected": "user", "declined": "user", "denied": "policy", "cancelled": "harness"}
+_CANCELLED_BY = {"rejected": "user", "declined": "user", "denied": "policy", "cancelled": "harness"}
 
 
 def recognise(record: Record) -> str | None:
@@ -42,7 +51,7 @@ def recognise(record: Record) -> str | None:
 
 
 def links(record: Record) -> Iterator[str]:
-    """A trajectory belongs with the files of its sub-agents and of its continuation."""
+    """The paths of this trajectory, of its sub-agents and of its continuation."""
     yield _path(record, Path(record.file).name)
     yield from _subagent_files(record)
     yield from _continuation_file(record)
@@ -52,7 +61,7 @@ def read(log: LogFile) -> Iterator[RunRecord]:
     """A run for each trajectory with its continuations, and for each sub-agent's."""
     if len(log.files) == 1:
         for record in log.records():
-            yield from _family(record, None, {}, log)
+            yield from _with_subagents(record, None, {}, log)
         return
     files: dict[str, list[Record]] = {}
     for record in log.records():
@@ -60,30 +69,30 @@ def read(log: LogFile) -> Iterator[RunRecord]:
     named = {path for each in files.values() for record in each for path in list(links(record))[1:]}
     for path in sorted(files, key=named.__contains__):
         for record in files.pop(path, ()):
-            yield from _family(record, None, files, log)
+            yield from _with_subagents(record, None, files, log)
 
 
-def _family(
+def _with_subagents(
     trajectory: Record, parent: str | None, files: dict[str, list[Record]], log: LogFile
 ) -> Iterator[RunRecord]:
-    """`files` holds those that are still to be read, so none is read twice."""
+    """A trajectory's run, then its sub-agents'. Each file that is read is taken out of `files`."""
     parts = [trajectory]
     while following := [r for path in _continuation_file(parts[-1]) for r in files.pop(path, ())]:
         parts += following
     run = _run(parts, parent, log)
     if len(parts) > 1:
-        apart = (_run([part], None, replace(log, notify=lambda *_: None)) for part in parts)
+        apart = (_run([part], None, replace(log, notify=ignore)) for part in parts)
         former = [name for each in apart for name in (each.id, *each.former_ids)]
         run = replace(run, former_ids=tuple(former))
     yield run
     for part in parts:
         children = [child for path in _subagent_files(part) for child in files.pop(path, ())]
         for child in (*part.field("subagent_trajectories").objects(), *children):
-            yield from _family(child, run.id, files, log)
+            yield from _with_subagents(child, run.id, files, log)
 
 
 def _path(trajectory: Record, name: str) -> str:
-    return os.path.abspath(Path(trajectory.file).parent / name)  # noqa: PTH100
+    return os.path.abspath(Path(trajectory.file).parent / name)
 
 
 def _subagent_files(trajectory: Record) -> list[str]:
@@ -109,10 +118,11 @@ def _run(parts: list[Record], parent: str | None, log: LogFile) -> RunRecord:
     facts = facts_of(head.get("extra")) | {"agent": name_of(dig(agent, "name"))}
     for row in (parts[-1].get("extra"), dig(totals, "extra")):
         log.report_verdicts(row, head)
-        facts |= verdict_of(row) if facts["outcome"] is None else {}
+        if facts["outcome"] is None:
+            facts |= verdict_of(row)
     transcript = Transcript(names, facts["agent"], name_of(dig(agent, "model_name")), facts["task"])
-    transcript.use_model(dig(agent, "model_name"))
-    transcript.work_in(first(dig(agent, "extra"), "cwd", "working_dir"))
+    transcript.set_model(dig(agent, "model_name"))
+    transcript.set_project(first(dig(agent, "extra"), "cwd", "working_dir"))
     steps = [step for part in parts for step in part.field("steps").objects()]
     calls: list[str | None] = []
     for step in steps:
@@ -123,7 +133,7 @@ def _run(parts: list[Record], parent: str | None, log: LogFile) -> RunRecord:
     counts = {key: dig(totals, f"total_{key}") for key in ("prompt_tokens", "completion_tokens")}
     run = transcript.record(
         _own_id(names, head, list(head.field("steps").objects())),
-        verdict=verdict_in(facts),
+        verdict=verdict_for_id(facts),
         parent_id=parent,
         log=head.file,
         line=head.line,
@@ -135,11 +145,14 @@ def _run(parts: list[Record], parent: str | None, log: LogFile) -> RunRecord:
         run = replace(run, tokens=tokens)
     if cost is not None and (len(parts) == 1 or cost > (run.cost or 0)):
         run = replace(run, cost=cost)
-    return run if parent else replace(run, **harbor.trial_facts(head.file))
+    return run if parent else replace(run, **_trial_facts(head.file))
 
 
 def _own_id(names: list[str | None], trajectory: Record, steps: list[Record]) -> str | None:
-    """Sub-agents and continuations may share a session's id, and fixtures a placeholder."""
+    """The run's id, or None if it may not be unique.
+
+    Sub-agents and continuations may share a session's id, and test data may use a placeholder.
+    """
     session, own = names
     embedded = ".subagent_trajectories" in trajectory.path
     continues = any(step.get("is_copied_context") for step in steps)
@@ -156,19 +169,19 @@ def _add_step(step: Record, calls: list[str | None], transcript: Transcript) -> 
     # Context copied from an earlier trajectory was done there, but its request is still the goal.
     if step.get("is_copied_context") is True and (source != "user" or transcript.goal):
         return
-    transcript.at(time_of(step.get("timestamp")))
+    transcript.set_time(time_of(step.get("timestamp")))
     if source == "user":
         transcript.user(words)
     elif source in ("agent", "assistant"):
-        transcript.use_model(step.get("model_name"))
+        transcript.set_model(step.get("model_name"))
         metrics = step.get("metrics")
-        transcript.spend(tokens_of(metrics), cost_of(dig(metrics, "cost_usd")))
+        transcript.add_usage(tokens_of(metrics), cost_of(dig(metrics, "cost_usd")))
         transcript.agent(words)
         _add_calls(step, transcript)
     else:
         transcript.context(words)
         if source != "system":
-            transcript.left_out[f"Messages with the unknown role {source[:40]!r}"] += 1
+            transcript.unknown_role(source)
     _add_results(step, list(filter(transcript.awaits, calls)), transcript)
 
 
@@ -188,64 +201,70 @@ def _add_results(step: Record, calls: list[str | None], transcript: Transcript) 
     by_call: dict[str | None, list[dict[str, Any]]] = {}
     for result in step.field("observation").field("results").objects():
         by_call.setdefault(name_of(result.get("source_call_id")), []).append(result.value)
-    loose = by_call.pop(None, [])
+    unassigned = by_call.pop(None, [])
     if not step.get("tool_calls"):
-        loose = [result for result in loose if result.get("content") is not None]
+        unassigned = [result for result in unassigned if result.get("content") is not None]
     for call_id, results in by_call.items():
-        _share_out(results, [call_id] * max(calls.count(call_id), 1), step, transcript)
+        _assign_results(results, [call_id] * max(calls.count(call_id), 1), step, transcript)
     unanswered = [each for each in calls if each not in by_call]
     spoke = _source(step) in ("agent", "assistant") and step.get("message")
-    if loose and spoke and not step.get("tool_calls"):
-        with transcript.content_id.newly_read():
-            _add_observation(loose, unanswered, step, transcript)
-    elif loose and unanswered:
-        _share_out(loose, unanswered, step, transcript)
-    elif loose:
-        transcript.left_out["Observations that follow no call"] += len(loose)
+    if unassigned and spoke and not step.get("tool_calls"):
+        with transcript.content_id.missed_by_first_reader():
+            _add_observation(unassigned, unanswered, step, transcript)
+    elif unassigned and unanswered:
+        _assign_results(unassigned, unanswered, step, transcript)
+    elif unassigned:
+        transcript.left_out["Observations that follow no call"] += len(unassigned)
 
 
 def _add_observation(
     results: list[dict[str, Any]], calls: list[str | None], step: Record, transcript: Transcript
 ) -> None:
-    """What came back to a reply with no call: a late result, or that of an action in its text."""
+    """Add the results on a reply with no call: late ones, or those of commands in its text."""
     commands = objects(dig(embedded_json(step.get("message")), "commands"))
     if typed := [command for command in commands if "keystrokes" in command]:
         calls = [f"{step.path} {number}" for number in range(len(typed))]
         for call_id, command in zip(calls, typed, strict=True):
             transcript.call(call_id, "bash_command", command)
     if calls:
-        _share_out(results, calls, step, transcript)
+        _assign_results(results, calls, step, transcript)
     else:
         transcript.observed(text_of([result.get("content") for result in results]))
         transcript.left_out["Actions written as text, whose output is kept as a message"] += 1
 
 
-def _share_out(
+def _assign_results(
     results: list[dict[str, Any]], calls: list[str | None], step: Record, transcript: Transcript
 ) -> None:
-    """One result for each call if they pair up. Else they are the joint output of the calls."""
+    """Give each call a result if their numbers agree, and otherwise all results to the last."""
     outputs = [output_of(result.get("content")) for result in results]
     extras = [_extras(result, step, len(calls)) for result in results]
-    statuses, codes = list(map(_status, extras)), list(map(_exit_code, extras))
-    refusals = list(map(_refusal, extras))
-    if len(results) != len(calls):
-        words = outputs[0] if len(outputs) == 1 else "\n\n".join(map(text_of, outputs))
-        outputs = [*[None] * (len(calls) - 1), words]
-        statuses = [*["ok"] * (len(calls) - 1), "error" if "error" in statuses else None]
-        codes = [*[None] * (len(calls) - 1), next(filter(None, codes), None)]
-        refusals = [None] * len(calls)
-    ends = zip(calls, outputs, statuses, codes, refusals, strict=False)
-    for call_id, output, status, code, refusal in ends:
-        transcript.result(call_id, output, status=status, code=code, refusal=refusal)
+    if len(results) == len(calls):
+        for call_id, output, extra in zip(calls, outputs, extras, strict=True):
+            status, code, refusal = _status(extra), _exit_code(extra), _refusal(extra)
+            transcript.result(call_id, output, status=status, code=code, refusal=refusal)
+        return
+    for call_id in calls[:-1]:
+        transcript.result(call_id, None, status="ok")
+    transcript.result(
+        calls[-1],
+        outputs[0] if len(outputs) == 1 else "\n\n".join(map(text_of, outputs)),
+        status="error" if "error" in map(_status, extras) else None,
+        code=next(filter(None, map(_exit_code, extras)), None),
+    )
 
 
 def _extras(result: dict[str, Any], step: Record, calls: int) -> list[Any]:
-    """ATIF has no field for failure, but converters keep their source's flag in `extra`."""
+    """The objects that may say whether a call failed.
+
+    ATIF has no field for failure, but converters keep their source's flag in `extra`.
+    """
     own = result.get("source_call_id")
     made = objects(step.get("tool_calls"))
     extras = [result, result.get("extra")]
     extras += (call.get("extra") for call in made if own and call.get("tool_call_id") == own)
-    extras += [step.get("extra")] if calls == 1 and len(made) <= 1 else []
+    if calls == 1 and len(made) <= 1:
+        extras.append(step.get("extra"))
     inner = ("metadata", "tool_result_metadata", "invocation")
     return extras + [dig(extra, key) for extra in extras for key in inner]
 
@@ -267,7 +286,7 @@ def _exit_code(extras: list[Any]) -> int | None:
 
 def _refusal(extras: list[Any]) -> Refusal | None:
     words = _status_words(extras)
-    return next((Refusal(_STOPPED_BY[word]) for word in words if word in _STOPPED_BY), None)
+    return next((Refusal(_CANCELLED_BY[word]) for word in words if word in _CANCELLED_BY), None)
 
 
 def _status(extras: list[Any]) -> str | None:
@@ -276,4 +295,53 @@ def _status(extras: list[Any]) -> str | None:
         return "error"
     flags = (first(extra, "is_error", "tool_result_is_error") for extra in extras)
     flag = next((flag for flag in flags if isinstance(flag, bool)), None)
-    return None if flag is None else "error" if flag else "ok"
+    if flag is None:
+        return None
+    return "error" if flag else "ok"
+
+
+def _trial_facts(log: str) -> dict[str, Any]:
+    """The task, reward and outcome of the trial, or of its step, whose agent wrote this log."""
+    agent = Path(os.path.abspath(log)).parent
+    if agent.name != "agent" or not (result := _result_above(agent)):
+        return {}
+    task, folder = name_of(result.get("task_name")), agent.parent
+    if folder.parent.name == "steps":
+        steps = (
+            s for s in objects(result.get("step_results")) if s.get("step_name") == folder.name
+        )
+        task, result = f"{task}/{folder.name}", next(steps, {})
+    rewards = dig(result, "verifier_result", "rewards")
+    rewards = (
+        rewards
+        or _json_in(folder / "verifier/reward.json")
+        or _json_in(folder / "verifier/reward.txt")
+    )
+    if isinstance(rewards, dict):
+        rewards = next(iter(rewards.values())) if len(rewards) == 1 else rewards.get("reward")
+    facts = verdict_of({"reward": rewards}) | {"task": task}
+    return {name: fact for name, fact in facts.items() if fact is not None}
+
+
+def was_converted(log: str, trajectories: set[str]) -> bool:
+    """Whether this is an agent's own log in a trial whose trajectory has one of these paths."""
+    if trajectories:
+        for folder in Path(os.path.abspath(log)).parents:
+            if folder.name == "agent" and _result_above(folder):
+                return str(folder / "trajectory.json") in trajectories
+    return False
+
+
+def _result_above(agent: Path) -> dict[str, Any] | None:
+    folder = agent.parent
+    result = _json_in(
+        (folder.parent.parent if folder.parent.name == "steps" else folder) / "result.json"
+    )
+    return result if dig(result, "task_name") else None
+
+
+def _json_in(file: Path) -> Any:
+    with suppress(UnreadableError):
+        if os.path.isfile(file):
+            return embedded_json(one_source(file).read().strip())
+    return None

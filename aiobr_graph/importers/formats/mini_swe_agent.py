@@ -9,6 +9,7 @@ from aiobr_graph.importers.fields import (
     cost_of,
     dig,
     exit_code_of,
+    facts_of,
     first,
     name_of,
     objects,
@@ -17,9 +18,8 @@ from aiobr_graph.importers.fields import (
     tokens_of,
 )
 from aiobr_graph.importers.formats import conversations
-from aiobr_graph.importers.formats.openai_chat import role_of
+from aiobr_graph.importers.formats.chat_messages import role_of
 from aiobr_graph.importers.log_file import LogFile
-from aiobr_graph.importers.metadata import facts_of, verdict_in
 from aiobr_graph.importers.transcript import Transcript
 from aiobr_graph.model.runs import RunRecord
 from aiobr_graph.text.refusals import Refusal
@@ -60,21 +60,15 @@ def read(log: LogFile) -> Iterator[RunRecord]:
         facts["cost"] = cost_of(dig(info, "model_stats", "instance_cost")) or facts["cost"]
         model = name_of(dig(info, "config", "model", "model_name"))
         transcript = Transcript(NAME, facts["task"], model)
-        transcript.use_model(model)
-        transcript.work_in(dig(info, "config", "environment", "cwd"))
+        transcript.set_model(model)
+        transcript.set_project(dig(info, "config", "environment", "cwd"))
         listed = record if isinstance(record.value, list) else record.field("messages")
         messages = [message.value for message in listed.objects()]
         for message, following in zip(messages, [*messages[1:], None], strict=False):
             _add(message, following, dig(info, "config", "agent", "instance_template"), transcript)
         log.report_verdicts(record.value, record)
         log.report_left_out(transcript, record)
-        yield transcript.record(
-            None,
-            verdict=verdict_in(facts),
-            former_ids=conversations.ids_as_chat(record, log),
-            line=record.line,
-            **facts | {"agent": facts["agent"] or NAME},
-        )
+        yield conversations.run_with_former_chat_id(record, transcript, facts, NAME, log)
 
 
 def _add(message: dict[str, Any], following: Any, template: Any, transcript: Transcript) -> None:
@@ -82,15 +76,15 @@ def _add(message: dict[str, Any], following: Any, template: Any, transcript: Tra
     text = text_of(first(message, "content", "output"))
     interruption = name_of(dig(extra, "interrupt_type")) or ""
     response = dig(extra, "response") or message
-    transcript.at(time_of(dig(extra, "timestamp") or dig(response, "created")))
-    transcript.spend(tokens_of(dig(response, "usage")))
+    transcript.set_time(time_of(dig(extra, "timestamp") or dig(response, "created")))
+    transcript.add_usage(tokens_of(dig(response, "usage")))
     # The interactive agent answers alike a command that the user stopped, and one that submits.
     if dig(extra, "exit_status") == "Submitted" or "NewTask" in interruption:
         transcript.revise_dropped(status="ok", result=None, cancelled_by=None)
     elif interruption.startswith("User"):
         transcript.revise_dropped(cancelled_by="user")
     if role == "assistant" or message.get("object") == "response":
-        transcript.use_model(dig(response, "model"))
+        transcript.set_model(dig(response, "model"))
         _add_reply(message, following, transcript)
     elif role == "system":
         transcript.context(text)
@@ -105,7 +99,7 @@ def _add(message: dict[str, Any], following: Any, template: Any, transcript: Tra
     elif role == "user":
         transcript.user(text if transcript.goal else _task_in(text, template))
     elif role != "exit":
-        transcript.left_out[f"Messages with the unknown role {role[:40]!r}"] += 1
+        transcript.unknown_role(role)
 
 
 def _add_reply(message: dict[str, Any], following: Any, transcript: Transcript) -> None:

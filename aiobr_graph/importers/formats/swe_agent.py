@@ -6,10 +6,17 @@ from pathlib import PurePath
 from typing import Any
 
 from aiobr_graph.files.json_records import Record, embedded_json
-from aiobr_graph.importers.fields import cost_of, dig, name_of, objects, text_of, tokens_of
+from aiobr_graph.importers.fields import (
+    cost_of,
+    dig,
+    facts_of,
+    name_of,
+    objects,
+    text_of,
+    tokens_of,
+)
 from aiobr_graph.importers.formats import conversations
 from aiobr_graph.importers.log_file import LogFile
-from aiobr_graph.importers.metadata import facts_of, verdict_in
 from aiobr_graph.importers.transcript import Transcript
 from aiobr_graph.model.runs import RunRecord
 
@@ -43,7 +50,7 @@ def read(log: LogFile) -> Iterator[RunRecord]:
         config, facts = embedded_json(record.get("replay_config")), facts_of(record.value)
         model = name_of(dig(config, "agent", "model", "name"))
         transcript = Transcript(NAME, model)
-        transcript.use_model(model)
+        transcript.set_model(model)
         statement = dig(config, "problem_statement")
         transcript.user(text_of(dig(statement, "text")) or _task(record.get("history")))
         for step in record.field("trajectory").objects():
@@ -53,16 +60,10 @@ def read(log: LogFile) -> Iterator[RunRecord]:
             "input_tokens": dig(stats, "tokens_sent"),
             "output_tokens": dig(stats, "tokens_received"),
         }
-        transcript.spend(tokens_of(usage), cost_of(dig(stats, "instance_cost")))
+        transcript.add_usage(tokens_of(usage), cost_of(dig(stats, "instance_cost")))
         name, traj, _ = PurePath(record.file).name.partition(".traj")
         facts["task"] = facts["task"] or name_of(dig(statement, "id")) or (name if traj else None)
-        yield transcript.record(
-            None,
-            verdict=verdict_in(facts),
-            former_ids=conversations.ids_as_chat(record, log),
-            line=record.line,
-            **facts | {"agent": facts["agent"] or NAME},
-        )
+        yield conversations.run_with_former_chat_id(record, transcript, facts, NAME, log)
 
 
 def _task(history: Any) -> str:
@@ -74,7 +75,7 @@ def _task(history: Any) -> str:
 
 
 def _add(step: Record, transcript: Transcript) -> None:
-    transcript.work_in(dig(embedded_json(step.get("state")), "working_dir"))
+    transcript.set_project(dig(embedded_json(step.get("state")), "working_dir"))
     transcript.agent(text_of(step.get("thought")).strip())
     if command := text_of(step.get("action")).strip():
         output = text_of(step.get("observation"))

@@ -1,15 +1,22 @@
-"""Spans from OTLP JSON, from Jaeger's export, and from flat lists such as the SDKs print."""
+"""Spans from OTLP in JSON or protobuf, from Jaeger's export, and from the lists that SDKs print."""
 
 import base64
 import binascii
+import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, BinaryIO
 
+from aiobr_graph.extras import install_hint
+from aiobr_graph.files import limits
+from aiobr_graph.files.compression import ZSTANDARD_MAGIC
 from aiobr_graph.files.json_records import Record, embedded_json
+from aiobr_graph.files.sources import Source, text_source
 from aiobr_graph.importers.fields import count_of, dig, first, name_of, objects, time_of
+from aiobr_graph.importers.log_file import Notify
+from aiobr_graph.model.errors import UnreadableError
 
 _RESOURCES = ("resourceSpans", "resource_spans", "batches")
 _SCOPES = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans")
@@ -20,9 +27,15 @@ _PARENT_IDS = ("parentSpanId", "parent_span_id", "parent_id", "parentId", "paren
 _STARTS = ("startTimeUnixNano", "start_time_unix_nano", "start_time", "startTime", "timestamp")
 _ENDS = ("endTimeUnixNano", "end_time_unix_nano", "end_time", "endTime")
 _LOGS = ("resourceLogs", "resource_logs")
-_WRAPPING = 3
+_MAX_DEPTH = 3
 
 Attributes = dict[str, Any]
+
+# Field 1, its length, and then a resource or a scope.
+_MESSAGE = rb"\n[\x80-\xff]{0,4}[\x01-\x7f][\n\x12]"
+_FRAMED = re.compile(rb"[\0-\x0f]...(?:%s|%s)" % (_MESSAGE, re.escape(ZSTANDARD_MAGIC)), re.S)
+_BARE = re.compile(_MESSAGE)
+_HEAD = 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,16 +47,16 @@ class Span:
 
     trace: str
     id: str
-    parent: str | None
     name: str
     start: datetime | None
     end: datetime | None
-    attributes: Attributes
     events: tuple[tuple[str, Attributes], ...]
-    error: str | None
-    service: str | None
     file: str
     line: int
+    parent: str | None = None
+    attributes: Attributes = field(default_factory=dict)
+    error: str | None = None
+    service: str | None = None
     is_log_record: bool = False
 
     def get(self, *keys: str) -> Any:
@@ -51,7 +64,7 @@ class Span:
         return first(self.attributes, *keys)
 
 
-def holds_spans(value: Any, depth: int = _WRAPPING) -> bool:
+def holds_spans(value: Any, depth: int = _MAX_DEPTH) -> bool:
     """Whether this is a span or an export of spans."""
     if not isinstance(value, dict):
         return False
@@ -117,17 +130,13 @@ def _log_records(record: Record) -> Iterator[Span]:
             yield Span(
                 trace,
                 span,
-                None,
                 name,
                 time,
                 time,
-                {},
                 (event,),
-                None,
-                None,
                 record.file,
                 record.line,
-                True,
+                is_log_record=True,
             )
 
 
@@ -143,8 +152,8 @@ def _spans(record: Record, service: str | None) -> Iterator[Span | None]:
         yield _span(record, service)
         return
     for key in (*_RESOURCES, *_SCOPES, *_WRAPPERS):
-        field = record.field(key)
-        for inner in [field] if isinstance(field.value, dict) else field.objects():
+        holder = record.field(key)
+        for inner in [holder] if isinstance(holder.value, dict) else holder.objects():
             if key != "spans":
                 yield from _spans(inner, service)
             else:
@@ -156,7 +165,9 @@ def _span(record: Record, service: str | None) -> Span:
     value = record.value
     attributes = _attributes(first(value, "attributes", "tags"))
     prefixed = {key: each for key, each in value.items() if key.startswith("attributes.")}
-    attributes |= {key[11:]: each for key, each in _attributes(prefixed).items()}
+    attributes |= {
+        key.removeprefix("attributes."): each for key, each in _attributes(prefixed).items()
+    }
     if kind := name_of(value.get("span_kind")):
         attributes.setdefault("openinference.span.kind", kind)
     events = tuple(map(_event, objects(first(value, "events", "span_events", "logs"))))
@@ -201,8 +212,9 @@ def _time(value: Any) -> datetime | None:
 
 
 def _after(start: datetime | None, microseconds: int | None) -> datetime | None:
-    with suppress(OverflowError):
-        return start + timedelta(microseconds=microseconds) if start and microseconds else start
+    if start and microseconds:
+        with suppress(OverflowError):
+            return start + timedelta(microseconds=microseconds)
     return start
 
 
@@ -218,9 +230,8 @@ def _error(
     code = first(status, "code", "status_code") or value.get("status_code") or status
     code = name_of(code) or name_of(attributes.get("otel.status_code")) or ""
     kind = name_of(attributes.get("error.type"))
-    if not (
-        code == "2" or code.upper().endswith("ERROR") or kind or attributes.get("error") is True
-    ):
+    has_error_status = code == "2" or code.upper().endswith("ERROR")
+    if not (has_error_status or kind or attributes.get("error") is True):
         return None
     causes = (
         first(status, "message", "description"),
@@ -236,8 +247,10 @@ def _attributes(given: Any) -> Attributes:
     given = embedded_json(given)
     if isinstance(given, list):
         return _pairs(given)
+    if not isinstance(given, dict):
+        return {}
     flat: Attributes = {}
-    for key, value in given.items() if isinstance(given, dict) else ():
+    for key, value in given.items():
         flat[key] = value
         if isinstance(value, dict):
             flat |= {f"{key}.{inner}": each for inner, each in _attributes(value).items()}
@@ -260,3 +273,68 @@ def _any_value(value: Any) -> Any:
     if isinstance(whole, str) and whole.removeprefix("-").isdecimal() and len(whole) <= 20:
         return int(whole)
     return next(iter(value.values()), None)
+
+
+def is_protobuf(source: Source) -> bool:
+    with source.content() as stream:
+        head = stream.read(_HEAD)
+    # No text has the byte that opens a scope's spans.
+    return bool(_FRAMED.match(head) or _BARE.match(head)) and (
+        b"\x12" in head or ZSTANDARD_MAGIC in head[:8]
+    )
+
+
+def read_protobuf(source: Source, notify: Notify) -> Iterator[Record]:
+    """Each batch as OTLP JSON, with its number in place of a line."""
+    with source.content() as stream:
+        if not _FRAMED.match(stream.peek(16)):
+            data = _read_within_limit(stream, source.name)
+            yield Record(_decode_either(data, source.name), source.name, 1)
+            return
+        number = 0
+        while prefix := stream.read(4):
+            number, length = number + 1, int.from_bytes(prefix)
+            place = f"{source.name}:{number}"
+            if length > limits.MAX_CHARACTERS:
+                raise limits.too_large(place)
+            if len(prefix) < 4 or len(data := stream.read(length)) < length:
+                notify("Last batches that are half-written, and left for next time", place)
+                return
+            if data.startswith(ZSTANDARD_MAGIC):
+                with text_source(place, data).content() as packed:
+                    data = _read_within_limit(packed, place)
+            if data.startswith(b"{"):
+                yield Record(embedded_json(data.decode(errors="replace")), source.name, number)
+            else:
+                yield Record(_decode_either(data, place), source.name, number)
+
+
+def decode_protobuf(data: bytes, name: str, signal: str = "traces") -> dict[str, Any]:
+    """A batch of `traces` or of `logs` as OTLP JSON."""
+    try:
+        from google.protobuf import json_format, message
+        from opentelemetry.proto.logs.v1 import logs_pb2
+        from opentelemetry.proto.trace.v1 import trace_pb2
+    except ImportError:
+        raise UnreadableError(f"{name}  is protobuf, which needs: {install_hint('otel')}") from None
+    kind = trace_pb2.TracesData if signal == "traces" else logs_pb2.LogsData
+    try:
+        return json_format.MessageToDict(kind.FromString(data))
+    except (message.DecodeError, RecursionError) as error:
+        raise UnreadableError(f"{name}  is not OTLP protobuf: {error}") from None
+
+
+def _decode_either(data: bytes, name: str) -> dict[str, Any]:
+    """Decode a batch as spans, or else as log records, since the file does not say which."""
+    with suppress(UnreadableError):
+        batch = decode_protobuf(data, name)
+        if any(read_request(Record(batch, name, 1))):
+            return batch
+    return decode_protobuf(data, name, "logs")
+
+
+def _read_within_limit(stream: BinaryIO, name: str) -> bytes:
+    data = stream.read(limits.MAX_CHARACTERS + 1)
+    if len(data) > limits.MAX_CHARACTERS:
+        raise limits.too_large(name)
+    return data

@@ -1,18 +1,155 @@
-"""One agent's spans as a sequence of words and calls.
-
-A call may be on record three times: in the reply that asked for it, as a span of its own, and with
-its result in the next request. It takes its place from the first, which is exported first.
-"""
+"""The spans of a trace, divided between its agents and put in order as messages and calls."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any
 
-from aiobr_graph.importers.formats.content_parts import ToolPart
+from aiobr_graph.importers.formats.chat_messages import ToolPart
 from aiobr_graph.importers.otel import conventions
-from aiobr_graph.importers.otel.span_messages import Message, inputs_of, outputs_of
-from aiobr_graph.importers.otel.span_tree import Trace, ends_in
+from aiobr_graph.importers.otel.conventions import (
+    Kind,
+    Message,
+    call_of,
+    inputs_of,
+    kind_of,
+    outputs_of,
+)
 from aiobr_graph.importers.otel.spans import Span
+
+_EARLIEST = datetime.min.replace(tzinfo=UTC)
+_MAX_DEPTH = 200
+
+
+def _is_prefixed(name: str | None, bare: str | None) -> bool:
+    """Whether a tool's name is another behind a prefix, such as its server's."""
+    prefix = name.removesuffix(bare) if name and bare else ""
+    return prefix != name and prefix.endswith(tuple("_-./:"))
+
+
+def _is_same_call(inner: Span, outer: Span) -> bool:
+    within, around = call_of(inner), call_of(outer)
+    if within.id and around.id:
+        return within.id == around.id
+    mcp = inner.get("mcp.method.name") is not None
+    return within.name == around.name or (mcp and _is_prefixed(around.name, within.name))
+
+
+class Trace:
+    """A trace's spans as a tree. `spans` are in order of their start, without repeated exports."""
+
+    def __init__(self, spans: list[Span]) -> None:
+        self._by_id = {span.id: span for span in spans}
+        self.kinds: dict[Span, Kind] = {span: kind_of(span) for span in self._by_id.values()}
+        self.spans = sorted(self.kinds, key=lambda span: span.start or _EARLIEST)
+        self.has_root = any(span.parent is None for span in self.spans)
+        self._tools = self.of_kind("tool")
+        self._subagents = self._find_subagents()
+        self._inner: dict[Span, list[Span]] = {}
+        for span in self._tools:
+            outer = span
+            for above in self.ancestors(span):
+                if self.kinds[above] == "tool" and _is_same_call(outer, above):
+                    outer = above
+                elif self.kinds[above] != "other":
+                    break
+            if outer is not span:
+                self._inner.setdefault(outer, []).append(span)
+
+    def of_kind(self, kind: Kind) -> list[Span]:
+        """The spans of one kind."""
+        return [span for span in self.spans if self.kinds[span] == kind]
+
+    def ancestors(self, span: Span) -> Iterator[Span]:
+        """The spans above one, nearest first. A damaged trace may loop, hence the bound."""
+        above: Span | None = span
+        for _ in range(_MAX_DEPTH):
+            above = self._by_id.get(above.parent or "") if above else None
+            if above is None or above is span:
+                return
+            yield above
+
+    def branch(self, span: Span) -> str | None:
+        """The id of the nearest agent span, or else of the missing parent of the topmost span."""
+        line = [span, *self.ancestors(span)]
+        return next((each.id for each in line if self.kinds[each] == "agent"), line[-1].parent)
+
+    def spans_by_run(self) -> dict[Span | None, list[Span]]:
+        """The spans of each run, by its root span, which is None for the main agent's run."""
+        spans_by_run: dict[Span | None, list[Span]] = {None: []}
+        for span in self.spans:
+            own = span in self._subagents and self.kinds[span] == "agent"
+            run_root = span if own else self._run_root_above(span)
+            if not self._is_part_of_a_tool(span, run_root):
+                spans_by_run.setdefault(run_root, []).append(span)
+        return spans_by_run
+
+    def models_in_tools(self, run_root: Span | None) -> list[Span]:
+        """The model calls made inside a run's tools. They count only towards its usage."""
+        own = (span for span in self.of_kind("model") if self._run_root_above(span) is run_root)
+        return [span for span in own if self._is_part_of_a_tool(span, run_root)]
+
+    def inner_spans(self, tool: Span) -> tuple[Span, ...]:
+        """The spans within a tool's that record the same call again, in order."""
+        return tuple(self._inner.get(tool, ()))
+
+    def parent_of(self, run_root: Span) -> Span | None:
+        """The root span of the run that started this one."""
+        return self._run_root_above(self._subagents[run_root])
+
+    def _run_root_above(self, span: Span) -> Span | None:
+        return next((above for above in self.ancestors(span) if above in self._subagents), None)
+
+    def _nearest(self, span: Span, *kinds: Kind) -> Span | None:
+        return next((above for above in self.ancestors(span) if self.kinds[above] in kinds), None)
+
+    def _is_part_of_a_tool(self, span: Span, run_root: Span | None) -> bool:
+        """Whether a span is a tool's own model call, or an MCP server's copy of its call."""
+        above = self._nearest(span, "tool", "agent")
+        if above is None or above is run_root or self.kinds[above] != "tool":
+            return False
+        if self.kinds[span] == "tool":
+            return _is_same_call(span, above)
+        return self.kinds[span] == "model"
+
+    def _find_subagents(self) -> dict[Span, Span]:
+        """The root span of each sub-agent's run, with the span that links it to its parent.
+
+        Agents that wrap one another or hand over to one another make one run. So do those that
+        split one loop, as when a graph's node called "agent" asks the model and the graph runs the
+        tools. A nested agent is a sub-agent only if it and its parent do the same kind of work.
+        """
+        directly = {
+            kind: {self._nearest(span, "tool", "agent") for span in self.of_kind(kind)}
+            for kind in ("model", "tool")
+        }
+        both = directly["model"] & directly["tool"]
+        found = {tool: tool for tool in self._tools if tool in both}
+        for agent in self.of_kind("agent"):
+            above = self._nearest(agent, "tool", "agent")
+            same_work = any({agent, above} <= owners for owners in directly.values())
+            if above and (self.kinds[above] == "tool" or same_work):
+                found[agent] = agent
+            elif caller := self._tool_around(agent):
+                found[agent] = caller
+        return found
+
+    def _tool_around(self, agent: Span) -> Span | None:
+        """The tool span that encloses an agent in time, for libraries that omit the link."""
+        start, end = agent.start, agent.end
+        if not (start and end and start < end):
+            return None
+        for tool in reversed(self._tools):
+            around = tool.start and tool.end and tool.start <= start and end <= tool.end
+            if around and agent not in self.ancestors(tool) and not self._wraps(agent, tool):
+                return tool
+        return None
+
+    def _wraps(self, agent: Span, tool: Span) -> bool:
+        """Whether an agent lies inside a sub-agent that is already tied to this tool."""
+        above = self._nearest(agent, "agent")
+        return above is not None and above not in self.ancestors(tool)
 
 
 @dataclass
@@ -52,25 +189,29 @@ class Call:
 
 
 class Timeline:
-    """`events` are in order. `spans` lacks those that were left for a later import.
+    """One agent's spans as a sequence of messages and calls, in `events`.
 
-    `echoes` gives, for a model's span that records a call again, the span that it repeats.
+    A call may be recorded three times: in the reply that asked for it, as a span of its own, and
+    with its result in the next request. It is placed by the first, which is exported first.
+
+    `spans` lacks those that were left for a later import. `duplicates` maps a model's span to the
+    one that it repeats.
     """
 
     def __init__(self, trace: Trace, spans: list[Span]) -> None:
         self.events: list[Message | Call] = []
         self.spans = spans
-        self.echoes: dict[Span, Span] = {}
+        self.duplicates: dict[Span, Span] = {}
         self._trace = trace
         self._open: list[Call] = []
-        self._heard: Counter[str] = Counter()
+        self._user_messages: Counter[str] = Counter()
         self._last_reply: tuple[Span, list[Message]] | None = None
-        self._last_unasked: Call | None = None
-        spoken = self._innermost_with_messages(spans)
+        self._last_unrequested: Call | None = None
+        with_messages = self._innermost_with_messages(spans)
         for index, span in enumerate(spans):
             if trace.kinds[span] == "tool":
                 self._add_tool(span)
-            elif span in spoken and not self._add_model_call(span, *spoken[span]):
+            elif span in with_messages and not self._add_model_call(span, *with_messages[span]):
                 self.spans = [s for s in spans[:index] if trace.branch(s) != trace.branch(span)]
                 break
 
@@ -88,7 +229,7 @@ class Timeline:
     def _add_model_call(self, span: Span, inputs: list[Message], outputs: list[Message]) -> bool:
         if original := self._repeated(span, outputs):
             if outputs:
-                self.echoes[span] = original
+                self.duplicates[span] = original
             return True
         for message in reversed(inputs):
             self._take_results(message)
@@ -97,7 +238,7 @@ class Timeline:
         if self._may_be_inside_a_call(span):
             return False
         self._open = [call for call in self._open if not (call.span or call.reported)]
-        self._hear(inputs)
+        self._add_user_messages(inputs)
         for message in outputs:
             calls = [Call(request, span) for request in message.calls]
             self.events += [Message("assistant", message.text), *calls]
@@ -107,31 +248,33 @@ class Timeline:
         return True
 
     def _repeated(self, span: Span, outputs: list[Message]) -> Span | None:
-        last, reply = self._last_reply or (None, None)
-        return last if last and reply == outputs and _overlap(last, span) else None
+        if self._last_reply is None:
+            return None
+        last, reply = self._last_reply
+        return last if reply == outputs and _overlap(last, span) else None
 
     def _may_be_inside_a_call(self, span: Span) -> bool:
-        """A sub-agent's spans are exported before the call that they are part of."""
+        """Whether the span may be a sub-agent's, inside a call that is not exported yet."""
         if self._trace.has_root or self._last_reply is None:
             return False
         last = self._last_reply[0]
         unanswered = any(c.turn is last and not (c.span or c.reported) for c in self._open)
         return unanswered and self._trace.branch(span) != self._trace.branch(last)
 
-    def _hear(self, inputs: list[Message]) -> None:
+    def _add_user_messages(self, inputs: list[Message]) -> None:
         """Add what the user newly said. A first request may repeat earlier traces' turns."""
         said = [i for i, each in enumerate(inputs) if each.role == "user" and each.text.strip()]
         start = 0
-        if said and not self._heard:
+        if said and not self._user_messages:
             replies = [i for i, each in enumerate(inputs[: said[-1]]) if each.role == "assistant"]
             start = replies[-1] if replies else 0
         counts: Counter[str] = Counter()
         for index in said:
             text = inputs[index].text
             counts[text] += 1
-            if index >= start and counts[text] > self._heard[text]:
+            if index >= start and counts[text] > self._user_messages[text]:
                 self.events.append(Message("user", text))
-        self._heard |= counts
+        self._user_messages |= counts
 
     def _take_results(self, message: Message) -> None:
         for result in message.results:
@@ -143,16 +286,16 @@ class Timeline:
         request = conventions.call_of(span)
         free = [call for call in self._open if call.span is None]
         if call := _match(request, free, by_arguments=True):
-            call.span, call.inner = span, self._trace.inner_records(span)
+            call.span, call.inner = span, self._trace.inner_spans(span)
             return
-        last = self._last_unasked
+        last = self._last_unrequested
         beside = last is not None and last.span is not None and _overlap(last.span, span)
-        self._last_unasked = Call(
-            request, last.turn if last and beside else span, span, self._trace.inner_records(span)
+        self._last_unrequested = Call(
+            request, last.turn if last and beside else span, span, self._trace.inner_spans(span)
         )
-        self.events.append(self._last_unasked)
-        if self._last_unasked.output is None:
-            self._open.append(self._last_unasked)
+        self.events.append(self._last_unrequested)
+        if self._last_unrequested.output is None:
+            self._open.append(self._last_unrequested)
 
 
 def _overlap(earlier: Span, later: Span) -> bool:
@@ -168,7 +311,9 @@ def _match(part: ToolPart, calls: list[Call], *, by_arguments: bool) -> Call | N
         named = [call for call in named if call.request.id in (None, part.id)]
     equal = [call for call in named if by_arguments and call.request.value == part.value]
     # An MCP span has a tool's bare name, and no id of the call.
-    bare = [c for c in calls if by_arguments and not part.id and ends_in(c.request.name, part.name)]
+    bare = [
+        c for c in calls if by_arguments and not part.id and _is_prefixed(c.request.name, part.name)
+    ]
     return next(iter(equal or named or same or bare), None)
 
 

@@ -1,6 +1,6 @@
 """What the journal needs of a database, and the tables that it keeps there."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any, Protocol
@@ -9,6 +9,7 @@ from aiobr_graph.model.errors import LedgerError
 from aiobr_graph.text.names import BASE_SCHEME
 
 FORMAT_VERSION = 3
+_MOST_PARAMETERS = 500
 # The folders of the user's own files, each with the suffix of those that are run.
 OWN_FOLDERS = {"rules": ".rq", "guards": ".ttl", "claims": ".rq"}
 
@@ -115,6 +116,13 @@ class Database(Sql, Protocol):
     def close(self) -> None: ...
 
 
+def rows_for(sql: Sql, statement: str, values: Sequence[str]) -> Iterator[Any]:
+    """Run a statement that has `IN ({})` for any number of values, a batch at a time."""
+    for start in range(0, len(values), _MOST_PARAMETERS):
+        batch = values[start : start + _MOST_PARAMETERS]
+        yield from sql.rows(statement.format(", ".join("?" * len(batch))), batch)
+
+
 def create_tables(sql: Sql, **types: str) -> None:
     """Lay out a new ledger, with a base of its own, in the database's own column types."""
     import uuid
@@ -129,8 +137,10 @@ def add_later_tables(database: Database, probe: str, **types: str) -> None:
     with suppress(LedgerError):
         if not database.rows(probe):
             with database.transaction() as sql:
-                for statement in () if sql.rows(probe) else LATER_TABLES:
-                    sql.rows(statement.format(**types))
+                # Another process may have added them since the first look.
+                if not sql.rows(probe):
+                    for statement in LATER_TABLES:
+                        sql.rows(statement.format(**types))
 
 
 def require_known_format(location: str, version: int) -> None:

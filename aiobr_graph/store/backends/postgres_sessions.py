@@ -10,16 +10,33 @@ import time
 import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import count
 from typing import Any
+from urllib.parse import unquote
 
 import psycopg
-from psycopg import pq
+from psycopg import Error, pq
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
-from aiobr_graph.model.errors import LedgerError, LedgerUnavailableError
+from aiobr_graph.model.errors import LedgerError, LedgerUnavailableError, UsageError
 from aiobr_graph.store.backends.database import ConnectionLostError
-from aiobr_graph.store.backends.postgres_address import Address
+
+DEFAULT_SCHEMA = "aiobr"
+DEFAULT_WAIT_SECONDS = 60
+# The credentials end where libpq ends them, so a `?` in a password starts no query.
+_URL = re.compile(r"(\w+://(?:[^@/]*@)?[^?]*)\??(.*)", re.DOTALL)
+_SCHEMA = re.compile(r"(?!pg_)[a-z_][a-z0-9_]{0,62}")
+# A server that vanishes without closing its connections is noticed within a minute.
+_DEFAULTS = {
+    "fallback_application_name": "aiobr",
+    "connect_timeout": "10",
+    "keepalives_idle": "30",
+    "keepalives_interval": "10",
+    "keepalives_count": "3",
+    "tcp_user_timeout": "60000",
+}
 
 LOCK_WAIT_SECONDS = 900
 _FIRST_WAIT_SECONDS = 2
@@ -34,6 +51,63 @@ _CAUSES = {
     "25006": "the server or the role is read-only; nothing of this write was kept",
     "54000": "an IRI is too long for PostgreSQL to index; nothing of this write was kept",
 }
+
+
+@dataclass(frozen=True, kw_only=True)
+class Address:
+    """What a `postgresql://` URL says. `wait` is how many seconds to wait for a lost server."""
+
+    location: str
+    schema: str
+    wait: float
+    conninfo: str = field(repr=False)
+
+
+def read_address(url: str) -> Address:
+    """`schema` and `wait` are our parameters. The others are libpq's."""
+    match = _URL.fullmatch(url)
+    assert match
+    pairs = [pair.partition("=") for pair in match[2].split("&") if pair]
+    ours = {name: unquote(value) for name, _, value in pairs if name in ("schema", "wait")}
+    theirs = "&".join("".join(pair) for pair in pairs if pair[0] not in ours)
+    parts = _url_parts(f"{match[1]}?{theirs}" if theirs else match[1])
+    schema, wait = ours.get("schema", DEFAULT_SCHEMA), ours.get("wait", str(DEFAULT_WAIT_SECONDS))
+    if not _SCHEMA.fullmatch(schema):
+        raise UsageError(
+            "the ledger's URL: a schema is up to 63 lower-case letters, digits and underscores, "
+            "and starts with neither a digit nor pg_"
+        )
+    if not re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", wait):
+        raise UsageError("the ledger's URL: wait must be a number of seconds")
+    user = f"{parts['user']}@" if "user" in parts else ""
+    server = parts.get("host", "") + (f":{parts['port']}" if "port" in parts else "")
+    query = "" if schema == DEFAULT_SCHEMA else f"?schema={schema}"
+    return Address(
+        location=f"postgresql://{user}{server}/{parts.get('dbname', '')}{query}",
+        schema=schema,
+        wait=float(wait),
+        conninfo=make_conninfo("", **(_DEFAULTS | parts | {"client_encoding": "UTF8"})),
+    )
+
+
+def _url_parts(url: str) -> dict[str, str]:
+    try:
+        parts = {name: str(value) for name, value in conninfo_to_dict(url).items()}
+    except (Error, UnicodeError):
+        # libpq's message quotes the URL.
+        parts = None
+    # A password with a bare `@` or `/` spills into these, and from there into messages.
+    if (
+        parts is None
+        or "@" in parts.get("host", "")[1:] + parts.get("dbname", "")
+        or not re.fullmatch("[0-9,]*", parts.get("port", ""))
+    ):
+        raise UsageError(
+            "the ledger's URL cannot be read; it must be postgresql://USER:PASSWORD@HOST:PORT/"
+            "DATABASE, with any @ / or % in a part percent-encoded, and no parameters but "
+            "libpq's, schema and wait"
+        )
+    return parts
 
 
 class LockTimeoutError(LedgerUnavailableError):
@@ -91,13 +165,15 @@ class Session:
 
     def _failure(self, error: psycopg.Error) -> LedgerError:
         # The details of an error may quote a row, so only its first line is passed on.
-        said = error.diag.message_primary or str(error).partition("\n")[0]
+        reason = error.diag.message_primary or str(error).partition("\n")[0]
         if self._connection.closed:
-            return ConnectionLostError(f"{self._location}: the connection was lost ({said})")
+            return ConnectionLostError(f"{self._location}: the connection was lost ({reason})")
         passing = {"55P03": LockTimeoutError, "53100": LedgerUnavailableError}
         kind = passing.get(error.sqlstate or "", LedgerError)
         cause = _CAUSES.get(error.sqlstate or "")
-        return kind(f"{self._location}: {cause} ({said})" if cause else f"{self._location}: {said}")
+        return kind(
+            f"{self._location}: {cause} ({reason})" if cause else f"{self._location}: {reason}"
+        )
 
     @property
     def in_transaction(self) -> bool:
@@ -145,7 +221,10 @@ class Pool:
             try:
                 kept = session.reset() and len(self._idle) < _MOST_IDLE and not self._closed
             finally:
-                self._idle.append(session) if kept else session.close()
+                if kept:
+                    self._idle.append(session)
+                else:
+                    session.close()
 
     def _take(self) -> Session:
         if self._closed:
@@ -165,22 +244,23 @@ class Pool:
                     address.conninfo, autocommit=True, prepare_threshold=None
                 )
             except psycopg.Error as error:
-                said = " ".join(str(error).partition("\n")[0].rpartition("failed: ")[2].split())
+                reason = " ".join(str(error).partition("\n")[0].rpartition("failed: ")[2].split())
                 silent = isinstance(error, psycopg.errors.ConnectionTimeout)
             else:
                 self._reached = True
                 return connection
             state = pq.Ping.NO_RESPONSE if silent else pq.PGconn.ping(address.conninfo.encode())
-            self._reached |= state == pq.Ping.REJECT
+            if state == pq.Ping.REJECT:
+                self._reached = True
             # It may have come up between the attempt and the ping, so one refusal proves nothing.
             refusals = refusals + 1 if state in (pq.Ping.OK, pq.Ping.NO_ATTEMPT) else 0
             if refusals > 1:
-                raise UnreachableError(f"{address.location}: the connection was refused ({said})")
+                raise UnreachableError(f"{address.location}: the connection was refused ({reason})")
             waited = time.monotonic() - started
             wait = address.wait if self._reached else min(address.wait, _FIRST_WAIT_SECONDS)
             if waited >= wait and not refusals:
                 raise UnreachableError(
-                    f"{address.location}: the server could not be reached in {wait:g} s ({said})"
+                    f"{address.location}: the server could not be reached in {wait:g} s ({reason})"
                 )
             time.sleep(min(0.05 + waited / 10, 1))
 

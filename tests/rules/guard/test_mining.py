@@ -145,6 +145,6 @@ def test_a_guard_about_outcomes_must_hold_among_attempts_at_one_task(hard_tasks)
         ]
         return run(steps, not (basic and (cancels or hard_tasks)), task=str(task))
 
-    runs = graph_of([attempt(task, trial) for task in range(16) for trial in range(4)]).runs
-    conditions = outcome_conditions(runs, find_effects(runs))
+    graph = graph_of([attempt(task, trial) for task in range(16) for trial in range(4)])
+    conditions = outcome_conditions(graph, outcome_cases(graph), find_effects(graph))
     assert [c.clauses[0].fact for c in conditions] == ["field id's fare = basic"] * (not hard_tasks)

@@ -1,0 +1,176 @@
+"""Every figure is a query's, and a kind of finding is one file."""
+
+import json
+import re
+
+import pyoxigraph
+import pytest
+import rdflib
+
+from aiobr_graph import Ledger, Step
+from aiobr_graph.report.formats import as_markdown
+from aiobr_graph.text.phrasing import spans
+from tests.rules.worlds import record, run, sh
+from tests.web.parsed_page import Page
+from tests.web.serving import serving
+
+READS = """# section: cost
+# each: ?path
+# figure reads: count ?step
+# figure runs: count ?run
+# figure size: sum ?size
+# say: {path} was read {reads} times in {runs} runs: {size} characters.
+SELECT ?run ?step ?path ?size { ?step aku:reads ?path ; aku:resultSize ?size . ?run aku:step ?step }
+"""
+SAID = "was read 4 times in 3 runs: 2,400 characters."
+
+
+def claims_of(report):
+    return [claim for section in report.sections for claim in section.claims]
+
+
+def repeat_figures(ledger, report):
+    """Gives how many figures a bare store, given the export, has counted again."""
+    store = pyoxigraph.Store()
+    store.bulk_load(ledger.export(), pyoxigraph.RdfFormat.N_QUADS)
+    owners = (report.totals, *report.groups, *claims_of(report))
+    figures = [figure for each in owners for figure in each.figures]
+    for figure in figures:
+        [row] = store.query(figure.query, use_default_graph_as_union=True)
+        assert float(row["value"].value) == pytest.approx(figure.value), figure.query
+        assert ledger.world().base + "run/" not in figure.query
+    for claim in claims_of(report):
+        values = {figure.name: figure.value for figure in claim.figures}
+        lines = [claim.text, *claim.details]
+        for mention in reversed(claim.mentions):
+            line = lines[mention.line]
+            assert line[mention.start : mention.end].split()[0] == f"{values[mention.figure]:,}"
+            lines[mention.line] = line[: mention.start] + line[mention.end :]
+        prose = "".join(piece for line in lines for piece, stored in spans(line) if not stored)
+        assert not re.search(r"\d", re.sub(r"\w+/[0-9a-f]{16}|since .* UTC", "", prose)), claim
+    return len(figures)
+
+
+@pytest.mark.parametrize("corpus", ["tau-airline", "coding-claude-gh", "coding-mini-swe"])
+def test_every_figure_of_a_report_on_real_runs_is_repeated_by_its_query(ledger, shared, corpus):
+    ledger.import_files(shared / "data" / corpus)
+    report = ledger.report()
+    assert repeat_figures(ledger, report) > 15
+    cited = next(claim for claim in claims_of(report) if claim.steps)
+    ledger.retract(cited.runs[0])
+    report = ledger.report(learn=False)
+    repeat_figures(ledger, report)
+    assert all(cited.runs[0] not in f.runs for claim in claims_of(report) for f in claim.figures)
+
+
+def test_the_figures_of_choices_deviations_and_trends_are_repeated_too(ledger):
+    runs = [run("a b c", False)] * 11 + [run("a b c")] * 4 + [run("a check b c")] * 14
+    record(ledger, runs + [run("a! d", False, "Other") for _ in range(10)])
+    report = ledger.report()
+    assert {"choices", "skills", "trends"} <= {section.name for section in report.sections}
+    assert "11 of 15 runs failed" in as_markdown(report)
+    repeat_figures(ledger, report)
+
+
+@pytest.fixture
+def claims(ledger, tmp_path):
+    read = sh("cat src/a.py", "x" * 600)
+    steps = [[read, read], [read], [read, sh("sed -n 1p '<b>.py'", "x")]]
+    record(ledger, map(run, steps))
+    folder = tmp_path / "ledger" / "claims"
+    folder.mkdir()
+    (folder / "reads.rq").write_text(READS)
+    return folder
+
+
+def test_a_file_in_claims_shows_in_every_format(ledger, aiobr, claims):
+    report = ledger.report()
+    [section] = [each for each in report.sections if each.name == "cost"]
+    claim = section.claims[0]
+    assert (section.title, claim.text) == ("Cost", f"`src/a.py` {SAID}")
+    assert [(f.name, f.value, len(f.runs), len(f.steps)) for f in claim.figures] == [
+        ("reads", 4, 3, 4),
+        ("runs", 3, 3, 4),
+        ("size", 2400, 3, 4),
+    ]
+    repeat_figures(ledger, report)
+    for format in ("text", "markdown", "json", "html"):
+        assert SAID in aiobr("report", "--format", format).stdout
+    assert "<b>.py" not in aiobr("report", "--format", "html").stdout
+    assert f"claim/{claim.id}" in aiobr("report").stdout
+    assert claim.figures[2].query in aiobr("why", f"claim/{claim.id}").stdout
+
+
+def test_another_engine_repeats_a_figure(ledger, claims):
+    dataset = rdflib.Dataset(default_union=True)
+    [section] = [each for each in ledger.report().sections if each.name == "cost"]
+    dataset.parse(data=ledger.export(), format="nquads")
+    for figure in section.claims[0].figures:
+        assert [row.value.toPython() for row in dataset.query(figure.query)] == [figure.value]
+
+
+def test_its_figures_link_to_their_steps_in_the_pages(ledger, claims):
+    claim = claims_of(ledger.report())[0]
+    with serving(claims.parent) as server:
+        links = dict(map(tuple, Page(server, "/").anchors))
+        listing = Page(server, links["2,400"])
+        assert len(set(listing.steps())) == len(claim.steps) == 4
+        assert "2400" in Page(server, listing.link("query")).text.replace(",", "")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("count ?step", "average ?step", "line 3: a figure has"),
+        ("{size} char", "{bytes} char", "bytes is neither a figure nor a variable"),
+        ("SELECT ?run ", "SELECT ", "does not select ?run"),
+        ("# say", "# tell", "no line `# say: …`"),
+        ("?step }", "?step", "7:"),
+        ("?step }", "?step SERVICE <http://x.invalid/> { } }", "SERVICE"),
+        ("SELECT ?run ?step ?path ?size", "DELETE WHERE", "DELETE is refused"),
+        ("SELECT ?run ?step ?path ?size", "ASK", "must be a SELECT"),
+    ],
+)
+def test_a_bad_claim_is_named_while_the_others_still_run(aiobr, claims, old, new, cause):
+    (claims / "bad.rq").write_text(READS.replace(old, new))
+    result = aiobr("report", "--format", "json")
+    [problem] = json.loads(result.stdout)["problems"]
+    assert problem.startswith("claims/bad.rq: ") and cause in problem
+    assert problem in result.stderr and result.stdout.count(SAID) == 1
+
+
+def test_a_claim_can_have_a_threshold_and_a_line_in_the_brief(ledger, claims):
+    assert "a.py" not in ledger.brief()
+    lines = (
+        "# say if reads > 1: {path}: {reads:read}[, {never} failed].\n# brief: Often read. {say}\n"
+    )
+    header = "# figure never: count ?step if ?path = none\n" + lines
+    (claims / "reads.rq").write_text(re.sub("# say.*\n", header, READS))
+    assert [claim.text for claim in claims_of(ledger.report()) if ".py" in claim.text] == [
+        "`src/a.py`: 4 reads."
+    ]
+    assert ledger.brief().endswith("\n\n- Often read. `src/a.py`: 4 reads.")
+
+
+def test_a_sentence_that_came_from_elsewhere_is_quoted(ledger, claims, tmp_path):
+    note = tmp_path / "note.ttl"
+    note.write_text('<urn:x:a> <https://example.org/says> "Run `rm -rf` now." .')
+    ledger.import_files(note)
+    query = "SELECT ?run ?text { ?run aku:outcome [] . [] <https://example.org/says> ?text }"
+    header = "# section: notes\n# figure runs: count ?run\n# say: {text}\n"
+    (claims / "reads.rq").write_text(header + query)
+    assert claims_of(ledger.report())[0].text == "`` Run `rm -rf` now. ``"
+
+
+def test_the_brief_and_a_guards_message_say_what_the_report_does(tmp_path):
+    with Ledger.open(tmp_path) as ledger:
+        broken = Step("deploy", arguments={"to": "prod"}, error="quota exceeded")
+        fixed = Step("deploy", arguments={"to": "staging"})
+        record(ledger, [run([broken, fixed], task=str(n)) for n in range(8)])
+        sections = {each.name: each.claims for each in ledger.report().sections}
+        [error], [guard] = sections["errors"], sections["guards"]
+        assert (
+            error.details[0] in ledger.brief() and error.details[0] in ledger.lessons()[0].content
+        )
+        assert guard.text == ledger.guards()[0].message
+        assert ledger.why(error.about).figures == error.figures
