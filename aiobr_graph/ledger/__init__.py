@@ -433,14 +433,14 @@ class Ledger:
         if limit is not None and (type(limit) is not int or limit < 0):
             raise UsageError(f"the limit is {limit!r}; it must be a whole number from 0")
         given = str(getattr(name, "id", name))
+        if isinstance(name, Claim) or given.startswith("claim/"):
+            return self._why_claim(given, limit)
         try:
             iri = self._resolve(name)
         except NotFoundError:
-            is_claim = re.fullmatch(r"(claim/)?[0-9a-f]{16}", given)
-            if not (is_claim and (claim := self.claim(given.removeprefix("claim/")))):
-                raise
-            with self._journal.snapshot() as reader:
-                return why.Walk(reader, limit).explain_claim(claim)
+            if re.fullmatch("[0-9a-f]{16}", given) and self.claim(given):
+                return self._why_claim(given, limit)
+            raise
         with self._journal.snapshot() as reader:
             explanation = why.Walk(reader, limit).explain(iri)
         if limit != 0 and short(iri).startswith(("lesson/", "guard/", "skill/")):
@@ -936,6 +936,15 @@ class Ledger:
     def _resolve(self, name: Any) -> str:
         """The IRI for an IRI, a prefixed name, a short id, or anything that has one as `id`."""
         return catalogue.resolve(self._journal, str(getattr(name, "id", name)))
+
+    def _why_claim(self, name: str, limit: int | None) -> Explanation:
+        from aiobr_graph.recall import why
+
+        claim = self.claim(name.removeprefix("claim/"))
+        if claim is None:
+            raise NotFoundError(f"there is no {name!r} now; `aiobr report` names each claim")
+        with self._journal.snapshot() as reader:
+            return why.Walk(reader, limit).explain_claim(claim)
 
     def _version(self, as_of: int | None) -> int | None:
         if as_of is not None and not (type(as_of) is int and 0 <= as_of <= self.world_version):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from aiobr_graph.model.errors import QueryError
 from aiobr_graph.rdf.sparql.query_forms import QUERY_PREFIXES, TOKEN, names_its_dataset, query_form
+from aiobr_graph.rdf.terms import AKU
 from aiobr_graph.rdf.terms import text as quoted
 
 _HEADER = re.compile(
@@ -134,7 +135,7 @@ def figure_query(query: str, measure: Measure, group: dict[str, str | None]) -> 
         "  {",
         indent(body, "    ") if is_plain else body,
         "  }",
-        f"  MINUS {{ ?run <{QUERY_PREFIXES['aku']}retractedAt> [] }}",
+        f"  MINUS {{ ?run {AKU.retractedAt} [] }}",
         *(f"  FILTER ({each})" for each in filters),
         "}",
     ]

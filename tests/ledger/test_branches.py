@@ -82,6 +82,7 @@ def test_a_scored_run_agrees_with_the_stored_projections(ledger, runs):
         (decision.step and decision.position, branch)
         for decision in ledger.score(runs[0]).decisions
         for branch in (decision.taken, *decision.alternatives)
+        if branch.support >= 2
     ]
     assert stored == {
         (at, b.alternative or "(stop)", b.expected_success, b.low) for at, b in scored
@@ -176,7 +177,7 @@ def test_tau_airline_teaches_its_recurring_errors_and_no_transfer(ledger, shared
     ledger.import_files([shared / "data/tau-airline/gpt-4o-airline.json"])
     assert ledger.score().projections > 0
     (row,) = ledger.query("SELECT (COUNT(*) AS ?n) { ?step aku:situation [ a aku:Situation ] }")
-    assert row["n"] == 1164
+    assert row["n"] == 1111  # Of 1,164. No other run was where the rest were.
     lessons = [lesson.content for lesson in ledger.lessons()]
     assert "does not add up" in lessons[0]
     assert "24 times" in lessons[0]

@@ -31,6 +31,12 @@ def refund(ledger, number):
         if number % 4 < 2:
             run.step(f"{LONG}refund", arguments=given, error=f"Order A{number} needs a reason, Zoë")
         run.step(f"{LONG}refund", arguments=given | {"reason": "late"}, result={"paid": None})
+        run.step(
+            "Read",
+            arguments={"file_path": f"{number % 2}.md"},
+            result={"id": "A-1001", "status": "paid"},
+        )
+        run.step("close", arguments={"id": "A-1001"})
         run.finish("success" if careful else "failure")
 
 
@@ -74,6 +80,8 @@ def examples(world):
     lessons = column(world, "SELECT ?l { ?l aku:kind 'lesson' }")
     return {
         "run": run,
+        "step": [f"{run[0]}/step/1"],
+        "lone": [True],
         "skill": skills,
         "lesson": lessons,
         "observation": lessons[:1],

@@ -1,14 +1,16 @@
-"""Every kind of claim, counted again from a public log without any of the rules' code."""
+"""Every kind of claim, counted again from the logs themselves without any of the rules' code."""
 
 import json
 import re
 from collections import Counter
-from itertools import groupby
+from datetime import datetime
+from itertools import groupby, pairwise
 from types import SimpleNamespace
 
 import pytest
 
 from aiobr_graph import Ledger
+from tests.ledgers import chat, write_json
 
 
 def parsed(record):
@@ -179,3 +181,99 @@ def test_diagnoses(world):
         int(claim.text.split()[0]) == len(claim.runs) in groups.values()
         for claim in world.diagnoses
     )
+
+
+def figures(claim):
+    return {figure.name: figure.value for figure in claim.figures}
+
+
+def sections_of(ledger, *logs, **options):
+    ledger.import_files(list(logs), **options)
+    report = ledger.report()
+    return report.totals, {section.name: section.claims for section in report.sections}
+
+
+def test_unknowns(world):
+    solved = {run.task for run in world.raw if run.won}
+    assert [figures(claim)["runs"] for claim in world.unknowns] == [
+        sum(run.task not in solved for run in world.raw),
+        sum(not run.calls for run in world.raw),
+    ]
+
+
+def shell_calls(log):
+    messages, calls = json.loads(log.read_bytes())["messages"], []
+    for reply, answer in pairwise(messages):
+        blocks = re.findall(r"```bash\s*\n(.*?)\n```", str(reply["content"]), re.DOTALL)
+        content = answer["content"]
+        text = content if isinstance(content, str) else content[0]["text"]
+        if reply["role"] == "assistant" and len(blocks) == 1 and "Please always" not in text[:20]:
+            failed = re.match(r"<returncode>-?[1-9]|The last command <command>", text)
+            calls.append(
+                SimpleNamespace(command=blocks[0], text=text, failed=bool(failed), log=log)
+            )
+    return calls
+
+
+def test_a_shell_corpus(ledger, shared):
+    folder = shared / "data" / "coding-mini-swe"
+    raw = [shell_calls(log) for log in folder.rglob("*.traj.json")]
+    calls = [call for run in raw for call in run]
+    totals, sections = sections_of(ledger, folder)
+    assert (totals.runs, totals.steps) == (len(raw), len(calls))
+    assert totals.errors == sum(call.failed for call in calls)
+    assert figures(sections["unknowns"][0]) == {"runs": len(raw)}
+    assert len(sections["errors"]) >= 2
+    for claim in sections["errors"]:
+        kind = re.search("failed with `(.*)`:", claim.text)[1]
+        hit = [(run, n) for run in raw for n, c in enumerate(run) if c.failed and kind in c.text]
+        # A retry is the next call that names the same test, and the fix is the project's runner.
+        later = (
+            [c for c in r[n + 1 : n + 9] if r[n].command.split()[-1] in c.command] for r, n in hit
+        )
+        tried = [each[0] for each in later if each and "bin/test" in each[0].command]
+        found = figures(claim)
+        assert (found["times"], found["runs"]) == (len(hit), len({run[0].log for run, _ in hit}))
+        assert (found["tried"], found["worked"]) == (len(tried), sum(not c.failed for c in tried))
+    [guard] = sections["guards"]
+    met = [call for call in calls if re.search(r"pytest (-\S+ )*sympy/", call.command)]
+    failed = [call.log for call in met if call.failed]
+    assert [figures(guard)[name] for name in ("calls", "failures", "tasks")] == [
+        len(met),
+        len(failed),
+        len(set(failed)),
+    ]
+
+
+def test_trends(ledger, shared):
+    folder = shared / "data" / "coding-claude-gh"
+    claim = sections_of(ledger, folder)[1]["trends"][0]
+    kind, runs = re.search("fail with `(.*)`", claim.text)[1], []
+    for text in (log.read_text("utf-8") for log in folder.rglob("agent_output.txt")):
+        if times := re.findall(r'"timestamp": ?"([^"]+)"', text):
+            writes = re.findall(r'"id": ?"(\w+)", ?"name": ?"Write"', text)
+            lines = (line for line in text.splitlines() if kind in line)
+            hit = any(call in line for line in lines for call in writes)
+            runs.append((min(map(datetime.fromisoformat, times)), hit))
+    hits = [hit for _, hit in sorted(runs)]
+    new, old = hits[-(len(hits) // 4) :], hits[: -(len(hits) // 4)]
+    assert [figures(claim)[name] for name in ("newHit", "new", "oldHit", "old")] == [
+        sum(new),
+        len(new),
+        sum(old),
+        len(old),
+    ]
+
+
+def test_choices(ledger, tmp_path):
+    """No public corpus has a choice that matters beyond chance, so these logs are simulated."""
+    raw = [("renew", n % 10 > 0) if n % 2 else ("force", n % 8 == 0) for n in range(60)]
+    logs = [
+        chat("Rotate the key", ("look", {}, "old"), (way, {}, "new"), id=str(n), reward=int(won))
+        for n, (way, won) in enumerate(raw)
+    ]
+    [claim] = sections_of(ledger, write_json(tmp_path / "logs.json", logs))[1]["choices"]
+    assert claim.text.startswith("After `look`, `renew` does better")
+    for side, choice in (("better", "renew"), ("worse", "force")):
+        won = [won for way, won in raw if way == choice]
+        assert (figures(claim)[f"{side}Won"], figures(claim)[side]) == (sum(won), len(won))

@@ -103,7 +103,7 @@ def test_a_users_own_guard_has_a_page_and_a_faulty_one_spoils_no_other(tmp_path)
 def test_a_lesson_shows_the_steps_that_it_cites_and_the_retries_that_worked(shop_server, shop):
     page = Page(shop_server, path(shop, shop.lesson.id))
     assert {f"{path(shop, run)}/step/2" for run in shop.mended} <= set(page.steps())
-    retries = Page(shop_server, page.link(f"All {TASKS}")).steps()
+    retries = Page(shop_server, page.link("All of them")).steps()
     assert set(retries) == {f"{path(shop, run)}/step/4" for run in shop.mended}
 
 

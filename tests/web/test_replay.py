@@ -110,7 +110,7 @@ def test_a_failed_runs_pages_read_it_once_and_align_it_with_nothing(shop, monkey
         client = TestClient(app, base_url="http://127.0.0.1")
         for step in (1, 2):
             assert "Why it failed" in Page(client, path(shop, shop.lost[0]), step=step).text
-    assert read == [shop.lost[0]] * 2
+    assert read == [shop.lost[0]]
 
 
 def test_control_characters_are_spelt_out_and_any_line_end_is_one(ledger):

@@ -13,7 +13,9 @@ _FAILED = re.compile(
     "|".join(
         [
             r"^\s*(?:--- FAIL|FAIL(?:ED|URES?)?\b|not ok \d|panic:|npm (?:ERR!|error))",
-            r"(?<![\w.])[1-9]\d* (?:failed|fail$|failing|failures?\b|exceptions?\b|issues?:)",
+            # A count, and not a line of a log such as "Task 1 failed".
+            r"(?<![\w.])(?<![a-z] )[1-9]\d* "
+            r"(?:failed|fail$|failing|failures?\b|exceptions?\b|issues?:)",
             r"(?:Found |with |\(|, |^=+ )[1-9]\d* errors?\b",
             r"\berror(?:\[E\d+\]| TS\d+):|^\S+:\d+(?::\d+)?: (?:fatal )?error\b",
             r"^\S+\.go:\d+:\d+: \S|\[(?:build|setup) failed\]|^make(?:\[\d+\])?: \*\*\*",

@@ -6,7 +6,7 @@ import pytest
 from aiobr_graph.model.runs import Step
 from aiobr_graph.rules.compress.effects import find_effects
 from aiobr_graph.rules.guard.mining import error_cases, error_conditions
-from aiobr_graph.rules.guard.outcomes import outcome_conditions
+from aiobr_graph.rules.guard.outcomes import outcome_cases, outcome_conditions
 from tests.rules.worlds import graph_of, run, sh
 
 

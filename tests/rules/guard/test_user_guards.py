@@ -4,7 +4,8 @@ from tests.rules.worlds import record, run
 LIMIT = """
 @prefix aku: <https://aiobn.com/schema/v1/> . @prefix sh: <http://www.w3.org/ns/shacl#> .
 <urn:x:limit> a sh:NodeShape ; sh:targetClass aku:Call ; aku:concerns "refund" ;
-    sh:message "Too much" ; sh:property [ sh:path <urn:aiobr:argument:amount> ; sh:maxInclusive 100 ] .
+    sh:message "Too much" ;
+    sh:property [ sh:path <urn:aiobr:argument:amount> ; sh:maxInclusive 100 ] .
 """
 
 

@@ -17,7 +17,7 @@ def linked(*steps, goal="", **facts):
     found = [defaultdict(list) for _ in steps]
     for subject, predicate, term in link_triples(whole):
         if subject[1:-1] in index:
-            name = re.sub(".*/|urn:aiobr:", "", predicate[1:-1])
+            name = re.sub(".*[/#]|urn:aiobr:", "", predicate[1:-1])
             found[index[subject[1:-1]]][name].append(index.get(value_of(term), value_of(term)))
     return found
 
@@ -132,6 +132,7 @@ def test_the_files_that_a_call_reads_and_writes(step, reads, writes):
         (sh("pytest -q 2>&1 | tail -5", "1 failed, 2 passed"), ["failed"]),
         (sh("go test ./... | head", "--- FAIL: TestPay (0.00s)"), ["failed"]),
         (sh("bun run test | tail", " 12 pass\n 0 fail"), ["passed"]),
+        (sh("bun test | grep fail", "Task 1 failed: on purpose"), []),
         (sh("npm run lint", ""), ["passed"]),
         (sh("pytest", error="pytest: command not found"), []),
         (sh("pytest --version", "pytest 8.0"), []),
