@@ -4,7 +4,14 @@ from aiobr_graph.ledger import Ledger
 from aiobr_graph.ledger.run import Run
 from aiobr_graph.ledger.validation import validate
 from aiobr_graph.model.advice import Assessment, Measurement, Pitfall, Suggestion
-from aiobr_graph.model.changes import Erasure, Evolution, ImportReport, Redaction
+from aiobr_graph.model.changes import (
+    Erasure,
+    Evolution,
+    ImportReport,
+    LabelSources,
+    PassedOver,
+    Redaction,
+)
 from aiobr_graph.model.errors import (
     AiobrError,
     ConflictError,
@@ -16,13 +23,9 @@ from aiobr_graph.model.errors import (
     UnreadableError,
     UsageError,
 )
-from aiobr_graph.model.explanations import Event, Explanation
-from aiobr_graph.model.findings import Finding
 from aiobr_graph.model.guards import Fix, Guard, Objection
-from aiobr_graph.model.imports import LabelSources, PassedOver
-from aiobr_graph.model.ledgers import Verification, World
-from aiobr_graph.model.memories import Observation
-from aiobr_graph.model.mirrors import Mirrored
+from aiobr_graph.model.ledgers import Mirrored, Verification, World
+from aiobr_graph.model.memories import Observation, Recollection
 from aiobr_graph.model.projections import (
     AlignedStep,
     Branch,
@@ -36,8 +39,16 @@ from aiobr_graph.model.projections import (
     WorldModel,
 )
 from aiobr_graph.model.queries import NamedQuery, QueryAnswer
-from aiobr_graph.model.recollections import Recollection
-from aiobr_graph.model.reports import Claim, Figure, Mention, Report, Section, Totals
+from aiobr_graph.model.reports import (
+    Claim,
+    Event,
+    Explanation,
+    Figure,
+    Mention,
+    Report,
+    Section,
+    Totals,
+)
 from aiobr_graph.model.runs import Message, RunRecord, RunSummary, Step, Trajectory, Transition
 from aiobr_graph.model.settings import Settings
 from aiobr_graph.model.skills import (
@@ -50,7 +61,7 @@ from aiobr_graph.model.skills import (
     StepError,
     Variant,
 )
-from aiobr_graph.model.validation import ValidationReport
+from aiobr_graph.model.validation import Finding, ValidationReport
 from aiobr_graph.text.prompts import as_prompt
 
 __all__ = [

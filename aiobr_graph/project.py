@@ -8,6 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from aiobr_graph.model.errors import LedgerError
+
 FOLDER = ".aiobr"
 """A ledger among the project's files."""
 _LASTING = "aiobr"
@@ -140,3 +142,13 @@ def _named_in(pointer: Path) -> Path:
 def _is_mine(folder: Path) -> bool:
     """Anyone can make a folder in /tmp, and must not get the runs of all who work beneath it."""
     return not hasattr(os, "geteuid") or os.geteuid() in (0, folder.stat().st_uid)
+
+
+def cache_folder() -> Path:
+    try:
+        if chosen := os.environ.get("AIOBR_CACHE"):
+            return Path(chosen).expanduser().absolute()
+        caches = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
+    except RuntimeError:
+        raise LedgerError("this user has no home folder; set AIOBR_CACHE to a folder") from None
+    return Path(caches).absolute() / "aiobr-graph"

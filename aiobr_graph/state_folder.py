@@ -19,7 +19,7 @@ def state_folder(location: str, name: str) -> Path:
     """In the ledger's folder, or in this machine's cache for a ledger at a URL."""
     if "://" not in location:
         return Path(location).expanduser().absolute() / name
-    from aiobr_graph.files.caching import cache_folder
+    from aiobr_graph.project import cache_folder
     from aiobr_graph.text.names import short_hash
 
     without_password = re.sub(r":[^:/@]*(?=@)|(?<=[?&])password=[^&]*", "", location)

@@ -12,9 +12,8 @@ import click
 from aiobr_graph.cli import exit_status
 from aiobr_graph.cli.opening import ledger_location
 from aiobr_graph.cli.output import complain, formats_option, notify, one_line, print_json, say
-from aiobr_graph.model.changes import ImportReport
+from aiobr_graph.model.changes import ImportReport, LabelSources
 from aiobr_graph.model.errors import AiobrError
-from aiobr_graph.model.imports import LabelSources
 from aiobr_graph.text.phrasing import counted
 
 _SECONDS_BETWEEN_LINES = 5

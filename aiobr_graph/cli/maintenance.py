@@ -12,9 +12,8 @@ from aiobr_graph.cli.opening import open_ledger
 from aiobr_graph.cli.output import format_option, notify, print_record, say, to_json
 from aiobr_graph.model.errors import NotFoundError
 from aiobr_graph.model.settings import Settings
-from aiobr_graph.text.escaping import safe
 from aiobr_graph.text.names import short
-from aiobr_graph.text.phrasing import counted
+from aiobr_graph.text.phrasing import counted, safe
 
 
 @click.command()

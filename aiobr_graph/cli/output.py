@@ -12,8 +12,8 @@ from typing import Any
 
 import click
 
-from aiobr_graph.text.escaping import CONTROL, inert, safe
 from aiobr_graph.text.names import short
+from aiobr_graph.text.phrasing import CONTROL, inert, safe
 
 _NARROWEST = 16
 _WIDEST = 110

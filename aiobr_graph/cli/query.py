@@ -14,8 +14,8 @@ from aiobr_graph.cli.opening import open_ledger
 from aiobr_graph.cli.output import formats_option, print_rows, say
 from aiobr_graph.ledger import Ledger
 from aiobr_graph.model.errors import UnreadableError, UsageError
-from aiobr_graph.text.escaping import safe
 from aiobr_graph.text.names import PREFIXES, expand
+from aiobr_graph.text.phrasing import safe
 
 _RESULTS_JSON = "application/sparql-results+json"
 _RESULTS = {"xml": "application/sparql-results+xml", "tsv": "text/tab-separated-values"}

@@ -10,12 +10,12 @@ import click
 from aiobr_graph.cli.memory import TextCommand
 from aiobr_graph.cli.opening import open_ledger
 from aiobr_graph.cli.output import notify, one_line, print_json, print_rows, say
-from aiobr_graph.model.recollections import RECALLED_KINDS, Recollection
+from aiobr_graph.model.memories import RECALLED_KINDS, Recollection
 from aiobr_graph.text.names import short
 from aiobr_graph.text.prompts import as_prompt
 
 if TYPE_CHECKING:
-    from aiobr_graph.model.explanations import Explanation
+    from aiobr_graph.model.reports import Explanation
 
 _LONGEST_SUMMARY = 100
 

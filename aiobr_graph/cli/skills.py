@@ -9,7 +9,7 @@ from aiobr_graph.cli.opening import note_retractions, open_ledger
 from aiobr_graph.cli.output import format_option, notify, one_line, print_json, print_rows, say
 from aiobr_graph.model.skills import Procedure, Skill
 from aiobr_graph.skills import wording as skill_text
-from aiobr_graph.skills.folders import exported_folders
+from aiobr_graph.skills.markdown import exported_folders
 from aiobr_graph.text.names import short
 from aiobr_graph.text.phrasing import counted
 

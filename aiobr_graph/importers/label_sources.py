@@ -27,8 +27,8 @@ from aiobr_graph.importers.labels import (
     value_column,
 )
 from aiobr_graph.importers.log_file import Notify, ignore
+from aiobr_graph.model.changes import LabelSources
 from aiobr_graph.model.errors import AiobrError, UnreadableError, UsageError
-from aiobr_graph.model.imports import LabelSources
 from aiobr_graph.model.json_values import as_text
 from aiobr_graph.model.runs import RunRecord
 

@@ -12,9 +12,9 @@ from aiobr_graph.files.json_records import Record, read_records
 from aiobr_graph.files.sources import Source
 from aiobr_graph.importers.fields import name_of, outcome_of
 from aiobr_graph.model.errors import InvalidDataError, NotFoundError, UnreadableError
-from aiobr_graph.model.findings import Finding
 from aiobr_graph.model.json_values import as_text
 from aiobr_graph.model.runs import RunSummary
+from aiobr_graph.model.validation import Finding
 from aiobr_graph.store.catalogue import resolve
 from aiobr_graph.store.journal.transactions import Journal
 from aiobr_graph.store.trajectories import list_runs

@@ -18,9 +18,8 @@ from aiobr_graph.importers.log_file import RecordIndex
 from aiobr_graph.importers.readers import detect_format, grouped_logs, read_log, reader_version
 from aiobr_graph.importers.staging import Stage, StagedRun, prepare_run
 from aiobr_graph.importers.storing import store_runs
-from aiobr_graph.model.changes import ImportReport
+from aiobr_graph.model.changes import ImportReport, LabelSources, PassedOver
 from aiobr_graph.model.errors import AiobrError, InvalidDataError, UnreadableError
-from aiobr_graph.model.imports import LabelSources, PassedOver
 from aiobr_graph.model.runs import RunRecord
 from aiobr_graph.store.journal.transactions import Journal
 

@@ -14,14 +14,11 @@ from aiobr_graph.advice.adviser import Adviser
 from aiobr_graph.ledger.parts import Parts
 from aiobr_graph.ledger.run import Run
 from aiobr_graph.model.advice import Assessment, Measurement, Suggestion
-from aiobr_graph.model.changes import Erasure, Evolution, ImportReport, Redaction
+from aiobr_graph.model.changes import Erasure, Evolution, ImportReport, LabelSources, Redaction
 from aiobr_graph.model.errors import AiobrError, LedgerError, NotFoundError, UsageError
-from aiobr_graph.model.explanations import Explanation
 from aiobr_graph.model.guards import Guard, Objection
-from aiobr_graph.model.imports import LabelSources
-from aiobr_graph.model.ledgers import Verification, World
-from aiobr_graph.model.memories import Observation
-from aiobr_graph.model.mirrors import Mirrored
+from aiobr_graph.model.ledgers import Mirrored, Verification, World
+from aiobr_graph.model.memories import BINDING_KINDS, Observation, Recollection
 from aiobr_graph.model.projections import (
     Comparison,
     LessonSummary,
@@ -30,8 +27,7 @@ from aiobr_graph.model.projections import (
     WorldModel,
 )
 from aiobr_graph.model.queries import NamedQuery, QueryAnswer
-from aiobr_graph.model.recollections import BINDING_KINDS, Recollection
-from aiobr_graph.model.reports import BRIEF_BUDGET, Claim, Report
+from aiobr_graph.model.reports import BRIEF_BUDGET, Claim, Explanation, Report
 from aiobr_graph.model.runs import RunSummary, Step, Trajectory, checked_steps
 from aiobr_graph.model.settings import Settings
 from aiobr_graph.model.skills import Skill
@@ -622,7 +618,7 @@ class Ledger:
 
         What this ledger exported there before, and no longer approves, is removed.
         """
-        from aiobr_graph.skills.folders import write_folders
+        from aiobr_graph.skills.markdown import write_folders
 
         place, ruled = Path(directory).expanduser(), self._parts.skills.ever_ruled_on()
         return write_folders(self.skills(approved=True), place, ruled)

@@ -5,9 +5,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from aiobr_graph.importers import pipeline, readers
-from aiobr_graph.model.changes import ImportReport
+from aiobr_graph.model.changes import ImportReport, LabelSources
 from aiobr_graph.model.errors import AiobrError, UsageError
-from aiobr_graph.model.imports import LabelSources
 from aiobr_graph.store.journal.transactions import Journal
 
 File = str | os.PathLike[str]

@@ -11,8 +11,7 @@ from typing import Any
 
 from aiobr_graph.files import sources
 from aiobr_graph.model.errors import UnreadableError, UsageError
-from aiobr_graph.model.findings import Finding
-from aiobr_graph.model.validation import ValidationReport
+from aiobr_graph.model.validation import Finding, ValidationReport
 from aiobr_graph.rdf import documents
 from aiobr_graph.rdf.validation import conformance, shacl_report, user_shapes, violations
 

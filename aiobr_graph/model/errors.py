@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from aiobr_graph.model.findings import Finding
+from aiobr_graph.model.validation import Finding
 
 
 class AiobrError(Exception):

@@ -1,4 +1,4 @@
-"""What a ledger reports about itself."""
+"""What a ledger reports about itself and its mirrors."""
 
 from dataclasses import dataclass
 
@@ -37,3 +37,12 @@ class Verification:
 
     def __bool__(self) -> bool:
         return self.ok
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mirrored:
+    """How many journal entries were new to the server, and the head and clock that it now has."""
+
+    entries: int
+    head: str
+    world_version: int

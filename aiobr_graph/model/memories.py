@@ -1,4 +1,4 @@
-"""Observations, and their kinds."""
+"""Observations, their kinds, and what `recall` finds."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -6,6 +6,9 @@ from datetime import datetime
 LASTING_KINDS = ("rule", "commitment", "audit")
 KINDS = ("environment", "preference", "lesson", *LASTING_KINDS)
 DECAY_FUNCTIONS = ("exponential", "linear", "step")
+SKILL = "skill"
+RECALLED_KINDS = (*KINDS, SKILL)
+BINDING_KINDS = ("rule", "commitment")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,3 +42,23 @@ def decayed(confidence: float, age: int, half_life: float | None, decay: str | N
     if decay == "linear":
         return confidence * max(0.0, 1 - half_lives / 2)
     return float(confidence * 0.5 ** (int(half_lives) if decay == "step" else half_lives))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recollection:
+    """An Observation, a lesson or a Skill, as it stands at the version that was asked for.
+
+    `age` counts the versions since it was last confirmed. `source` is `remembered`, `imported`
+    or `learned` (by the rules, from runs). A Skill's confidence is its success rate.
+    """
+
+    id: str
+    content: str
+    kind: str
+    confidence: float
+    current_confidence: float
+    age: int
+    source: str
+    key: str | None = None
+    scope: str | None = None
+    until: datetime | None = None

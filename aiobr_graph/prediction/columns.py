@@ -1,6 +1,8 @@
-"""Turns groups of terms into the sparse rows that linear models read."""
+"""Text as hashed terms, and groups of terms as the sparse rows that linear models read."""
 
-from collections.abc import Mapping, Sequence
+import re
+import zlib
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -8,8 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from aiobr_graph.prediction.hashing import Terms
+from aiobr_graph.text import identifiers as ids
+from aiobr_graph.text.words import paired, parts, split, stem
 
+Terms = frozenset[int]
+
+_TEXT_LIMIT = 2_000
+_NUMBER = re.compile(r"\d+")
 Array = NDArray[Any]
 
 # What a caller may be unable to report. A set of channels is the sum of these.
@@ -18,6 +25,37 @@ PAYLOADS = 2
 
 # In so few runs, a term seen once is all there is to learn from.
 _FEW_RUNS = 30
+
+
+def terms(names: Iterable[str]) -> Terms:
+    """Names as numbers that are the same in every process."""
+    return frozenset([zlib.crc32(name.encode("utf-8", "surrogatepass")) for name in names])
+
+
+def words(text: str | None) -> list[str]:
+    """The stems in `text`, in order. Stop words stay, since "go on" and "not that" are cues."""
+    text = _plain(text)
+    stems = [stem(part) for word in split(text) for part in parts(word) if not _NUMBER.search(part)]
+    return stems if text.isascii() else paired(stems)
+
+
+def numbers(text: str | None) -> list[str]:
+    """The runs of digits in `text`."""
+    return _NUMBER.findall(_plain(text))
+
+
+def identifiers(text: str | None) -> dict[str, str]:
+    """The tokens in `text` that look like ids, dates, addresses or paths, with their shapes."""
+    return {token: ids.shape(token) for token in ids.identifiers(_plain(text))}
+
+
+def shortened(text: str, limit: int) -> str:
+    """The start and the end of a text that is longer than `limit`."""
+    return text if len(text) <= limit else f"{text[: limit // 2]} {text[-limit // 2 :]}"
+
+
+def _plain(text: str | None) -> str:
+    return shortened(text or "", _TEXT_LIMIT)
 
 
 @dataclass(frozen=True)

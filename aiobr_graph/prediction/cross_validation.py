@@ -12,9 +12,8 @@ from aiobr_graph.model.advice import Measurement
 from aiobr_graph.model.runs import Trajectory
 from aiobr_graph.prediction import sample
 from aiobr_graph.prediction.advisor import Advisor
-from aiobr_graph.prediction.columns import Array
+from aiobr_graph.prediction.columns import Array, terms, words
 from aiobr_graph.prediction.features import Story
-from aiobr_graph.prediction.hashing import terms, words
 from aiobr_graph.prediction.learning import study
 from aiobr_graph.prediction.precedents import Rarity, likeness
 from aiobr_graph.rules.graph import Graph, RunRow

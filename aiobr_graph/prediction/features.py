@@ -11,8 +11,17 @@ from itertools import islice, pairwise
 from typing import Any
 
 from aiobr_graph.model.runs import Step
-from aiobr_graph.prediction.columns import CUES, PAYLOADS, Group
-from aiobr_graph.prediction.hashing import Terms, identifiers, numbers, shortened, terms, words
+from aiobr_graph.prediction.columns import (
+    CUES,
+    PAYLOADS,
+    Group,
+    Terms,
+    identifiers,
+    numbers,
+    shortened,
+    terms,
+    words,
+)
 from aiobr_graph.rules.link.call import Call
 
 _MOST_VALUES = 120

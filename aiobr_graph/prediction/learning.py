@@ -10,8 +10,7 @@ import numpy as np
 from aiobr_graph.model.errors import LedgerError
 from aiobr_graph.model.runs import Trajectory
 from aiobr_graph.prediction import payoff, precedents, sample
-from aiobr_graph.prediction.columns import Array
-from aiobr_graph.prediction.hashing import Terms
+from aiobr_graph.prediction.columns import Array, Terms
 from aiobr_graph.prediction.learned_model import Casebook, Fit, Knowledge, dump, load
 from aiobr_graph.prediction.pitfalls import pitfalls
 from aiobr_graph.prediction.precedents import Precedents, Rarity

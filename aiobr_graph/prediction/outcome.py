@@ -8,9 +8,17 @@ from itertools import pairwise
 import numpy as np
 
 from aiobr_graph.model.advice import Assessment
-from aiobr_graph.prediction.columns import CUES, PAYLOADS, Array, Group, encode, readable
+from aiobr_graph.prediction.columns import (
+    CUES,
+    PAYLOADS,
+    Array,
+    Group,
+    Terms,
+    encode,
+    readable,
+    terms,
+)
 from aiobr_graph.prediction.features import PAYLOADS_READ, Story
-from aiobr_graph.prediction.hashing import Terms, terms
 
 _LEVELS = (1, 2, 3, 5, 8, 13, 21, 34, 55, 100, 200, 500)
 

@@ -7,9 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from aiobr_graph.prediction.columns import CUES, PAYLOADS, Array, Entries, encode
+from aiobr_graph.prediction.columns import CUES, PAYLOADS, Array, Entries, encode, terms, words
 from aiobr_graph.prediction.features import GROUPS, Moment
-from aiobr_graph.prediction.hashing import terms, words
 
 # Signs have one weight for all actions, so what is learned of one holds for the rare ones too.
 _REPEATS = {

@@ -6,9 +6,8 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from aiobr_graph.prediction.columns import Array, locate
+from aiobr_graph.prediction.columns import Array, Terms, locate
 from aiobr_graph.prediction.features import Moment
-from aiobr_graph.prediction.hashing import Terms
 
 _WIDTH = 32
 _MOST_TERMS = 20_000

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NoReturn
 
 from aiobr_graph.model.errors import LedgerError
-from aiobr_graph.model.mirrors import Mirrored
+from aiobr_graph.model.ledgers import Mirrored
 from aiobr_graph.publishing.mirror_endpoint import Endpoint, UnavailableError, Updates, filled
 from aiobr_graph.rdf.terms import integer, iri, text
 from aiobr_graph.store import graphs

@@ -35,8 +35,8 @@ from aiobr_graph.rdf.validation.violations import short_name, turtle_triples
 from aiobr_graph.rdf.vocabulary import DCTERMS, vocabulary
 from aiobr_graph.skills import wording as skill_text
 from aiobr_graph.text.error_kinds import BLANK
-from aiobr_graph.text.escaping import CONTROL
 from aiobr_graph.text.names import AKU_NAMESPACE, PREFIXES
+from aiobr_graph.text.phrasing import CONTROL
 
 _SITE_PREFIXES = {
     **PREFIXES,

@@ -13,7 +13,7 @@ from pyoxigraph import NamedNode, RdfFormat
 
 from aiobr_graph.files.sources import Source
 from aiobr_graph.model.errors import UsageError
-from aiobr_graph.model.findings import Finding
+from aiobr_graph.model.validation import Finding
 from aiobr_graph.rdf.parsing.literals import NO_BASE, Quad, Statements
 from aiobr_graph.rdf.parsing.normalization import blank_node_iris, normalise
 from aiobr_graph.rdf.parsing.turtle import read_turtle

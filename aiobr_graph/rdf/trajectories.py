@@ -1,11 +1,11 @@
 """Trajectories as triples, and back."""
 
-from collections.abc import Callable, Iterable, Mapping
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from aiobr_graph.model.json_values import states_after
-from aiobr_graph.model.runs import Trajectory, Transition
-from aiobr_graph.rdf.messages import Words, messages_of, turns_of
+from aiobr_graph.model.runs import BETWEEN_MESSAGES, Message, Trajectory, Transition, words_of
 from aiobr_graph.rdf.terms import (
     AKU,
     PROV,
@@ -24,6 +24,11 @@ from aiobr_graph.rdf.terms import (
     value_of,
 )
 from aiobr_graph.text.shell import action_of
+
+_TURN = re.compile(r"(user|agent):([0-9]{1,10})")
+
+# The joined words by role, in the order that is taken where none is recorded.
+Words = dict[str, object]
 
 
 def number(value: Any) -> Term:
@@ -204,3 +209,27 @@ def follow_chain(head: Description, nodes: Mapping[Term, Description]) -> list[T
             ordered.append(by_source.pop(state))
             state = nodes[ordered[-1]][AKU.target][0]
     return ordered + sorted(set(steps).difference(ordered))
+
+
+def turns_of(messages: Sequence[Message], words: Words) -> str | None:
+    """The value of `aku:turns`, unless the words alone say as much or these are not their parts."""
+    if tuple(messages) == messages_of(None, words) or not _are_parts(messages, words):
+        return None
+    return " ".join(f"{message.role}:{len(message.text)}" for message in messages)
+
+
+def messages_of(turns: object, words: Words) -> tuple[Message, ...]:
+    """The messages in order. Words that have since been changed are one message for each role."""
+    texts = {role: text if isinstance(text, str) else "" for role, text in words.items()}
+    starts, messages = dict.fromkeys(texts, 0), []
+    for role, length in _TURN.findall(turns if isinstance(turns, str) else ""):
+        end = starts[role] + int(length)
+        messages.append(Message(role, texts[role][starts[role] : end]))
+        starts[role] = end + len(BETWEEN_MESSAGES)
+    if messages and _are_parts(messages, words):
+        return tuple(messages)
+    return tuple(Message(role, text) for role, text in texts.items() if text)
+
+
+def _are_parts(messages: Sequence[Message], words: Words) -> bool:
+    return all(words_of(messages, role) == (text or None) for role, text in words.items())

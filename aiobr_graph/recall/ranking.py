@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from aiobr_graph.model.memories import KINDS, LASTING_KINDS
-from aiobr_graph.model.recollections import BINDING_KINDS, SKILL
+from aiobr_graph.model.memories import BINDING_KINDS, KINDS, LASTING_KINDS, SKILL
 from aiobr_graph.recall import lexicon
 from aiobr_graph.recall.conflicts import ELABORATION, Rivalry, Statement, is_alike, size
 from aiobr_graph.recall.query_terms import Question

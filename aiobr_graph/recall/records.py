@@ -5,8 +5,7 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
-from aiobr_graph.model.memories import LASTING_KINDS, decayed
-from aiobr_graph.model.recollections import BINDING_KINDS, SKILL, Recollection
+from aiobr_graph.model.memories import BINDING_KINDS, LASTING_KINDS, SKILL, Recollection, decayed
 from aiobr_graph.model.settings import Settings
 from aiobr_graph.rdf.observations import end_of
 from aiobr_graph.rdf.terms import AKU, RDF, RDFS, Description, Term, by_subject, first, value_of

@@ -9,7 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from aiobr_graph.model.errors import UsageError
-from aiobr_graph.model.recollections import BINDING_KINDS, RECALLED_KINDS, Recollection
+from aiobr_graph.model.memories import BINDING_KINDS, RECALLED_KINDS, Recollection
 from aiobr_graph.recall.query_terms import read_question
 from aiobr_graph.recall.ranking import SPARE_CANDIDATES, Meaning, Ranking
 from aiobr_graph.recall.records import Record

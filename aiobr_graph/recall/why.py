@@ -1,10 +1,10 @@
 """The walk from any node of the ledger back to what it rests on."""
 
 from collections.abc import Iterator
+from itertools import groupby
 from typing import NamedTuple
 
-from aiobr_graph.model.explanations import Event, Explanation
-from aiobr_graph.model.reports import Claim
+from aiobr_graph.model.reports import Claim, Event, Explanation
 from aiobr_graph.rdf.observations import end_of, has_passed
 from aiobr_graph.rdf.terms import (
     AKU,
@@ -17,7 +17,6 @@ from aiobr_graph.rdf.terms import (
     by_subject,
     first,
 )
-from aiobr_graph.recall.history import events
 from aiobr_graph.store import graphs
 from aiobr_graph.store.catalogue import holder, missing
 from aiobr_graph.store.derived import derivation_iri, derived_graphs
@@ -29,6 +28,32 @@ _DEEPEST = 3
 _SUPERSEDES, _SUCCESSOR = "supersedes", "superseded by"
 
 Link = tuple[str, str]
+_ACTIONS = {
+    "amend": "amended",
+    "approve": "approved",
+    "begin": "begun",
+    "erase": "erased",
+    "finish": "finished",
+    "import": "imported",
+    "label": "labelled",
+    "move": "moved",
+    "purge": "purged",
+    "reinforce": "reinforced",
+    "reject": "rejected",
+    "remember": "remembered",
+    "restore": "restored",
+    "retract": "retracted",
+    "supersede": "superseded",
+}
+_NAMED = {
+    AKU.confidence: "confidence",
+    AKU.halfLife: "half-life",
+    AKU.key: "key",
+    AKU.scope: "scope",
+    AKU.until: "until",
+    AKU.outcome: "outcome",
+    AKU.reason: "reason",
+}
 
 
 class _Account(NamedTuple):
@@ -280,3 +305,50 @@ def _place(situation: Description) -> str:
     if not situation:
         return "in a Situation of another ledger"
     return "at the start" if trigger is None else f"after {trigger} ({status})"
+
+
+def events(entries: list[Entry]) -> tuple[Event, ...]:
+    """Steps that follow one another make one event, at the last of them."""
+    told: list[Event] = []
+    for op, group in groupby(entries, key=lambda entry: entry.op):
+        same = list(group)
+        if op == "step":
+            steps = f"{len(same)} steps" if len(same) > 1 else "1 step"
+            told.append(_event(same[-1], "recorded", steps))
+        else:
+            told += map(_event_of, same)
+    return tuple(told)
+
+
+def _event(entry: Entry, action: str, detail: str = "") -> Event:
+    return Event(version=entry.clock, time=entry.time, action=action, detail=detail)
+
+
+def _event_of(entry: Entry) -> Event:
+    subject = f"<{entry.subject}>"
+    before, after = (by_subject(triples).get(subject, {}) for triples in entry.triples())
+    if entry.op == "lesson":
+        return _of_lesson(entry, before, after)
+    facts = [_change(name, term, before, after) for term, name in _NAMED.items() if term in after]
+    if AKU.supersedes in after:
+        facts.append(f"supersedes {short(first(after, AKU.supersedes))}")
+    return _event(entry, _ACTIONS.get(entry.op, entry.op), ", ".join(facts))
+
+
+def _change(name: str, predicate: Term, before: Description, after: Description) -> str:
+    old, new = (
+        f"{value:.6g}" if isinstance(value, float) else value
+        for value in (first(before, predicate), first(after, predicate))
+    )
+    return f"{name} {new}" if old is None else f"{name} {new} (was {old})"
+
+
+def _of_lesson(entry: Entry, before: Description, after: Description) -> Event:
+    if RDF.type in before:
+        return _event(entry, "withdrawn", "the evidence no longer bears it out")
+    if AKU.content in after or entry.payload is None:
+        action = "reworded" if AKU.content in before else "learned"
+        return _event(entry, action, first(after, AKU.content) or "")
+    weighed = AKU.confidence in after
+    detail = _change("confidence", AKU.confidence, before, after) if weighed else ""
+    return _event(entry, "reweighed", detail)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from aiobr_graph.files.package_data import resource_texts
 from aiobr_graph.model.errors import UnreadableError
 from aiobr_graph.model.guards import Guard
-from aiobr_graph.model.recollections import Recollection
+from aiobr_graph.model.memories import Recollection
 from aiobr_graph.redaction.secrets import REDACTED, for_sharing
 from aiobr_graph.store import graphs, own_files
 from aiobr_graph.store.catalogue import withdrawn_lessons

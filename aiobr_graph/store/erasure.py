@@ -1,9 +1,12 @@
 """Removing an Observation, a scope, a Trajectory, or an imported node or graph for good."""
 
 import os
+import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import chain
+from pathlib import PurePosixPath
 
 from aiobr_graph.model.changes import Erasure
 from aiobr_graph.model.errors import LedgerError, UsageError
@@ -16,7 +19,7 @@ from aiobr_graph.store.derived import append_derived, derived_graphs
 from aiobr_graph.store.journal.index_tables import LINKS
 from aiobr_graph.store.journal.transactions import Journal, Reader, Transaction
 from aiobr_graph.store.scopes import scoped_runs
-from aiobr_graph.store.sub_runs import with_sub_runs
+from aiobr_graph.store.trajectories import load_trajectory
 from aiobr_graph.store.views.checkpoints import sweep
 from aiobr_graph.text.names import short
 
@@ -35,6 +38,9 @@ _SERVER_IS_BUSY = (
 
 Lasting = Callable[[Reader], list[Triple]]
 """What of the Guards' graph stays in force until the rule has run again. It quotes no run."""
+_LINK = re.compile(f"{AKU.parentRun} <([^>]+)>".encode())
+# The first version of the readers that marks a fork.
+_MARKING = 3
 
 
 def erase(journal: Journal, iri: str, lasting: Lasting) -> tuple[Erasure, list[str]]:
@@ -228,3 +234,33 @@ def scrub(journal: Journal) -> list[str]:
         "until it next reads the ledger or ends"
         for pid in sorted(holders)
     ]
+
+
+def with_sub_runs(reader: Reader, runs: Iterable[str]) -> list[str]:
+    """These runs, then those that they started, however deep."""
+    started = defaultdict(set)
+    for entry in reader.entries():
+        if entry.payload and entry.subject == entry.graph:
+            for parent in _LINK.findall(entry.payload):
+                started[parent.decode()].add(entry.subject)
+    found = list(runs)
+    for parent in found:
+        children = sorted(started.pop(parent, set()).difference(found))
+        found += [child for child in children if _was_started_by(reader, child, parent)]
+    return found
+
+
+def _was_started_by(reader: Reader, run: str, parent: str) -> bool:
+    if not is_run(reader, run):
+        return False
+    child = load_trajectory(reader, run)
+    if child.parent_run != parent or child.forked:
+        return False
+    if (child.reader_version or _MARKING) >= _MARKING or not is_run(reader, parent):
+        return True
+    if child.agent == "claude-code" and child.log:
+        inside = child.log == load_trajectory(reader, parent).log
+        return inside or PurePosixPath(child.log).name.startswith("agent-")
+    if child.agent == "codex":
+        return any("spawn" in step.trigger for step in load_trajectory(reader, parent).steps)
+    return True

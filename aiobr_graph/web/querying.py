@@ -23,8 +23,8 @@ from aiobr_graph.model.errors import (
     QueryLimitError,
 )
 from aiobr_graph.model.queries import QueryAnswer
-from aiobr_graph.text.escaping import inert
 from aiobr_graph.text.names import PREFIXES, short
+from aiobr_graph.text.phrasing import inert
 
 T = TypeVar("T")
 

@@ -14,9 +14,8 @@ from aiobr_graph.model.reports import Claim, Report
 from aiobr_graph.report import formats as report_text
 from aiobr_graph.skills import wording as skill_text
 from aiobr_graph.text import lesson_text
-from aiobr_graph.text.escaping import safe
 from aiobr_graph.text.names import short
-from aiobr_graph.text.phrasing import code, counted
+from aiobr_graph.text.phrasing import code, counted, safe
 from aiobr_graph.web import markup
 from aiobr_graph.web.querying import ledger_of
 

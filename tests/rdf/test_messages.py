@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from aiobr_graph import InvalidDataError, Message, Step
 from aiobr_graph.model.runs import words_of
-from aiobr_graph.rdf.messages import messages_of, turns_of
+from aiobr_graph.rdf.trajectories import messages_of, turns_of
 
 TALK = (
     Message("agent", "Morning or afternoon?"),

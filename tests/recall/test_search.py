@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from aiobr_graph import UsageError
-from aiobr_graph.model.recollections import Recollection
+from aiobr_graph.model.memories import Recollection
 from aiobr_graph.text.prompts import as_prompt, estimate_tokens
 from tests.ledgers import document, record
 

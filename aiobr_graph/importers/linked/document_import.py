@@ -19,8 +19,8 @@ from aiobr_graph.importers.linked.plan import (
 )
 from aiobr_graph.model.changes import ImportReport
 from aiobr_graph.model.errors import ConflictError, InvalidDataError, UsageError
-from aiobr_graph.model.findings import Finding
 from aiobr_graph.model.memories import LASTING_KINDS
+from aiobr_graph.model.validation import Finding
 from aiobr_graph.rdf.documents import Document, read_document
 from aiobr_graph.rdf.parsing.literals import Quad
 from aiobr_graph.rdf.parsing.normalization import GENID

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from aiobr_graph.model.errors import ConflictError, InvalidDataError
-from aiobr_graph.model.findings import Finding
+from aiobr_graph.model.validation import Finding
 from aiobr_graph.rdf.documents import Document
 from aiobr_graph.rdf.parsing.literals import comparable
 from aiobr_graph.rdf.parsing.normalization import GENID

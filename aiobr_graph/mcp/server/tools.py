@@ -14,8 +14,7 @@ from aiobr_graph.mcp.server import inputs, outputs
 from aiobr_graph.mcp.servers_file import Address
 from aiobr_graph.mcp.sessions import Session, named_run
 from aiobr_graph.model.errors import NotFoundError, UsageError
-from aiobr_graph.model.memories import LASTING_KINDS
-from aiobr_graph.model.recollections import BINDING_KINDS
+from aiobr_graph.model.memories import BINDING_KINDS, LASTING_KINDS
 from aiobr_graph.model.runs import Step, Trajectory
 from aiobr_graph.report.formats import headline
 from aiobr_graph.text.names import scope_name, short

@@ -8,7 +8,7 @@ from typing import Any
 import pyoxigraph
 
 from aiobr_graph.model.errors import UsageError
-from aiobr_graph.model.findings import Finding
+from aiobr_graph.model.validation import Finding
 from aiobr_graph.rdf.parsing.normalization import GENID, blank_node_for
 from aiobr_graph.rdf.terms import RDF, RDFS, SH, SH_NAMESPACE, Term, Triple, literal, ntriples, text
 from aiobr_graph.rdf.validation.violations import Violation

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
-from aiobr_graph.model.findings import Finding
+from aiobr_graph.model.validation import Finding
 from aiobr_graph.rdf.terms import (
     RDF,
     SH,

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from aiobr_graph.extras import install_hint
-from aiobr_graph.files.caching import cache_folder
 from aiobr_graph.model.errors import LedgerError, LedgerUnavailableError
+from aiobr_graph.project import cache_folder
 from aiobr_graph.store.backends.database import (
     FILES_TABLE,
     FORMAT_VERSION,

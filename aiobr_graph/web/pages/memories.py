@@ -12,8 +12,7 @@ from starlette.responses import Response
 from aiobr_graph.ledger import Ledger
 from aiobr_graph.model.errors import NotFoundError
 from aiobr_graph.model.ledgers import World
-from aiobr_graph.model.memories import KINDS, LASTING_KINDS, Observation, decayed
-from aiobr_graph.model.recollections import SKILL
+from aiobr_graph.model.memories import KINDS, LASTING_KINDS, SKILL, Observation, decayed
 from aiobr_graph.model.settings import Settings
 from aiobr_graph.text.names import expand, short
 from aiobr_graph.web.pages.citations import runs_page, steps_in, steps_page
