@@ -22,3 +22,10 @@ def resource_texts(folder: str, suffix: str) -> dict[str, str]:
 def ontology_turtle() -> str:
     """Every file of `ontology/`, as one Turtle document."""
     return "\n".join(resource_texts("ontology", ".ttl").values())
+
+
+@cache
+def link_names() -> list[str]:
+    """The local names of the properties that the link rule writes."""
+    lines = resource_texts("ontology", ".ttl")["aku-link"].splitlines()
+    return [line.split()[0].removeprefix("aku:") for line in lines if line.startswith("aku:")]

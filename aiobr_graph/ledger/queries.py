@@ -3,10 +3,10 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 from typing import Any
 
-from aiobr_graph.files.package_data import resource_texts
+from aiobr_graph.files.package_data import link_names
 from aiobr_graph.model.errors import QueryError, UsageError
 from aiobr_graph.model.guards import Fix
 from aiobr_graph.model.projections import LessonSummary
@@ -97,13 +97,8 @@ def lacks_facts(journal: Journal, query: str, as_of: int | None) -> bool:
 
     The journal has link's facts of the present alone, and an earlier release's only some of them.
     """
-    return as_of is not None or bool(_link_terms().search(query) and is_outdated(journal))
-
-
-@cache
-def _link_terms() -> re.Pattern[str]:
-    names = re.findall(r"(?m)^aku:(\w+) a ", resource_texts("ontology", ".ttl")["aku-link"])
-    return re.compile(rf"[:/]({'|'.join(names)})\b|\b(arg|argument|source|call):")
+    terms = rf"[:/]({'|'.join(link_names())})\b|\b(arg|argument|source|call):"
+    return as_of is not None or bool(re.search(terms, query) and is_outdated(journal))
 
 
 def _lesson(row: Row, branches: list[Row], fix: Fix | None) -> LessonSummary:

@@ -104,6 +104,10 @@ class Claims:
         if file.name == "trends":
             return list(self._trends(file))
         found = findings_of(file, self._table(file.query), self.context)
+        if file.name in ("guards", "choices"):
+            # One that was imported is another ledger's word, and no finding of this one's.
+            base = self._journal.head().base
+            return [finding for finding in found if finding.value("about").startswith(base)]
         if file.name == "skills":
             words = {skill.id: words_for(skill) for skill in self._skills()}
             for finding in found:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, cached_property
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from aiobr_graph.model.queries import Row
@@ -102,7 +103,7 @@ class Graph:
         for run, step in self._steps():
             steps[run].append(step)
         linked = []
-        for row in self.select("linked-runs"):
+        for row in {row["run"]: row for row in self.select("linked-runs")}.values():
             facts = (row[name] for name in ("run", "goal", "task", "outcome", "version"))
             linked.append((RunRow._make([*facts, tuple(steps[row["run"]])]), row["isLoneStep"]))
         return linked
@@ -116,7 +117,9 @@ class Graph:
                 errors[row["step"]] = row["error"]
         for row in self.select("step-signs"):
             signs[row["step"]].append(row["sign"])
-        for row in sorted(self.select("linked-steps"), key=lambda row: (row["place"], row["step"])):
+        # An imported document may state a fact again, or another way. Each step counts once.
+        rows = sorted(self.select("linked-steps"), key=itemgetter("place", "step", "action"))
+        for row in {(row["run"], row["step"]): row for row in rows}.values():
             step = row["step"]
             # Other writers of the protocol give no status: a step that names no error was done.
             status = row["status"] or ("error" if step in errors else "ok")

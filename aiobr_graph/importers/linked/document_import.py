@@ -6,9 +6,11 @@ RDF of other vocabularies goes into a named graph, which a later version of the 
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import PurePath
 from urllib.parse import quote
 
+from aiobr_graph.files.package_data import link_names
 from aiobr_graph.files.sources import Source
 from aiobr_graph.importers.linked.plan import (
     Location,
@@ -26,6 +28,7 @@ from aiobr_graph.rdf.parsing.literals import Quad
 from aiobr_graph.rdf.parsing.normalization import GENID
 from aiobr_graph.rdf.terms import (
     AKU,
+    PROV,
     RDF,
     Description,
     Term,
@@ -42,7 +45,7 @@ from aiobr_graph.store.artifacts import ARTIFACT_PREFIX, put_artifacts
 from aiobr_graph.store.intake import Intake
 from aiobr_graph.store.journal.transactions import Journal, Transaction
 from aiobr_graph.store.memories import live_with_key, load_observation, supersede
-from aiobr_graph.text.names import short
+from aiobr_graph.text.names import LINK_PREFIXES, short
 
 CLOCK_JUMP = 10_000
 
@@ -245,9 +248,18 @@ def _not_recorded(quad: Quad, ledgers: list[str]) -> str | None:
         return "the graphs of other vocabularies; import their own files, or use `--restore`"
     derived = graph is not None and any(graphs.is_derived(base, graph[1:-1]) for base in ledgers)
     on_a_lesson = any(subject.startswith(f"<{base}lesson/") for base in ledgers)
-    if derived or on_a_lesson or predicate in _DERIVED:
+    # An export without graphs has them among the triples of its runs.
+    about_a_run = bool(ledgers) and predicate.startswith(_derived_of_runs())
+    if derived or on_a_lesson or about_a_run or predicate in _DERIVED:
         return "what rules derived; `evolve` derives it here"
     return None
+
+
+@cache
+def _derived_of_runs() -> tuple[str, ...]:
+    """Each property that rules give to steps and runs, or the start of its term."""
+    named = (getattr(AKU, name) for name in (*link_names(), "finalSituation", "diagnosis"))
+    return (*named, PROV.wasInformedBy, *(f"<{start}" for start in LINK_PREFIXES.values()))
 
 
 def _artifacts(nodes: dict[Term, Description], intake: Intake) -> dict[Term, Term]:

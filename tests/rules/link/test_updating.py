@@ -60,3 +60,22 @@ def test_an_older_ledger_derives_the_new_facts_once_unasked(tmp_path, version):
 
 def test_the_guard_rule_asks_for_every_kind_of_fact():
     assert set(re.findall(r"call:(\w+)", named_query("call-facts").text)) == wording._FACTS.keys()
+
+
+@pytest.mark.parametrize("names_its_ledger", [True, False])
+def test_derived_facts_that_come_back_without_their_graph_count_once(
+    ledger, tmp_path, names_its_ledger
+):
+    steps = [sh("pytest", error="pytest: command not found"), sh("uv run pytest"), sh("git commit")]
+    record(ledger, [run(steps, goal=f"Job {n}") for n in range(5)])
+    said = [claim.text for section in ledger.report().sections for claim in section.claims]
+    triples = re.sub(r"(?m) <[^<>]*> \.$", " .", ledger.export()).splitlines()
+    own = f"<{ledger.world().base}> "
+    kept = (line for line in triples if names_its_ledger or not line.startswith(own))
+    (tmp_path / "flat.nt").write_text("\n".join(kept))
+    with Ledger.open(tmp_path / "other") as other:
+        other.import_files(tmp_path / "flat.nt")
+        assert bool(column(other, "SELECT ?a { ?step aku:action ?a }")) != names_its_ledger
+        assert [
+            claim.text for section in other.report().sections for claim in section.claims
+        ] == said
