@@ -69,7 +69,7 @@ def serve(
 ) -> None:
     """Browse the ledger, and serve SPARQL at /sparql.
 
-    Without --ingest the server only reads. It shows what other processes write as they write it.
+    Without --ingest the server records nothing. It shows what others write as they write it.
     Its address is printed on stdout.
     """
     from aiobr_graph.web import server
