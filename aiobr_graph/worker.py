@@ -32,11 +32,11 @@ from pyoxigraph import (
     serialize,
 )
 
-from aiobr_graph.ledger.queries import lacks_facts, view_for
 from aiobr_graph.model.errors import AiobrError, QueryError, QueryLimitError, UnreadableError
 from aiobr_graph.model.queries import QueryAnswer
 from aiobr_graph.rdf.sparql.evaluation import prepare, stored_triples
 from aiobr_graph.rdf.terms import Triple
+from aiobr_graph.rules.link.views import lacks_facts, view_for
 from aiobr_graph.store.journal.transactions import Journal
 from aiobr_graph.store.sandbox import OUT_OF_MEMORY, READY, Job, Reply, Request, Validation
 from aiobr_graph.store.views.oxigraph import View

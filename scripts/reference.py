@@ -77,7 +77,7 @@ def _methods(kind):
 def _entry(name, member):
     lines = [f"### {name}", ""]
     if not isinstance(member, property):
-        signature = inspect.signature(member)
+        signature = inspect.signature(member, eval_str=True)
         bare = [
             p.replace(annotation=p.empty) for p in signature.parameters.values() if p.name != "self"
         ]

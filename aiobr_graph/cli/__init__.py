@@ -15,7 +15,7 @@ from aiobr_graph.model.errors import AiobrError, InvalidDataError
 _SECTIONS = {
     "Start": {"demo": "demo", "report": "report", "import": "importing", "validate": "importing"},
     "Look": {
-        "world": "runs",
+        "world": "maintenance",
         "runs": "runs",
         "replay": "runs",
         "compare": "runs",

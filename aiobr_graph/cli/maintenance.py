@@ -1,4 +1,4 @@
-"""`aiobr verify`, `redact`, `upgrade`, `config`, `artifact` and `files`."""
+"""`aiobr world`, `verify`, `redact`, `upgrade`, `config`, `artifact` and `files`."""
 
 import json
 import sys
@@ -154,3 +154,22 @@ def remove(name: str) -> None:
     """Take a file out of the ledger."""
     open_ledger().remove_file(name)
     say(f"Removed {name}.")
+
+
+@click.command()
+@click.option(
+    "--bump",
+    type=click.IntRange(min=0),
+    default=0,
+    metavar="N",
+    help="First move the clock on by N, so that memories age.",
+)
+@format_option
+def world(bump: int, format: str) -> None:
+    """Show the world clock and the counts."""
+    counts = open_ledger(create=bump > 0).world(bump=bump)
+    print_record(counts, format)
+    if counts.retracted:
+        notify(
+            "The counts of runs and steps include retracted runs; `aiobr report` leaves them out."
+        )

@@ -1,4 +1,4 @@
-"""`aiobr world`, `runs`, `replay`, `compare` and `label`."""
+"""`aiobr runs`, `replay`, `compare` and `label`."""
 
 import dataclasses
 from collections.abc import Iterator, Sequence
@@ -15,7 +15,6 @@ from aiobr_graph.cli.output import (
     notify,
     one_line,
     print_json,
-    print_record,
     print_rows,
     say,
     say_wrapped,
@@ -32,25 +31,6 @@ _LINE_LENGTH = 200
 _STATE_KEYS = 250
 
 _VALUE_SHOWN = 150
-
-
-@click.command()
-@click.option(
-    "--bump",
-    type=click.IntRange(min=0),
-    default=0,
-    metavar="N",
-    help="First move the clock on by N, so that memories age.",
-)
-@format_option
-def world(bump: int, format: str) -> None:
-    """Show the world clock and the counts."""
-    counts = open_ledger(create=bump > 0).world(bump=bump)
-    print_record(counts, format)
-    if counts.retracted:
-        notify(
-            "The counts of runs and steps include retracted runs; `aiobr report` leaves them out."
-        )
 
 
 @click.command()

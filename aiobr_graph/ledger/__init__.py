@@ -1,5 +1,7 @@
 """`Ledger`, the API. Each method checks what it is given and hands on to a part."""
 
+from __future__ import annotations
+
 import io
 import os
 import re
@@ -10,27 +12,13 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import IO, Any, Self, overload
 
+from aiobr_graph import model
 from aiobr_graph.advice.adviser import Adviser
 from aiobr_graph.ledger.parts import Parts
 from aiobr_graph.ledger.run import Run
-from aiobr_graph.model.advice import Assessment, Measurement, Suggestion
-from aiobr_graph.model.changes import Erasure, Evolution, ImportReport, LabelSources, Redaction
 from aiobr_graph.model.errors import AiobrError, LedgerError, NotFoundError, UsageError
-from aiobr_graph.model.guards import Guard, Objection
 from aiobr_graph.model.ledgers import Mirrored, Verification, World
-from aiobr_graph.model.memories import BINDING_KINDS, Observation, Recollection
-from aiobr_graph.model.projections import (
-    Comparison,
-    LessonSummary,
-    Projection,
-    RunScore,
-    WorldModel,
-)
-from aiobr_graph.model.queries import NamedQuery, QueryAnswer
-from aiobr_graph.model.reports import BRIEF_BUDGET, Claim, Explanation, Report
-from aiobr_graph.model.runs import RunSummary, Step, Trajectory, checked_steps
 from aiobr_graph.model.settings import Settings
-from aiobr_graph.model.skills import Skill
 from aiobr_graph.project import default_ledger, located
 from aiobr_graph.store import catalogue, scopes
 from aiobr_graph.store.journal.transactions import Journal
@@ -180,7 +168,7 @@ class Ledger:
         search: str | None = None,
         limit: int | None = None,
         offset: int = 0,
-    ) -> list[RunSummary]:
+    ) -> list[model.runs.RunSummary]:
         """The runs that fit every filter given, newest first.
 
         `log` and `project` take a path, or a folder above it. `search` looks in the goal.
@@ -201,7 +189,7 @@ class Ledger:
             offset=offset,
         )
 
-    def replay(self, run: Any) -> Trajectory:
+    def replay(self, run: Any) -> model.runs.Trajectory:
         """One run with its steps in order, each with its delta and the state after it."""
         from aiobr_graph.store import trajectories
 
@@ -238,7 +226,7 @@ class Ledger:
         format: str | None = None,
         agent: str | None = None,
         tags: Iterable[str] = (),
-        labels: LabelSources | None = None,
+        labels: model.changes.LabelSources | None = None,
         restore: bool = False,
         advance_clock: bool = False,
         contexts: Mapping[str, File] | None = None,
@@ -247,7 +235,7 @@ class Ledger:
         graph: str | None = None,
         progress: Callable[[str, int, int | None], None] | None = None,
         on_error: Callable[[AiobrError], None] | None = None,
-    ) -> ImportReport:
+    ) -> model.changes.ImportReport:
         """Import files, folders or `-`. Each file goes in whole or not at all, and only once.
 
         The format is detected unless `format` names it. The good files go in even if others are
@@ -279,7 +267,7 @@ class Ledger:
 
     def import_otlp(
         self, body: bytes, *, format: str = "protobuf", signal: str = "traces"
-    ) -> ImportReport:
+    ) -> model.changes.ImportReport:
         """Take one OTLP export request, in `protobuf` or `json`, of `traces` or `logs`.
 
         Its spans are durable on return. A trace may come in any number of requests and any order,
@@ -317,7 +305,7 @@ class Ledger:
         max_rows: int | None = 100_000,
         max_bytes: int | None = 64 * 2**20,
         max_memory: int | None = 2**30,
-    ) -> QueryAnswer:
+    ) -> model.queries.QueryAnswer:
         """Run anyone's SPARQL in a process that can be killed, and give the serialised answer.
 
         The answer has the media type `results_type` for SELECT and ASK, else `graph_type`.
@@ -341,7 +329,7 @@ class Ledger:
         )
 
     @staticmethod
-    def queries() -> list[NamedQuery]:
+    def queries() -> list[model.queries.NamedQuery]:
         """The named queries."""
         from aiobr_graph.rdf.sparql import named
 
@@ -360,7 +348,7 @@ class Ledger:
         key: str | None = None,
         scope: str | None = None,
         until: date | str | None = None,
-    ) -> Observation:
+    ) -> model.memories.Observation:
         """Record an Observation. It supersedes the live one with the same `key`, if any.
 
         The same kind, key and content again reinforces the live one and makes no duplicate.
@@ -396,7 +384,7 @@ class Ledger:
         all_rules: bool = False,
         scope: str | None = None,
         all_scopes: bool = False,
-    ) -> list[Recollection]:
+    ) -> list[model.memories.Recollection]:
         """The Observations, lessons and Skills that best match any text, best first.
 
         `kind` is that of an Observation, or `skill`; with no query it lists the latest of that
@@ -418,7 +406,7 @@ class Ledger:
         reach = self.reach(own)
         return [m for m in found if all_scopes or m.source != "learned" or reach.has_learned(m.id)]
 
-    def why(self, name: Any, *, limit: int | None = 50) -> Explanation:
+    def why(self, name: Any, *, limit: int | None = 50) -> model.reports.Explanation:
         """The history of a memory, lesson, Skill, Projection, step or run, and what it rests on.
 
         `limit` bounds the evidence that is followed from each of them; None follows all. Given a
@@ -429,7 +417,7 @@ class Ledger:
         if limit is not None and (type(limit) is not int or limit < 0):
             raise UsageError(f"the limit is {limit!r}; it must be a whole number from 0")
         given = str(getattr(name, "id", name))
-        if isinstance(name, Claim) or given.startswith("claim/"):
+        if isinstance(name, model.reports.Claim) or given.startswith("claim/"):
             return self._why_claim(given, limit)
         try:
             iri = self._resolve(name)
@@ -453,7 +441,7 @@ class Ledger:
 
         memories.retract(self._journal, self._resolve(name), reason)
 
-    def erase(self, name: Any = None, *, scope: str | None = None) -> Erasure:
+    def erase(self, name: Any = None, *, scope: str | None = None) -> model.changes.Erasure:
         """Remove an Observation, a run, or an imported node or graph, with what derives from it.
 
         A run goes with the runs of its sub-agents. With `scope` in place of a name, it removes
@@ -466,7 +454,7 @@ class Ledger:
             return self._parts.erasing.scope(whole)
         return self._parts.erasing.node(self._resolve(name))
 
-    def redact(self, *, dry_run: bool = False) -> Redaction:
+    def redact(self, *, dry_run: bool = False) -> model.changes.Redaction:
         """Hide the secrets that the ledger already holds, by today's patterns and your own.
 
         Entries keep their places, versions and hashes, and what was derived is derived again.
@@ -476,7 +464,9 @@ class Ledger:
 
     # Rules
 
-    def evolve(self, *, min_support: int | None = None, fit: bool = True) -> Evolution:
+    def evolve(
+        self, *, min_support: int | None = None, fit: bool = True
+    ) -> model.changes.Evolution:
         """Run every rule: link, compress, score, guard, your own, then observe.
 
         Twice adds nothing. It also fits what `suggest` and `assess` use; without `fit`, that is
@@ -484,37 +474,37 @@ class Ledger:
         """
         return self._parts.rules.run(min_support=min_support, fit=fit)
 
-    def observe(self) -> Evolution:
+    def observe(self) -> model.changes.Evolution:
         """Write each Observation's `currentConfidence` at the present version."""
         return self._parts.rules.run(["observe"])
 
-    def compress(self, *, min_support: int | None = None) -> Evolution:
+    def compress(self, *, min_support: int | None = None) -> model.changes.Evolution:
         """Find the Skills that at least `min_support` runs share (by default, the setting's 3)."""
         return self._parts.rules.run(["compress"], min_support=min_support)
 
     @overload
-    def score(self, run: None = ...) -> Evolution: ...
+    def score(self, run: None = ...) -> model.changes.Evolution: ...
 
     @overload
     def score(
         self,
-        run: str | Run | RunSummary | Trajectory,
+        run: str | Run | model.runs.RunSummary | model.runs.Trajectory,
         *,
-        world_model: str | WorldModel = ...,
+        world_model: str | model.projections.WorldModel = ...,
         endpoint: str | None = ...,
         model: str | None = ...,
         timeout: float = ...,
-    ) -> RunScore: ...
+    ) -> model.projections.RunScore: ...
 
     def score(
         self,
         run: Any = None,
         *,
-        world_model: str | WorldModel = "empirical",
+        world_model: str | model.projections.WorldModel = "empirical",
         endpoint: str | None = None,
         model: str | None = None,
         timeout: float = _TIMEOUT,
-    ) -> Evolution | RunScore:
+    ) -> model.changes.Evolution | model.projections.RunScore:
         """Run the score rule; or, given a run, weigh its decisions and say where it went wrong.
 
         `world_model` is `empirical`, `deterministic`, `llm` or a `WorldModel` of your own. `llm`
@@ -530,9 +520,9 @@ class Ledger:
 
     def compare(
         self,
-        run: str | Run | RunSummary | Trajectory,
-        other: str | Run | RunSummary | Trajectory | None = None,
-    ) -> Comparison:
+        run: str | Run | model.runs.RunSummary | model.runs.Trajectory,
+        other: str | Run | model.runs.RunSummary | model.runs.Trajectory | None = None,
+    ) -> model.projections.Comparison:
         """Two runs aligned step by step. `other` is by default the nearest run that succeeded."""
         theirs = None if other is None else self._resolve(other)
         return self._parts.scoring.compare(self._resolve(run), theirs)
@@ -541,11 +531,11 @@ class Ledger:
         self,
         step: Any,
         *,
-        world_model: str | WorldModel = "empirical",
+        world_model: str | model.projections.WorldModel = "empirical",
         endpoint: str | None = None,
         model: str | None = None,
         timeout: float = _TIMEOUT,
-    ) -> list[Projection]:
+    ) -> list[model.projections.Projection]:
         """The branches not taken at a step, stopping included, best first.
 
         Given a run, they are those at its end. The options are those of `score`.
@@ -553,11 +543,14 @@ class Ledger:
         scoring = self._parts.scoring
         return scoring.branches_at(self._resolve(step), world_model, endpoint, model, timeout)
 
-    def lessons(self) -> list[LessonSummary]:
+    def lessons(self) -> list[model.projections.LessonSummary]:
         """The lessons that still steer, as `score` or `evolve` last wrote them."""
-        return self._parts.queries.lessons(self.adviser.stored().lessons)
+        from aiobr_graph.rules.lessons import summaries
 
-    def report(self, *, learn: bool = True) -> Report:
+        rows, branches = self.query("@lessons"), self.query("@lesson-branches")
+        return summaries(rows, branches, self.adviser.stored().lessons)
+
+    def report(self, *, learn: bool = True) -> model.reports.Report:
         """What works, what fails and why, with the runs behind each claim.
 
         It first runs the rules if any run is new to them. Without `learn` it writes nothing, and
@@ -572,7 +565,7 @@ class Ledger:
 
     # Skills and Guards
 
-    def skills(self, *, approved: bool | None = None) -> list[Skill]:
+    def skills(self, *, approved: bool | None = None) -> list[model.skills.Skill]:
         """The Skills that `compress` last found, weightiest first, then imported ones.
 
         Last come approved Skills that the rule no longer finds. `approved` keeps only those that
@@ -584,17 +577,19 @@ class Ledger:
             if approved is None or (skill.approval == "approved") == approved
         ]
 
-    def skill(self, name: str | Skill) -> Skill:
+    def skill(self, name: str | model.skills.Skill) -> model.skills.Skill:
         """One Skill, by its IRI, its short id or the start of that, its slug or its name."""
         return self._parts.skills.find(_name(name))
 
     @overload
-    def approve(self, name: Skill) -> Skill: ...
+    def approve(self, name: model.skills.Skill) -> model.skills.Skill: ...
 
     @overload
-    def approve(self, name: str | Guard | LessonSummary) -> Any: ...
+    def approve(self, name: str | model.guards.Guard | model.projections.LessonSummary) -> Any: ...
 
-    def approve(self, name: str | Skill | Guard | LessonSummary) -> Any:
+    def approve(
+        self, name: str | model.skills.Skill | model.guards.Guard | model.projections.LessonSummary
+    ) -> Any:
         """Allow a Skill to be exported, published and run, as its `procedure` is now.
 
         Show that procedure, of the Skill returned, to whoever approves: it is all that goes out.
@@ -604,12 +599,14 @@ class Ledger:
         return self._parts.rulings.rule(_name(name), "approved")
 
     @overload
-    def reject(self, name: Skill) -> Skill: ...
+    def reject(self, name: model.skills.Skill) -> model.skills.Skill: ...
 
     @overload
-    def reject(self, name: str | Guard | LessonSummary) -> Any: ...
+    def reject(self, name: str | model.guards.Guard | model.projections.LessonSummary) -> Any: ...
 
-    def reject(self, name: str | Skill | Guard | LessonSummary) -> Any:
+    def reject(
+        self, name: str | model.skills.Skill | model.guards.Guard | model.projections.LessonSummary
+    ) -> Any:
         """Mark a Skill, a Guard or a lesson's fix as not to be used, withdrawing any approval."""
         return self._parts.rulings.rule(_name(name), "rejected")
 
@@ -651,11 +648,11 @@ class Ledger:
         site_folder.write_site(pages.site_files(plan), Path(directory).expanduser())
         return [skill.iri for skill in plan.skills]
 
-    def guards(self) -> list[Guard]:
+    def guards(self) -> list[model.guards.Guard]:
         """The Guards that `evolve` last found, most failures first, then your own."""
         return self.adviser.guards()
 
-    def guard(self, name: str | Guard) -> Guard:
+    def guard(self, name: str | model.guards.Guard) -> model.guards.Guard:
         """One Guard, by its IRI, its short id or the start of that.
 
         One of your own is counted over all past calls, which says what it would have stopped.
@@ -664,28 +661,38 @@ class Ledger:
         return self._parts.scoring.counted(guard)[0] if guard.file else guard
 
     def check(
-        self, step: Step, *, goal: str | None = None, steps: Iterable[Step] = ()
-    ) -> list[Objection]:
+        self,
+        step: model.runs.Step,
+        *,
+        goal: str | None = None,
+        steps: Iterable[model.runs.Step] = (),
+    ) -> list[model.guards.Objection]:
         """What speaks against a call that is about to run; empty if nothing does.
 
         `steps` are the run's steps so far, with their results. It writes nothing.
         """
-        *before, call = checked_steps(steps, step, goal=goal)
+        *before, call = model.runs.checked_steps(steps, step, goal=goal)
         return self.adviser.check(call, goal, before)
 
-    def call_graph(self, step: Step, *, goal: str | None = None, steps: Iterable[Step] = ()) -> str:
+    def call_graph(
+        self,
+        step: model.runs.Step,
+        *,
+        goal: str | None = None,
+        steps: Iterable[model.runs.Step] = (),
+    ) -> str:
         """The graph that `check` holds against the Guards' shapes, as N-Triples."""
-        *before, call = checked_steps(steps, step, goal=goal)
+        *before, call = model.runs.checked_steps(steps, step, goal=goal)
         return self.adviser.checker.call_graph(call, goal, before)
 
-    def lesson_for(self, step: Step) -> LessonSummary | None:
+    def lesson_for(self, step: model.runs.Step) -> model.projections.LessonSummary | None:
         """The lesson about the error that this step ended in, if there is one.
 
         Its `content` may go to an agent: it leaves out a fix that still needs approval.
         """
         from aiobr_graph.advice.in_process import fields_of
 
-        fields = fields_of(*checked_steps((), step))
+        fields = fields_of(*model.runs.checked_steps((), step))
         found = self.adviser.lesson_for(fields) if fields["status"] == "error" else None
         lessons = self.adviser.stored().lessons if found else ()
         return next((each for each in lessons if found and each.id == found["id"]), None)
@@ -702,10 +709,10 @@ class Ledger:
         self,
         goal: str | None,
         *,
-        steps: Iterable[Step] = (),
+        steps: Iterable[model.runs.Step] = (),
         cue: str | None = None,
         limit: int = 5,
-    ) -> list[Suggestion]:
+    ) -> list[model.advice.Suggestion]:
         """What to do next, best first, from what `evolve` last learned. Empty if that is nothing.
 
         `steps` are the steps so far, and `cue` is what the user has said since the last of them.
@@ -713,14 +720,16 @@ class Ledger:
         _require_whole("limit", limit, 0)
         return self._parts.predictions.suggest(goal, steps, cue, limit)
 
-    def assess(self, goal: Any, *, steps: Iterable[Step] = ()) -> Assessment:
+    def assess(
+        self, goal: Any, *, steps: Iterable[model.runs.Step] = ()
+    ) -> model.advice.Assessment:
         """The chance that a run has succeeded, were it to end after `steps`.
 
         In place of a goal and steps, give a stored run or its IRI.
         """
         return self._parts.predictions.assess(goal, steps)
 
-    def evaluate(self, *, folds: int = 5) -> list[Measurement]:
+    def evaluate(self, *, folds: int = 5) -> list[model.advice.Measurement]:
         """How well `suggest` and `assess` do on tasks they did not learn from, beside baselines.
 
         It writes nothing and needs no `evolve`. Measures that the runs do not allow are left out.
@@ -887,22 +896,26 @@ class Ledger:
             with suppress(LedgerError):
                 self.catch_up()
 
-    def claim(self, name: str) -> Claim | None:
+    def claim(self, name: str) -> model.reports.Claim | None:
         """Internal: the claim with this id, or about this IRI, whether or not a report shows it."""
         from aiobr_graph.report import reports
 
         with self._parts.claims.current() as claims:
             return reports.find(claims, name)
 
-    def brief(self, budget: int = BRIEF_BUDGET) -> str:
+    def brief(self, budget: int | None = None) -> str:
         """Internal: the few lines that an agent should know, as Markdown."""
         from aiobr_graph.report import brief
 
         self.upgrade_rules()
-        memories = (m for k in BINDING_KINDS for m in self.recall(kind=k, limit=brief.MOST_LINES))
+        memories = (
+            m
+            for k in model.memories.BINDING_KINDS
+            for m in self.recall(kind=k, limit=brief.MOST_LINES)
+        )
         guards = (each.guard for each in self.adviser.stored().guards)
         learned = brief.learned_lines(self._journal, lambda: self._parts.claims.current())
-        return brief.brief(memories, guards, learned, budget)
+        return brief.brief(memories, guards, learned, budget or model.reports.BRIEF_BUDGET)
 
     def with_brief(self, document: str, text: str, *, replace: bool) -> str | None:
         """Internal: the document with this brief in its block; None if that is another ledger's."""
@@ -910,13 +923,13 @@ class Ledger:
 
         return brief_block.rewritten(document, text, self._journal, replace=replace)
 
-    def calls_met(self, guard: Guard) -> list[str]:
+    def calls_met(self, guard: model.guards.Guard) -> list[str]:
         """Internal: the past calls that met a Guard's condition."""
         if guard.file:
             return self._parts.scoring.counted(guard)[1]
         return [row["step"] for row in self.query("@guard-calls", params={"guard": guard.id})]
 
-    def diagnose(self, run: str) -> Comparison:
+    def diagnose(self, run: str) -> model.projections.Comparison:
         """Internal: `compare` with no other run. Only one that failed has a verdict."""
         return self._parts.scoring.diagnose(self._resolve(run))
 
@@ -933,7 +946,7 @@ class Ledger:
         """The IRI for an IRI, a prefixed name, a short id, or anything that has one as `id`."""
         return catalogue.resolve(self._journal, str(getattr(name, "id", name)))
 
-    def _why_claim(self, name: str, limit: int | None) -> Explanation:
+    def _why_claim(self, name: str, limit: int | None) -> model.reports.Explanation:
         from aiobr_graph.recall import why
 
         claim = self.claim(name.removeprefix("claim/"))

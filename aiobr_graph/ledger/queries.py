@@ -1,20 +1,15 @@
 """Users' SPARQL, with its parameters filled in: answered in this process, or in the sandbox."""
 
-import re
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache, partial
 from typing import Any
 
-from aiobr_graph.files.package_data import link_names
 from aiobr_graph.model.errors import QueryError, UsageError
-from aiobr_graph.model.guards import Fix
-from aiobr_graph.model.projections import LessonSummary
-from aiobr_graph.model.queries import QueryAnswer, Row
+from aiobr_graph.model.queries import QueryAnswer
 from aiobr_graph.rdf.sparql import decay, evaluation, named, parameters
 from aiobr_graph.rdf.terms import iri, literal
+from aiobr_graph.rules.link.views import lacks_facts, view_for
 from aiobr_graph.store import catalogue
-from aiobr_graph.store.derived import is_outdated
 from aiobr_graph.store.journal.transactions import Journal
 from aiobr_graph.store.sandbox import Request, Sandbox
 from aiobr_graph.store.views.oxigraph import View
@@ -49,14 +44,6 @@ class Queries:
         answer: QueryAnswer = self._sandbox.run(Request(*query, scopes=own, **options))
         return answer
 
-    def lessons(self, about_errors: Iterable[LessonSummary]) -> list[LessonSummary]:
-        """Every live lesson. `about_errors` are those that have a fix."""
-        fixes, compared = {each.id: each.fix for each in about_errors}, defaultdict(list)
-        for row in self.answer("@lesson-branches", None, None):
-            compared[row["lesson"]].append(row)
-        rows = self.answer("@lessons", None, None)
-        return [_lesson(row, compared[row["lesson"]], fixes.get(row["lesson"])) for row in rows]
-
     def _text_and_terms(
         self, text: str, params: Params, as_of: int | None
     ) -> tuple[str, dict[str, str]]:
@@ -82,39 +69,3 @@ class Queries:
         if "time" in query.parameters and as_of is not None:
             terms.setdefault("time", literal(catalogue.time_of(self._journal, as_of)))
         return query.text, terms
-
-
-def view_for(journal: Journal, as_of: int | None, *, links: bool, **options: Any) -> View:
-    if not links:
-        return View(journal, **options)
-    from aiobr_graph.rules.link.updating import linking_view
-
-    return linking_view(journal, as_of=as_of, **options)
-
-
-def lacks_facts(journal: Journal, query: str, as_of: int | None) -> bool:
-    """Whether the query needs a view that links the runs for itself.
-
-    The journal has link's facts of the present alone, and an earlier release's only some of them.
-    """
-    terms = rf"[:/]({'|'.join(link_names())})\b|\b(arg|argument|source|call):"
-    return as_of is not None or bool(re.search(terms, query) and is_outdated(journal))
-
-
-def _lesson(row: Row, branches: list[Row], fix: Fix | None) -> LessonSummary:
-    choices = {None if each["stopping"] else each["alternative"] for each in branches}
-    return LessonSummary(
-        id=row["lesson"],
-        content=row["content"],
-        confidence=row["confidence"],
-        world_version=row["worldVersion"],
-        basis="projections" if branches else "errors" if row["runs"] else None,
-        trigger=row["concerns"],
-        after=branches[0]["lastTrigger"] if branches else None,
-        after_status=branches[0]["lastStatus"] if branches else None,
-        avoid=tuple(sorted(choices - {row["concerns"]}, key=lambda c: (c is None, c))),
-        evidence=row["runs"],
-        action=row["action"] or row["concerns"],
-        error_kind=row["errorKind"],
-        fix=fix,
-    )

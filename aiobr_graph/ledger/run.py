@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self
 
+from aiobr_graph import model
 from aiobr_graph.model.errors import AiobrError
-from aiobr_graph.model.runs import Message, Step, Transition
 
 if TYPE_CHECKING:
     from aiobr_graph.store import recording
@@ -44,16 +44,16 @@ class Run:
         delta: Mapping[str, Sequence[Any]] | None = None,
         cue: str | None = None,
         said: str | None = None,
-        messages: Sequence[Message] = (),
+        messages: Sequence[model.runs.Message] = (),
         parallel_group: str | None = None,
         started_at: datetime | None = None,
         ended_at: datetime | None = None,
         cancelled_by: str | None = None,
         feedback: str | None = None,
-    ) -> Transition:
+    ) -> model.runs.Transition:
         """Record one step, and give it back as it was stored. `Step` explains the fields."""
         return self._recorder.step(
-            Step(
+            model.runs.Step(
                 trigger,
                 arguments=arguments,
                 result=result,
@@ -80,7 +80,7 @@ class Run:
         reward: float | None = None,
         answer: str | None = None,
         closing_cue: str | None = None,
-        closing_messages: Sequence[Message] | None = None,
+        closing_messages: Sequence[model.runs.Message] | None = None,
         tokens: int | None = None,
         cost: float | None = None,
     ) -> None:

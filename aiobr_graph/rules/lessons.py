@@ -1,12 +1,14 @@
 """Lessons as Observations: their triples, and their values when they are read back."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 from aiobr_graph.model.guards import Fix
 from aiobr_graph.model.memories import Observation
 from aiobr_graph.model.projections import LessonSummary
+from aiobr_graph.model.queries import Row
 from aiobr_graph.model.settings import Settings
 from aiobr_graph.rdf import observations
 from aiobr_graph.rdf.terms import (
@@ -138,4 +140,33 @@ def _lesson(name: str, node: Description) -> LessonSummary:
         action=first(node, AKU.aboutAction),
         error_kind=first(node, AKU.aboutError),
         fix=_read_fix(node),
+    )
+
+
+def summaries(
+    lessons: Iterable[Row], branches: Iterable[Row], about_errors: Iterable[LessonSummary]
+) -> list[LessonSummary]:
+    """Every live lesson, from `@lessons` and `@lesson-branches`. `about_errors` have the fixes."""
+    fixes, compared = {each.id: each.fix for each in about_errors}, defaultdict(list)
+    for row in branches:
+        compared[row["lesson"]].append(row)
+    return [_summary(row, compared[row["lesson"]], fixes.get(row["lesson"])) for row in lessons]
+
+
+def _summary(row: Row, branches: list[Row], fix: Fix | None) -> LessonSummary:
+    choices = {None if each["stopping"] else each["alternative"] for each in branches}
+    return LessonSummary(
+        id=row["lesson"],
+        content=row["content"],
+        confidence=row["confidence"],
+        world_version=row["worldVersion"],
+        basis="projections" if branches else "errors" if row["runs"] else None,
+        trigger=row["concerns"],
+        after=branches[0]["lastTrigger"] if branches else None,
+        after_status=branches[0]["lastStatus"] if branches else None,
+        avoid=tuple(sorted(choices - {row["concerns"]}, key=lambda c: (c is None, c))),
+        evidence=row["runs"],
+        action=row["action"] or row["concerns"],
+        error_kind=row["errorKind"],
+        fix=fix,
     )
