@@ -115,7 +115,7 @@ def _print_decisions(scored: RunScore) -> None:
 
 def _cells(branch: Projection) -> list[Any]:
     expected, then = branch.expected_success, (branch.actions or branch.path)[1:]
-    path = " > ".join([*then[:_PATH_SHOWN], *["…"] * (len(then) > _PATH_SHOWN)])
+    path = " > ".join(then if len(then) <= _PATH_SHOWN else [*then[:_PATH_SHOWN], "…"])
     return [
         STOP if branch.alternative is None else branch.action,
         "?" if expected is None else f"{expected:.0%}",

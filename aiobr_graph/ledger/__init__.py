@@ -130,7 +130,7 @@ class Ledger:
         A run with a `scope`, which is by default its parent's, is hidden from readers in other
         scopes and is erased with its own. Its `id` then counts within that scope.
         """
-        from aiobr_graph.store.recording import Recorder
+        from aiobr_graph.store.recording import RunWriter
 
         scope = scope_name(scope)
         above = None if parent is None else self._run_iri(getattr(parent, "id", parent), scope)
@@ -148,7 +148,7 @@ class Ledger:
             "started_at": datetime.now(UTC),
         }
         iri = self._run_iri(os.urandom(16).hex() if id is None else id, scope)
-        return Run(Recorder(self._journal, iri, facts))
+        return Run(RunWriter(self._journal, iri, facts))
 
     def _run_iri(self, name: object, scope: str | None) -> str:
         if not str(name):

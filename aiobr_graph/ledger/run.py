@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 class Run:
     """What `Ledger.run` gives. Each call is durable on return, and safe across threads."""
 
-    def __init__(self, recorder: recording.Recorder) -> None:
+    def __init__(self, recorder: recording.RunWriter) -> None:
         self._recorder = recorder
         self._finished = False
 

@@ -102,7 +102,8 @@ def _listed(given: Inputs) -> list[Any]:
     if not all(isinstance(each, str | os.PathLike | Mapping) for each in inputs):
         raise UsageError("validate takes paths or parsed JSON-LD, or a list of them")
     objects = [each for each in inputs if isinstance(each, Mapping)]
-    return [each for each in inputs if not isinstance(each, Mapping)] + [objects] * bool(objects)
+    others = [each for each in inputs if not isinstance(each, Mapping)]
+    return [*others, objects] if objects else others
 
 
 def _sources(given: Any) -> Iterator[sources.Source]:

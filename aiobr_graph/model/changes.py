@@ -30,7 +30,7 @@ class PassedOver:
     examples: tuple[str, ...]
 
     def __str__(self) -> str:
-        more = ", …" * (len(self.examples) > 3)
+        more = ", …" if len(self.examples) > 3 else ""
         return f"{self.what}: {self.count:,} ({', '.join(self.examples[:3])}{more})"
 
 

@@ -7,8 +7,8 @@ import numpy as np
 from aiobr_graph.model.advice import Assessment, Pitfall, Suggestion
 from aiobr_graph.prediction import payoff
 from aiobr_graph.prediction.columns import Array
-from aiobr_graph.prediction.features import Moment, Story
-from aiobr_graph.prediction.learned_model import Casebook, Fit, Knowledge
+from aiobr_graph.prediction.features import Moment, RunSoFar
+from aiobr_graph.prediction.learned_model import Fit, LearnedModel, PrecedentIndex
 from aiobr_graph.prediction.precedents import UNKNOWN, likeness, scene, verdicts
 
 _MOST_PRECEDENTS = 1_000
@@ -18,20 +18,20 @@ _REACH = 0.55
 _LEAST_LIKENESS = 0.4
 
 
-class Advisor:
+class Predictor:
     """Answers `suggest` and `assess`. It never changes, so threads can share it."""
 
-    def __init__(self, knowledge: Knowledge) -> None:
+    def __init__(self, knowledge: LearnedModel) -> None:
         self._fit = knowledge.fit
         self._cases = _joined(self._fit.cases, knowledge.recent) if self._fit else None
         self._pitfalls: dict[str | None, list[Pitfall]] = dict(knowledge.pitfalls)
         self._tools: dict[str | None, str] = dict(knowledge.tools)
 
-    def suggest(self, story: Story, position: int, limit: int) -> list[Suggestion]:
+    def suggest(self, so_far: RunSoFar, position: int, limit: int) -> list[Suggestion]:
         """What a run that succeeds would do after `position` steps, best first."""
         if self._fit is None or self._cases is None:
             return []
-        choice = _Choice(self._fit, self._cases, story.moment(position))
+        choice = _Choice(self._fit, self._cases, so_far.moment(position))
         return [
             Suggestion(
                 trigger=self._tools.get(action, action),
@@ -43,17 +43,17 @@ class Advisor:
             for action, probability in choice.ranking()[:limit]
         ]
 
-    def assess(self, story: Story) -> Assessment:
+    def assess(self, so_far: RunSoFar) -> Assessment:
         """The chance of success, were the run to end here."""
         if self._fit is None or self._fit.judge is None:
             return Assessment()
-        return self._fit.judge.assess(story)
+        return self._fit.judge.assess(so_far)
 
 
 class _Choice:
     """The choice at one moment, and the past decisions that followed the same last action."""
 
-    def __init__(self, fit: Fit, cases: Casebook, moment: Moment) -> None:
+    def __init__(self, fit: Fit, cases: PrecedentIndex, moment: Moment) -> None:
         self._fit, self._cases, self._precedents = fit, cases, cases.precedents
         self._goal = fit.goals.sketch(moment.groups["goal"])
         self._scene = fit.scenes.sketch(scene(moment))
@@ -116,7 +116,7 @@ class _Choice:
         return np.asarray(np.where(inside, self._guess[guessed] * left, votes))
 
 
-def _joined(older: Casebook, newer: Casebook | None) -> Casebook:
+def _joined(older: PrecedentIndex, newer: PrecedentIndex | None) -> PrecedentIndex:
     if newer is None:
         return older
     actions = list(dict.fromkeys(older.actions + newer.actions))
@@ -127,4 +127,4 @@ def _joined(older: Casebook, newer: Casebook | None) -> Casebook:
         action=np.array([numbers[name] for name in newer.actions])[newer.precedents.action],
     )
     goals = np.concatenate([older.goals, newer.goals])
-    return Casebook(older.runs + newer.runs, goals, actions, older.precedents.then(later))
+    return PrecedentIndex(older.runs + newer.runs, goals, actions, older.precedents.then(later))

@@ -11,9 +11,9 @@ import numpy as np
 from aiobr_graph.model.advice import Measurement
 from aiobr_graph.model.runs import Trajectory
 from aiobr_graph.prediction import sample
-from aiobr_graph.prediction.advisor import Advisor
+from aiobr_graph.prediction.advisor import Predictor
 from aiobr_graph.prediction.columns import Array, terms, words
-from aiobr_graph.prediction.features import Story
+from aiobr_graph.prediction.features import RunSoFar
 from aiobr_graph.prediction.learning import study
 from aiobr_graph.prediction.precedents import Rarity, likeness
 from aiobr_graph.rules.graph import Graph, RunRow
@@ -31,13 +31,13 @@ def cross_validate(graph: Graph, folds: int) -> list[Measurement]:
     hits: list[list[bool]] = []
     verdicts: list[tuple[bool, float, int]] = []
     for train, test in _folds(runs, folds):
-        advisor = Advisor(study(train, detail))
+        advisor = Predictor(study(train, detail))
         baselines = _Baselines([run for run in train if run.outcome == exemplary])
         for row in test:
             run = detail(row.id)
             if row.outcome == exemplary:
                 hits += _hits(run, advisor, baselines)
-            chance = advisor.assess(Story(run.goal, run.steps, None)).probability
+            chance = advisor.assess(RunSoFar(run.goal, run.steps, None)).probability
             if row.outcome != "unknown" and chance is not None:
                 verdicts.append((row.outcome == "success", chance, -len(run.steps)))
     return _accuracies(hits) + _areas(verdicts)
@@ -80,14 +80,14 @@ class _Baselines:
         return {last: counts.most_common(1)[0][0] for last, counts in votes.items()}
 
 
-def _hits(run: Trajectory, advisor: Advisor, baselines: _Baselines) -> Iterator[list[bool]]:
+def _hits(run: Trajectory, advisor: Predictor, baselines: _Baselines) -> Iterator[list[bool]]:
     """For each step, whether each method named it. A suggestion to stop counts as wrong."""
-    heard = Story(run.goal, run.steps, None)
-    deaf = Story(run.goal, [replace(step, cue=None) for step in run.steps], None)
+    heard = RunSoFar(run.goal, run.steps, None)
+    deaf = RunSoFar(run.goal, [replace(step, cue=None) for step in run.steps], None)
     retrieved = baselines.retrieved(run.goal)
     for at in sample.positions(heard)[:-1]:
         guesses = [
-            *(advisor.suggest(story, at, 1)[0].action for story in (heard, deaf)),
+            *(advisor.suggest(so_far, at, 1)[0].action for so_far in (heard, deaf)),
             retrieved.get(heard.steps[at - 1].action if at else None, baselines.commonest),
             baselines.commonest,
         ]

@@ -88,7 +88,7 @@ class Utterance:
         return _ends(words(self.text), _MOST_SPOKEN)
 
 
-class Reading:
+class StepFeatures:
     """A step as stored. Each part is worked out when asked for, since long runs need few."""
 
     def __init__(self, step: Step, cue: str | None) -> None:
@@ -203,7 +203,7 @@ class Moment:
     repeats: frozenset[str]
 
 
-class Story:
+class RunSoFar:
     """A goal, the steps so far, and what the user has said since the last of them."""
 
     def __init__(self, goal: str | None, steps: Sequence[Step], cue: str | None) -> None:
@@ -212,7 +212,7 @@ class Story:
         self._first_heard = next((at for at, text in enumerate(cues) if text), len(cues))
         # A log's first cue begins with the goal, and a caller's may not.
         cues[0] = (cues[0] or "").strip().removeprefix(self.goal.text)
-        self.steps = [Reading(step, text) for step, text in zip(steps, cues, strict=False)]
+        self.steps = [StepFeatures(step, text) for step, text in zip(steps, cues, strict=False)]
         self.cues = [*(step.cue for step in self.steps), Utterance(cues[-1])]
 
     def channels(self, position: int) -> int:
@@ -273,7 +273,7 @@ def _latest(parts: Sequence[Terms]) -> Terms:
 class _Ids:
     """The ids met lately, and which of them the agent has passed to a tool."""
 
-    def __init__(self, window: Sequence[Reading], spoken: Sequence[Utterance]) -> None:
+    def __init__(self, window: Sequence[StepFeatures], spoken: Sequence[Utterance]) -> None:
         self._used = {name for step in window for name in step.passed}
         self.spoken = {name: shape for said in spoken for name, shape in said.ids.items()}
         self.returned: dict[str, str] = {}
@@ -284,7 +284,7 @@ class _Ids:
     def unused(self, ids: dict[str, str]) -> set[str]:
         return {kind for name, kind in ids.items() if name not in self._used}
 
-    def _progress(self, window: Sequence[Reading]) -> list[str]:
+    def _progress(self, window: Sequence[StepFeatures]) -> list[str]:
         """Whether the last tool is working through a list, and has items of it left."""
         last = window[-1]
         done = {name for step in window if step.action == last.action for name in step.passed}

@@ -19,7 +19,7 @@ from aiobr_graph.prediction.columns import (
     encode,
     readable,
 )
-from aiobr_graph.prediction.outcome import Judge
+from aiobr_graph.prediction.outcome import OutcomeModel
 from aiobr_graph.prediction.policy import SIGN_CHANNELS, Choices, Head, Policy, softmax
 from aiobr_graph.prediction.precedents import Rarity
 from aiobr_graph.prediction.sample import Decision, Example
@@ -103,13 +103,13 @@ def fit_policy(
 
 
 @_in_one_thread
-def fit_judge(examples: Sequence[Example], kin: Array) -> Judge | None:
+def fit_judge(examples: Sequence[Example], kin: Array) -> OutcomeModel | None:
     """The judge of outcomes, or None where no run has one."""
     known = [at for at, each in enumerate(examples) if each.row.outcome != "unknown"]
     if not known:
         return None
     runs = [examples[at].row for at in known]
-    rows = [outcome.describe(examples[at].story) for at in known]
+    rows = [outcome.describe(examples[at].so_far) for at in known]
     keys = choose_keys(outcome.GROUPS, rows, np.arange(len(rows)), _MOST_JUDGE_TERMS)
     features = _matrix(encode(outcome.GROUPS, rows, keys), len(rows), len(keys)).toarray()
     means = features.mean(axis=0)
@@ -117,7 +117,7 @@ def fit_judge(examples: Sequence[Example], kin: Array) -> Judge | None:
     features = np.column_stack([features - means, np.ones(len(rows))])
     won = np.array([run.outcome == "success" for run in runs], np.float32)
     numbers: dict[str, int] = {}
-    tasks = np.array([numbers.setdefault(run.task or run.id, len(numbers)) for run in runs])
+    tasks = np.array([numbers.setdefault(run.task, len(numbers)) for run in runs])
     weights = _recency(kin)[known].astype(np.float32)
 
     penalties = _penalties(_choose_penalty(features, won, weights, tasks), len(keys))
@@ -127,12 +127,12 @@ def fit_judge(examples: Sequence[Example], kin: Array) -> Judge | None:
     precision = (features.T * information) @ features + np.diag(penalties)
     covariance = np.linalg.inv(precision).astype(np.float32)
     shrinkage = (covariance @ (penalties * fitted)).astype(np.float32)
-    return Judge(keys, means, fitted, shrinkage, covariance, len(rows))
+    return OutcomeModel(keys, means, fitted, shrinkage, covariance, len(rows))
 
 
 def _channels_offered(examples: Sequence[Example]) -> int:
-    heard = any(cue.text for each in examples for cue in each.story.cues)
-    informed = any(step.has_result for each in examples for step in each.story.steps)
+    heard = any(cue.text for each in examples for cue in each.so_far.cues)
+    informed = any(step.has_result for each in examples for step in each.so_far.steps)
     return CUES * heard | PAYLOADS * informed
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from aiobr_graph.model.advice import Pitfall
 from aiobr_graph.model.errors import LedgerError
 from aiobr_graph.prediction.columns import Array
-from aiobr_graph.prediction.outcome import Judge
+from aiobr_graph.prediction.outcome import OutcomeModel
 from aiobr_graph.prediction.policy import Choices, Head, Policy
 from aiobr_graph.prediction.precedents import Precedents, Rarity
 
@@ -20,7 +20,7 @@ _FORMAT = 2
 
 
 @dataclass(frozen=True)
-class Casebook:
+class PrecedentIndex:
     """Precedents, with the runs and the actions that they name by number."""
 
     runs: list[str]
@@ -35,18 +35,18 @@ class Fit:
 
     digest: str
     policy: Policy
-    judge: Judge | None
+    judge: OutcomeModel | None
     goals: Rarity
     scenes: Rarity
-    cases: Casebook
+    cases: PrecedentIndex
 
 
 @dataclass(frozen=True)
-class Knowledge:
+class LearnedModel:
     """A fit, the runs since, the errors ahead of each action, and the tools of commands."""
 
     fit: Fit | None
-    recent: Casebook | None
+    recent: PrecedentIndex | None
     pitfalls: list[tuple[str, list[Pitfall]]]
     tools: list[tuple[str, str]]
 
@@ -54,12 +54,12 @@ class Knowledge:
 _CLASSES = {
     kind.__name__: kind
     for kind in (
-        Casebook,
+        PrecedentIndex,
         Choices,
         Fit,
         Head,
-        Judge,
-        Knowledge,
+        OutcomeModel,
+        LearnedModel,
         Pitfall,
         Policy,
         Precedents,
@@ -68,7 +68,7 @@ _CLASSES = {
 }
 
 
-def dump(knowledge: Knowledge) -> bytes:
+def dump(knowledge: LearnedModel) -> bytes:
     """The same knowledge always gives the same bytes."""
     arrays: dict[str, Any] = {}
 
@@ -95,7 +95,7 @@ def _is_large_and_symmetric(array: Array) -> bool:
     return square and len(array) > 100 and np.allclose(array, array.T, atol=1e-4)
 
 
-def load(data: bytes) -> Knowledge:
+def load(data: bytes) -> LearnedModel:
     """What `dump` wrote. No code is ever read from it."""
     try:
         with np.load(io.BytesIO(data), allow_pickle=False) as arrays:
@@ -113,7 +113,7 @@ def load(data: bytes) -> Knowledge:
             version, knowledge = json.loads(arrays["index"].tobytes(), object_hook=built)
     except (ValueError, KeyError, TypeError, OSError, EOFError, zipfile.BadZipFile):
         version = knowledge = None
-    if version != _FORMAT or not isinstance(knowledge, Knowledge):
+    if version != _FORMAT or not isinstance(knowledge, LearnedModel):
         raise LedgerError(
             "what this ledger learned is damaged or was written by another release; "
             "run `aiobr evolve` to learn it again"

@@ -18,7 +18,7 @@ from aiobr_graph.prediction.columns import (
     readable,
     terms,
 )
-from aiobr_graph.prediction.features import PAYLOADS_READ, Story
+from aiobr_graph.prediction.features import PAYLOADS_READ, RunSoFar
 
 _LEVELS = (1, 2, 3, 5, 8, 13, 21, 34, 55, 100, 200, 500)
 
@@ -36,9 +36,9 @@ GROUPS = {
 }
 
 
-def describe(story: Story) -> dict[str, Terms]:
+def describe(so_far: RunSoFar) -> dict[str, Terms]:
     """A whole run as groups of terms. What was said after its last step is left out."""
-    steps, late = story.steps, story.steps[-PAYLOADS_READ:]
+    steps, late = so_far.steps, so_far.steps[-PAYLOADS_READ:]
     actions = [step.action for step in steps]
     failed = [step.action for step in steps if step.failed]
     counts = Counter(actions).items()
@@ -48,7 +48,7 @@ def describe(story: Story) -> dict[str, Terms]:
         "pairs": terms(f"{first}\n{second}" for first, second in pairwise(["", *actions, ""])),
         "length": terms(_levels("", len(steps))),
         "last": terms([steps[-1].label if steps else ""]),
-        "goal": story.goal.words,
+        "goal": so_far.goal.words,
         "dialogue": Terms().union(*(step.cue.words for step in late)),
         "facts": Terms().union(*(step.facts for step in late)),
         "choices": Terms().union(*(step.choices for step in late)),
@@ -57,7 +57,7 @@ def describe(story: Story) -> dict[str, Terms]:
 
 
 @dataclass(frozen=True)
-class Judge:
+class OutcomeModel:
     """Weights on centred features, the intercept last, and their covariance.
 
     `shrinkage` is how far the penalty is likely to have pulled each weight towards zero.
@@ -70,12 +70,12 @@ class Judge:
     covariance: Array
     support: int
 
-    def assess(self, story: Story) -> Assessment:
-        entries = encode(GROUPS, [describe(story)], self.keys)
+    def assess(self, so_far: RunSoFar) -> Assessment:
+        entries = encode(GROUPS, [describe(so_far)], self.keys)
         row = -self.means.astype(np.float64)
         row[entries.columns] += entries.values
         # What the caller cannot report is taken to be as usual, and not to be absent.
-        row *= readable(GROUPS, self.keys, story.channels(len(story.steps)))
+        row *= readable(GROUPS, self.keys, so_far.channels(len(so_far.steps)))
         row = np.append(row, 1).astype(np.float32)
         score = float(row @ self.weights)
         margin = 1.96 * math.sqrt(max(float(row @ self.covariance @ row), 0))

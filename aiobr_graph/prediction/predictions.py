@@ -10,7 +10,7 @@ from aiobr_graph.model.advice import Assessment, Measurement, Suggestion
 from aiobr_graph.model.errors import NotFoundError
 from aiobr_graph.model.runs import Step, Trajectory, Transition, checked_steps
 from aiobr_graph.prediction import features
-from aiobr_graph.prediction.advisor import Advisor
+from aiobr_graph.prediction.advisor import Predictor
 from aiobr_graph.prediction.learned_model import load
 from aiobr_graph.store import catalogue, graphs, intake, trajectories
 from aiobr_graph.store.journal.transactions import Head, Journal
@@ -30,20 +30,20 @@ class Predictions:
         graph: Callable[[], AbstractContextManager[tuple[Head, "Graph"]]],
     ) -> None:
         self._journal, self._rules, self._graph = journal, rules, graph
-        self._held: tuple[object, Advisor | None] = (None, None)
+        self._held: tuple[object, Predictor | None] = (None, None)
 
     def suggest(
         self, goal: str | None, steps: Iterable[Step], cue: str | None, limit: int
     ) -> list[Suggestion]:
-        story, advisor = self._story(goal, steps, cue), self._advisor()
-        return advisor.suggest(story, len(story.steps), limit) if advisor else []
+        so_far, advisor = self._so_far(goal, steps, cue), self._advisor()
+        return advisor.suggest(so_far, len(so_far.steps), limit) if advisor else []
 
     def assess(self, goal: Any, steps: Iterable[Step]) -> Assessment:
         steps = checked_steps(steps)
         if not steps and (run := self._stored_run(goal)):
             goal, steps = run.goal, list(run.steps)
-        story, advisor = self._story(goal, steps, None), self._advisor()
-        return advisor.assess(story) if advisor else Assessment()
+        so_far, advisor = self._so_far(goal, steps, None), self._advisor()
+        return advisor.assess(so_far) if advisor else Assessment()
 
     def evaluate(self, folds: int) -> list[Measurement]:
         from aiobr_graph.prediction.cross_validation import cross_validate
@@ -51,7 +51,7 @@ class Predictions:
         with self._graph() as (_, graph):
             return cross_validate(graph, folds)
 
-    def _advisor(self) -> Advisor | None:
+    def _advisor(self) -> Predictor | None:
         """The same one until `evolve` has learned anew; None if it never has."""
         head = self._journal.head()
         rows = self._journal.sql.rows(
@@ -67,14 +67,16 @@ class Predictions:
         if self._held[0] != key:
             cached = read_cache(self._journal, LEARNED)
             learned = cached[1] if cached and cached[0] >= seq else self._relearn()
-            self._held = (key, Advisor(load(learned)))
+            self._held = (key, Predictor(load(learned)))
         return self._held[1]
 
     def _relearn(self) -> bytes:
         with self._graph() as (head, graph):
             return self._rules().relearn(head, graph)
 
-    def _story(self, goal: str | None, steps: Iterable[Step], cue: str | None) -> features.Story:
+    def _so_far(
+        self, goal: str | None, steps: Iterable[Step], cue: str | None
+    ) -> features.RunSoFar:
         """The run so far as the ledger would store it, which is the form that was learned from."""
         told, taken = (
             checked_steps(steps, goal=goal, cue=cue),
@@ -83,7 +85,7 @@ class Predictions:
         for at in range(max(0, len(told) - features.PAYLOADS_READ), len(told)):
             if not isinstance(told[at], Transition):
                 told[at] = taken.step(replace(told[at], delta={}, said=None), "", at + 1, {})
-        return features.Story(taken.text(goal), told, taken.text(cue))
+        return features.RunSoFar(taken.text(goal), told, taken.text(cue))
 
     def _stored_run(self, name: Any) -> Trajectory | None:
         """The run that this names, or None if it is a goal."""

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from aiobr_graph.model.runs import Trajectory
-from aiobr_graph.prediction.features import Moment, Story
+from aiobr_graph.prediction.features import Moment, RunSoFar
 from aiobr_graph.rules.graph import RunRow
 
 _MOST_DECISIONS_A_RUN = 100
@@ -20,7 +20,7 @@ class Example:
     """A run to learn from. `row` has its outcome, its task and its id."""
 
     row: RunRow
-    story: Story
+    so_far: RunSoFar
 
 
 @dataclass(frozen=True)
@@ -57,16 +57,16 @@ def spread(runs: Sequence[RunRow], budget: int) -> list[RunRow]:
 
 
 def example(row: RunRow, run: Trajectory) -> Example:
-    return Example(row, Story(run.goal, run.steps, run.closing_cue))
+    return Example(row, RunSoFar(run.goal, run.steps, run.closing_cue))
 
 
-def positions(story: Story) -> list[int]:
+def positions(so_far: RunSoFar) -> list[int]:
     """The numbers of steps after which the agent decided, its stop included.
 
     Of a long run these are its start, its end, and stretches between: neighbours share the work
     of reading their payloads.
     """
-    chosen = [at for at, step in enumerate(story.steps) if step.chosen] + [len(story.steps)]
+    chosen = [at for at, step in enumerate(so_far.steps) if step.chosen] + [len(so_far.steps)]
     if len(chosen) <= _MOST_DECISIONS_A_RUN:
         return chosen
     length = _MOST_DECISIONS_A_RUN // 5
@@ -78,12 +78,12 @@ def decisions(examples: Sequence[Example]) -> list[Decision]:
     """Every decision to learn from, oldest first."""
     found = []
     for number, each in enumerate(examples):
-        steps = each.story.steps
-        for at in positions(each.story):
+        steps = each.so_far.steps
+        for at in positions(each.so_far):
             action, failed = (
                 (steps[at].action, steps[at].failed) if at < len(steps) else (None, False)
             )
-            found.append(Decision(number, each.story.moment(at), action, failed))
+            found.append(Decision(number, each.so_far.moment(at), action, failed))
     return found
 
 
@@ -100,5 +100,5 @@ def _within(runs: Iterable[RunRow], budget: int) -> Iterator[RunRow]:
 
 
 def _cost(run: RunRow) -> int:
-    """In decisions. Reading a run costs something even where few of its steps are used."""
+    """In decisions. StepFeatures a run costs something even where few of its steps are used."""
     return max(6, min(len(run.steps) + 1, _MOST_DECISIONS_A_RUN + min(len(run.steps) // 10, 400)))

@@ -84,6 +84,10 @@ class Claims:
     def context(self) -> Context:
         variables, rows = self._runs[1]
         runs = {row["run"].value: {n: python_value(row.get(n)) for n in variables} for row in rows}
+        linked = self._table("SELECT ?run ?key { ?run aku:taskKey ?key }").rows
+        keys = {row["run"].value: row["key"].value for row in linked}
+        for name, run in runs.items():
+            run["taskKey"] = keys.get(name, name)
         derived = (graphs.LINK, graphs.SCORE, graphs.GUARD, graphs.LESSONS)
         sentences = self._table(
             resource_texts("queries/pages", ".rq")["sentences"],

@@ -35,7 +35,7 @@ class Table(NamedTuple):
 
 
 class Context(NamedTuple):
-    """`runs` has the row of `@run-totals` for each run that counts.
+    """`runs` has the row of `@run-totals`, and the `taskKey`, of each run that counts.
 
     `sentences` are those that the ledger's rules wrote. Any other text is quoted as data.
     """
@@ -262,7 +262,7 @@ class Finding:
         runs, firsts = self._context.runs, dict[str, Solution]()
         for row in rows:
             if len(firsts) < _EXAMPLES and "run" in row and (run := runs.get(row["run"].value)):
-                firsts.setdefault(run["task"] or run["run"], row)
+                firsts.setdefault(run["taskKey"], row)
         examples: list[str] = []
         for row in firsts.values():
             name = named(row["run"].value)

@@ -53,4 +53,4 @@ def changes(
 
 
 def _stratum(run: Row) -> str:
-    return repr((run["agent"], run["task"])) if run["task"] else run["run"]
+    return repr((run["agent"], run["taskKey"]))

@@ -49,7 +49,7 @@ def describe(procedure: Procedure) -> str:
 
 def outline(procedure: Procedure) -> str:
     """The steps on one line: `[optional] > repeated+ > (a > b)+`."""
-    texts = [step.action + "+" * step.repeats for step in procedure.steps]
+    texts = [f"{step.action}+" if step.repeats else step.action for step in procedure.steps]
     texts = [f"[{t}]" if s.optional else t for t, s in zip(texts, procedure.steps, strict=True)]
     for index, step in enumerate(procedure.steps):
         if step.loops_to:
@@ -86,10 +86,13 @@ def applicability(procedure: Procedure, quote: Quote = str) -> list[str]:
 
 
 def step_heading(step: ProcedureStep, quote: Quote = str) -> str:
-    notes = ["optional"] * step.optional + ["may repeat"] * step.repeats
-    if step.loops_to:
-        notes.append(f"may go back to step {step.loops_to}")
-    notes += ["once the user has agreed"] * step.confirmed
+    holding = {
+        "optional": step.optional,
+        "may repeat": step.repeats,
+        f"may go back to step {step.loops_to}": step.loops_to,
+        "once the user has agreed": step.confirmed,
+    }
+    notes = [note for note, holds in holding.items() if holds]
     command = f" with {quote(step.action)}" if step.action != step.trigger else ""
     return quote(step.trigger) + command + (f" ({'; '.join(notes)})" if notes else "")
 
@@ -115,8 +118,9 @@ def needs_line(needs: Sequence[Fact], quote: Quote = str) -> str:
 
 
 def argument_line(argument: Argument, quote: Quote = str) -> str:
-    kinds = [" or ".join(map(_type_name, argument.types))] * bool(argument.types)
-    kinds += ["optional"] * (not argument.required)
+    kinds = [" or ".join(map(_type_name, argument.types))] if argument.types else []
+    if not argument.required:
+        kinds.append("optional")
     name = quote(argument.name) + (f" ({', '.join(kinds)})" if kinds else "")
     return f"{name}: {_source(argument, quote)}."
 
@@ -127,10 +131,11 @@ def error_line(error: StepError, quote: Quote = str) -> str:
     failed = f"Failed in {counted(error.runs, 'run')} with {message}"
     if not error.recovered:
         return f"{failed}; none recovered."
-    ways = [f"after {_then(error.recovery, quote)}"] * bool(error.recovery)
+    ways = [f"after {_then(error.recovery, quote)}"] if error.recovery else []
     ways += [f"with another {listed(map(quote, error.changed))}"] if error.changed else []
     how = ", ".join(ways) or ("later" if error.changed is None else "by calling it again")
-    return f"{failed}; {error.recovered} recovered{', most often' * (error.recovered > 1)} {how}."
+    recovered = "recovered, most often" if error.recovered > 1 else "recovered"
+    return f"{failed}; {error.recovered} {recovered} {how}."
 
 
 def departure(deviation: Deviation, quote: Quote = str) -> str:
@@ -157,7 +162,7 @@ def _source(argument: Argument, quote: Quote) -> str:
     if argument.step is None:
         how = "put together with" if {"array", "object"} & set(argument.types) else "taken from"
         return f"usually {how} {path} in the {part} of {quote(argument.trigger or '')}"
-    return f"{'one of ' * argument.ambiguous}{path} in the {part} of step {argument.step}"
+    return f"{'one of ' if argument.ambiguous else ''}{path} in the {part} of step {argument.step}"
 
 
 def _type_name(name: str) -> str:
@@ -174,7 +179,7 @@ def _name(actions: Sequence[str], *, servers: bool) -> str:
 
 def spelt_out(triggers: Sequence[str]) -> str:
     *before, last = map(_phrase, triggers)
-    return ", ".join([*before, "then " * bool(before) + last])
+    return ", ".join([*before, f"then {last}" if before else last])
 
 
 def _phrase(action: str, *, servers: bool = False, brief: bool = False) -> str:

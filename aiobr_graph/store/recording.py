@@ -48,7 +48,7 @@ class _Draft(NamedTuple):
     state: dict[str, Any]
 
 
-class Recorder:
+class RunWriter:
     """Appends to one run. Others may append to it too, so what it knows may be behind.
 
     What it knows is one value, replaced whole, so no thread, fork or Ctrl-C can tear it.

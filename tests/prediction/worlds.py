@@ -1,7 +1,7 @@
 """Made-up runs, and an advisor that has learned from them."""
 
-from aiobr_graph.prediction.advisor import Advisor
-from aiobr_graph.prediction.features import Story
+from aiobr_graph.prediction.advisor import Predictor
+from aiobr_graph.prediction.features import RunSoFar
 from aiobr_graph.prediction.learned_model import load
 from aiobr_graph.prediction.learning import learn
 from tests.rules import worlds
@@ -15,13 +15,13 @@ def run(goal, *steps, outcome="success", **facts):
 
 class Taught:
     def __init__(self, runs, previous=None):
-        self.advisor = Advisor(load(learn(graph_of(runs), previous)))
+        self.advisor = Predictor(load(learn(graph_of(runs), previous)))
 
     def suggest(self, goal, *steps, cue=None):
-        return self.advisor.suggest(Story(goal, run(goal, *steps).steps, cue), len(steps), 1000)
+        return self.advisor.suggest(RunSoFar(goal, run(goal, *steps).steps, cue), len(steps), 1000)
 
     def first(self, goal, *steps, cue=None):
         return self.suggest(goal, *steps, cue=cue)[0].trigger
 
     def assess(self, goal, *steps):
-        return self.advisor.assess(Story(goal, run(goal, *steps).steps, None))
+        return self.advisor.assess(RunSoFar(goal, run(goal, *steps).steps, None))

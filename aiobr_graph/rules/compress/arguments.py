@@ -104,7 +104,7 @@ class Tracer:
 
     def _chance(self, origin: _Origin, uses: list[_Use], slots: Sequence[Slot], slot: int) -> float:
         """How often another task's value is found there too, as a count or a category is."""
-        tasks = list({use.sample.run.task or use.sample.run.goal: use for use in uses}.values())
+        tasks = list({use.sample.task: use for use in uses}.values())
         if len(tasks) < _FEWEST_TASKS or any(map(_is_particular, uses)):
             return 0
         pairs = pairwise([*tasks, tasks[0]])

@@ -162,7 +162,7 @@ def _attempts(agreeing: int, compared: int) -> str:
 
 
 def _named(runs: Sequence[RunRow]) -> str:
-    more = [counted(len(runs) - _RUNS_NAMED, "other")] * (len(runs) > _RUNS_NAMED)
+    more = [counted(len(runs) - _RUNS_NAMED, "other")] if len(runs) > _RUNS_NAMED else []
     return listed([*(short(run.id) for run in runs[-_RUNS_NAMED:]), *more])
 
 

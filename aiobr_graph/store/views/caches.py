@@ -7,7 +7,7 @@ from aiobr_graph.files.atomic import drafting
 from aiobr_graph.store.journal.entries import pack, unpack
 from aiobr_graph.store.journal.transactions import Head, Journal
 
-LEARNED = "learned-2.bin"
+LEARNED = "learned-3.bin"
 """The parameters of `suggest` and `assess`."""
 
 
