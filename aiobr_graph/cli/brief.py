@@ -33,7 +33,7 @@ from aiobr_graph.model.reports import BRIEF_BUDGET
 def brief(file: Path | None, budget: int, replace: bool) -> None:
     """Print the few lines that an agent should know in this project."""
     ledger = open_ledger()
-    text = ledger.brief(budget)
+    text = ledger.brief(budget, notify=notify)
     if not text:
         notify(
             f"Nothing to tell in {budget} tokens. Fixes, Guards, rules and approved Skills go here."

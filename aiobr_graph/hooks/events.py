@@ -68,7 +68,7 @@ class _Hook:
         if source in ("compact", "clear"):
             self._session.forget_what_was_told()
         with Ledger.open_briefly(self._state.ledger, _LOCK_WAIT_SECONDS) as ledger:
-            text = ledger.brief()
+            text = ledger.brief(hurried=True)
         return self._say(text) if text and self._session.is_news("brief") else None
 
     def prompt(self) -> None:

@@ -896,6 +896,13 @@ class Ledger:
             with suppress(LedgerError):
                 self.catch_up()
 
+    def report_within(self, reach: scopes.Reach) -> model.reports.Report:
+        """Internal: what a reader may see of the report, where some runs are hidden from it."""
+        from aiobr_graph.report import reports
+
+        with self._parts.claims.current() as claims:
+            return reports.assemble_within(claims, reach)
+
     def claim(self, name: str) -> model.reports.Claim | None:
         """Internal: the claim with this id, or about this IRI, whether or not a report shows it."""
         from aiobr_graph.report import reports
@@ -903,18 +910,28 @@ class Ledger:
         with self._parts.claims.current() as claims:
             return reports.find(claims, name)
 
-    def brief(self, budget: int | None = None) -> str:
-        """Internal: the few lines that an agent should know, as Markdown."""
+    def brief(
+        self,
+        budget: int | None = None,
+        *,
+        hurried: bool = False,
+        notify: Callable[[str], None] = lambda problem: None,
+    ) -> str:
+        """Internal: the few lines that an agent should know, as Markdown.
+
+        `hurried` runs no claim of the user's, and `notify` hears of each that was left out.
+        """
         from aiobr_graph.report import brief
 
         self.upgrade_rules()
-        memories = (
-            m
-            for k in model.memories.BINDING_KINDS
-            for m in self.recall(kind=k, limit=brief.MOST_LINES)
-        )
+        kinds = model.memories.BINDING_KINDS
+        memories = (m for kind in kinds for m in self.recall(kind=kind, limit=brief.MOST_LINES))
         guards = (each.guard for each in self.adviser.stored().guards)
-        learned = brief.learned_lines(self._journal, lambda: self._parts.claims.current())
+        learned, problems = brief.learned_lines(
+            self._journal, lambda: self._parts.claims.current(), hurried=hurried
+        )
+        for problem in problems:
+            notify(f"A claim was left out. {problem}")
         return brief.brief(memories, guards, learned, budget or model.reports.BRIEF_BUDGET)
 
     def with_brief(self, document: str, text: str, *, replace: bool) -> str | None:

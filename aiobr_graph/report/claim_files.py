@@ -1,5 +1,6 @@
 """A claim's file: a SELECT whose rows are the evidence, under a header of figures and sentences."""
 
+import difflib
 import re
 from dataclasses import dataclass, field
 from textwrap import indent
@@ -10,11 +11,11 @@ from aiobr_graph.rdf.sparql.query_forms import QUERY_PREFIXES, TOKEN, names_its_
 from aiobr_graph.rdf.terms import AKU
 from aiobr_graph.rdf.terms import text as quoted
 
-_HEADER = re.compile(
-    r"#\s*(section|each|rank|figure|say|detail|brief)(?:\s+(if\s.*?|[\w-]+))?\s*:\s*(.*?)\s*"
-)
+_KEYWORDS = ("section", "each", "rank", "figure", "say", "detail", "brief")
+_HEADER = re.compile(r"""#\s*(\w+)(?:\s+(if\s(?:"[^"]*"|[^:])*?|[\w-]+))?\s*:\s*(.*?)\s*""")
 _FIGURE = re.compile(r"(count|sum)\s+[?$](\w+)(?:\s+by\s+[?$](\w+))?(?:\s+if\s+(.+))?", re.I)
 _TEST = re.compile(r"[?$]?(\w+)(?:\s*([=>])\s*(.+))?")
+_AND = re.compile(r' and (?=(?:[^"]*"[^"]*")*[^"]*$)')
 _NUMBER = re.compile(r"\d+(\.\d+)?")
 
 
@@ -60,7 +61,8 @@ class ClaimFile:
 
 def parse(name: str, text: str) -> ClaimFile:
     file = ClaimFile(name, text)
-    for number, line in enumerate(text.splitlines(), 1):
+    header_text = "".join(_split(text)[0])
+    for number, line in enumerate(header_text.splitlines(), 1):
         if header := _HEADER.fullmatch(line.strip()):
             try:
                 _take(file, *header.groups(""))
@@ -69,8 +71,19 @@ def parse(name: str, text: str) -> ClaimFile:
     return file
 
 
+def _split(query: str) -> tuple[list[str], list[str]]:
+    """The tokens before SELECT, and the rest."""
+    tokens = TOKEN.findall(query)
+    start = next((n for n, token in enumerate(tokens) if token.lower() == "select"), len(tokens))
+    return tokens[:start], tokens[start:]
+
+
 def _take(file: ClaimFile, keyword: str, qualifier: str, value: str) -> None:
-    if keyword == "figure":
+    keyword = keyword.lower()
+    if keyword not in _KEYWORDS:
+        if meant := difflib.get_close_matches(keyword, _KEYWORDS, n=1, cutoff=0.75):
+            raise QueryError(f"there is no header line {keyword!r}; did you mean {meant[0]!r}?")
+    elif keyword == "figure":
         figure = _FIGURE.fullmatch(value)
         if not (figure and qualifier.isidentifier()) or qualifier in file.figures:
             raise QueryError("a figure has a name of its own, then `count ?name` or `sum ?name`")
@@ -92,7 +105,7 @@ def _take(file: ClaimFile, keyword: str, qualifier: str, value: str) -> None:
 
 def _tests(condition: str) -> tuple[Test, ...]:
     tests = []
-    for part in condition.split(" and ") if condition else ():
+    for part in _AND.split(condition) if condition else ():
         test = _TEST.fullmatch(part.strip())
         if not test or (test[2] == ">" and not _NUMBER.fullmatch(test[3])):
             raise QueryError(f"{part!r} is none of `NAME`, `NAME = VALUE` and `NAME > NUMBER`")
@@ -108,18 +121,20 @@ def require_whole(file: ClaimFile) -> None:
             raise QueryError(f"it has no line `# {header} …`")
     if query_form(file.query) != "select" or names_its_dataset(file.query):
         raise QueryError("a claim must be a SELECT query, without FROM")
+    words = {token.lower() for token in _split(file.query)[1]}
+    if words & {"limit", "offset"} and "order" not in words:
+        raise QueryError("LIMIT and OFFSET need an ORDER BY, or each store picks other rows")
 
 
 def figure_query(query: str, measure: Measure, group: dict[str, str | None]) -> str:
     """The query for one figure. `group` has the term, or None, that each variable must have."""
-    tokens = TOKEN.findall(query)
-    start = next(n for n, token in enumerate(tokens) if token.lower() == "select")
-    prologue, body = (_without_comments(part) for part in (tokens[:start], tokens[start:]))
+    before, rest = _split(query)
+    prologue, body, tokens = _without_comments(before), _without_comments(rest), before + rest
     used = {token.partition(":")[0] for token in tokens if ":" in token}
     declared = [
         f"PREFIX {prefix}: <{namespace}>"
         for prefix, namespace in QUERY_PREFIXES.items()
-        if prefix in used and f"{prefix}:" not in tokens[:start]
+        if prefix in used and f"{prefix}:" not in before
     ]
     filters = [f"sameTerm(?{n}, {t})" if t else f"!BOUND(?{n})" for n, t in group.items()]
     filters += map(_as_sparql, measure.tests)

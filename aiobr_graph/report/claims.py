@@ -22,9 +22,9 @@ from aiobr_graph.report.findings import (
     Finding,
     Table,
     findings_of,
-    require_names,
     table_of,
 )
+from aiobr_graph.report.own_claims import require_fitting
 from aiobr_graph.report.skills import words_for
 from aiobr_graph.store import graphs, own_files
 from aiobr_graph.store.journal.transactions import Journal
@@ -39,7 +39,7 @@ _MOST_BYTES = 200 * 2**20
 class Claims:
     """Those of one state of the ledger. Each file is run when it is first needed, and once.
 
-    `problems` names each file of the user's that has failed so far, with the cause.
+    `own` names the user's files, and `problems` each that has failed so far, with the cause.
     """
 
     def __init__(
@@ -55,7 +55,7 @@ class Claims:
         self.problems: list[str] = []
         ours = resource_texts("queries/claims", ".rq")
         self.files = {name: claim_files.parse(name, text) for name, text in ours.items()}
-        self._own = set(own)
+        self.own = set(own)
         for name, data in own.items():
             try:
                 file = claim_files.parse(name, text_source(name, data).read())
@@ -66,7 +66,7 @@ class Claims:
 
     def findings(self, name: str) -> list[Finding]:
         if name not in self._found:
-            run = self._run_own if name in self._own else self._run_ours
+            run = self._run_own if name in self.own else self._run_ours
             self._found[name] = run(self.files[name])
         return self._found[name]
 
@@ -134,7 +134,7 @@ class Claims:
         try:
             answer = self._sandbox.run(request)
             table = table_of(parse_query_results(answer.body, QueryResultsFormat.JSON))
-            require_names(file, table)
+            require_fitting(file, table)
         except LedgerError:
             raise
         except AiobrError as error:

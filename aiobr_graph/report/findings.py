@@ -7,9 +7,8 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from pyoxigraph import BlankNode, NamedNode
+from pyoxigraph import NamedNode
 
-from aiobr_graph.model.errors import QueryError
 from aiobr_graph.model.queries import Row
 from aiobr_graph.model.reports import Claim, Figure, Mention
 from aiobr_graph.rdf.sparql.evaluation import python_value, stored_term
@@ -18,8 +17,8 @@ from aiobr_graph.report.claim_files import ClaimFile, Line, Measure, Test, figur
 from aiobr_graph.text.names import mint, named
 from aiobr_graph.text.phrasing import code, listed, printable
 
-_PLACEHOLDER = re.compile(r"\{(\w+)(?::([^{}]*))?\}")
-_OPTIONAL = re.compile(r"\[([^][]*\{\w[^][]*)\]")
+PLACEHOLDER = re.compile(r"\{\??(\w+)(?::([^{}]*))?\}")
+_OPTIONAL = re.compile(r"\[([^][]*\{\??\w[^][]*)\]")
 _LONGEST_VALUE = 130
 _LONGEST_LOG = 70
 _MOST_LISTED = 3
@@ -55,21 +54,6 @@ def table_of(solutions: Any) -> Table:
     names = [variable.value for variable in solutions.variables]
     pairs = (zip(names, row, strict=True) for row in solutions)
     return Table(names, [{n: term for n, term in row if term is not None} for row in pairs])
-
-
-def require_names(file: ClaimFile, table: Table) -> None:
-    """A user's header may name only its figures, and what its query selects."""
-    measures, lines = file.figures.values(), [e for sort in file.lines.values() for e in sort]
-    wanted = ["run", *file.each, *(name for m in measures for name in (m.variable, m.by) if name)]
-    for name in [*wanted, *(test.name for measure in measures for test in measure.tests)]:
-        if name not in table.variables:
-            raise QueryError(f"its query does not select ?{name}")
-    said = [name for line in lines for name, _ in _PLACEHOLDER.findall(line.template)]
-    for name in [*said, *file.rank, *(test.name for line in lines for test in line.tests)]:
-        if name not in (*table.variables, *file.figures, "say", "detail"):
-            raise QueryError(f"{name} is neither a figure nor a variable that its query selects")
-    if any(isinstance(term, BlankNode) for row in table.rows for term in row.values()):
-        raise QueryError("its query makes blank nodes, which no second query could find again")
 
 
 def findings_of(file: ClaimFile, table: Table, context: Context) -> list["Finding"]:
@@ -196,7 +180,7 @@ class Finding:
 
     def _filled(self, template: str, sort: str, *, allows_zero: bool) -> list[_Piece] | None:
         pieces, at = [], 0
-        for found in _PLACEHOLDER.finditer(template):
+        for found in PLACEHOLDER.finditer(template):
             name, form = found.groups("")
             if name in self.file.figures:
                 filling = self._as_figure(name, form) if allows_zero or self.value(name) else []
@@ -238,7 +222,8 @@ class Finding:
         if isinstance(value, datetime):
             return f"{value.astimezone(UTC) if value.tzinfo else value:%Y-%m-%d %H:%M} UTC"
         if _is_number(value):
-            return _spelt(value)
+            # It may be a year or a port, which takes no comma.
+            return _spelt(value).replace(",", "")
         if isinstance(term, NamedNode):
             return named(term.value)
         if term.value in self._context.sentences:

@@ -7,6 +7,7 @@ from aiobr_graph.model.reports import Claim, Report, Section, Totals
 from aiobr_graph.report.claims import Claims
 from aiobr_graph.report.findings import Finding
 from aiobr_graph.report.formats import as_markdown
+from aiobr_graph.store.scopes import Reach
 
 LONGEST = 12_000
 # For each section: its title, the most claims that it shows of one file, and what lists them all.
@@ -42,6 +43,25 @@ def assemble(claims: Claims) -> Report:
     return _shortened(report)
 
 
+def assemble_within(claims: Claims, reach: Reach) -> Report:
+    """For a reader from whom runs are hidden: our errors and Guards that rest on none of those.
+
+    Any other claim may quote a run that it does not count.
+    """
+
+    def is_visible(finding: Finding) -> bool:
+        about = finding.value("about")
+        return reach.has(*finding.runs) and (about is None or reach.has_learned(about))
+
+    sections = []
+    for name in ("errors", "guards"):
+        title, most, _ = _SECTIONS[name]
+        found = [e for e in claims.findings(name) if e.sentence("say") and is_visible(e)]
+        if shown := tuple(each.claim for each in _weightiest(found, most)):
+            sections.append(Section(name=name, title=title, claims=shown))
+    return Report(totals=Totals(), groups=(), sections=tuple(sections))
+
+
 def find(claims: Claims, name: str) -> Claim | None:
     """The claim with this id, or about the lesson, Guard or Skill with this IRI."""
     for file in claims.files.values():
@@ -58,12 +78,14 @@ def _section(claims: Claims, name: str) -> Section:
     for file in claims.files.values():
         if file.section == name:
             found = [each for each in claims.findings(file.name) if each.sentence("say")]
-            kept = ([each for each in found if not each.value("minor")] or found[:_MOST_MINOR])[
-                :most
-            ]
+            kept = _weightiest(found, most)
             shown += [each.claim for each in kept]
             omitted += len(found) - len(kept)
     return Section(name=name, title=title, claims=tuple(shown), omitted=omitted, more=more)
+
+
+def _weightiest(found: list[Finding], most: int) -> list[Finding]:
+    return ([each for each in found if not each.value("minor")] or found[:_MOST_MINOR])[:most]
 
 
 def _totals(claims: Claims, finding: Finding, keys: list[str]) -> Totals:

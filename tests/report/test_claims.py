@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import product
 
 import pyoxigraph
 import pytest
@@ -124,6 +125,12 @@ def test_its_figures_link_to_their_steps_in_the_pages(ledger, claims):
         ("count ?step", "average ?step", "line 3: a figure has"),
         ("{size} char", "{bytes} char", "bytes is neither a figure nor a variable"),
         ("SELECT ?run ", "SELECT ", "does not select ?run"),
+        ("# each", "# eahc", "line 2: there is no header line 'eahc'; did you mean 'each'?"),
+        ("# each: ?path", "", "?path has several values in one claim"),
+        ("{size} char", "{size:.1f} char", "a figure takes only a noun"),
+        ("sum ?size", "sum ?path", "cannot be added up"),
+        ("?run aku:step ?step", "BIND (1 AS ?run)", "the IRI of a run in ?run"),
+        ("?step }", "?step } LIMIT 3", "need an ORDER BY"),
         ("# say", "# tell", "no line `# say: …`"),
         ("?step }", "?step", "line 8, column 1"),
         ("?step }", "?step SERVICE <http://x.invalid/> { } }", "SERVICE"),
@@ -149,6 +156,8 @@ def test_a_claim_can_have_a_threshold_and_a_line_in_the_brief(ledger, claims):
     assert [claim.text for claim in claims_of(ledger.report()) if ".py" in claim.text] == [
         "`src/a.py`: 4 reads."
     ]
+    assert "Often read" not in ledger.brief(hurried=True)
+    assert ledger.brief() == ledger.brief(hurried=True)
     assert ledger.brief().endswith("\n\n- Often read. `src/a.py`: 4 reads.")
 
 
@@ -174,3 +183,49 @@ def test_the_brief_and_a_guards_message_say_what_the_report_does(tmp_path):
         )
         assert guard.text == ledger.guards()[0].message
         assert ledger.why(error.about).figures == error.figures
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("# each", "#Each"),
+        ("{path}", "{?path}"),
+        ("# say:", '# say if ?path = "a: b and c": No.\n# say:'),
+        ("# section", "PREFIX x: <urn:x:>\n# Note: the files read most\n# section"),
+        ("{ ?step", "{\n# each: one row a read\n?step"),
+    ],
+)
+def test_a_claim_as_people_write_it(ledger, claims, old, new):
+    (claims / "reads.rq").write_text(READS.replace(old, new))
+    report = ledger.report()
+    assert (report.problems, claims_of(report)[0].text) == ((), f"`src/a.py` {SAID}")
+
+
+def test_the_brief_names_a_bad_claim(aiobr, claims):
+    (claims / "bad.rq").write_text(READS.replace("# say", "# tell"))
+    assert all("claims/bad.rq" in aiobr("brief").stderr for _ in range(2))
+
+
+def test_a_reader_in_one_scope_gets_no_claim_that_quotes_another(ledger, claims):
+    names = {}
+    for scope, number in product("ab", range(4)):
+        with ledger.run(f"Job {number}", scope=scope) as live:
+            error = "sh: pytest: not found"
+            live.step("Bash", arguments={"command": f"pytest {scope}word"}, error=error)
+            live.step("Bash", arguments={"command": f"uv run pytest {scope}word"}, result="ok")
+            live.step(f"own_{scope}", error="is locked")
+        names.setdefault(scope, []).append(live.id)
+    (claims / "reads.rq").write_text(READS.replace("cost", "errors"))
+    other = "a" if "aword" in as_markdown(ledger.report()) else "b"
+    for name in names[other]:
+        ledger.retract(name)
+    [own] = {"a", "b"} - {other}
+    said = as_markdown(ledger.report_within(ledger.reach(own)))
+    assert f"own_{own}" in said and f"{other}word" not in said and "was read" not in said
+
+
+def test_a_skill_says_how_many_of_its_runs_have_an_outcome(ledger):
+    steps = [sh("pytest"), sh("git commit -am x")]
+    record(ledger, [run(steps, False if n == 0 else None, f"Job {n}") for n in range(8)])
+    [skill] = [claim for claim in claims_of(ledger.report()) if "git commit" in claim.text]
+    assert skill.text.endswith("8 runs. Of the 1 with an outcome, 0 succeeded.")

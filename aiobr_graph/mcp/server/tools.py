@@ -156,18 +156,18 @@ class Tools:
         return outputs.Objections(objections=kept, truncated=len(kept) < len(found))
 
     def report(self, asked: inputs.Report, meta: Meta) -> outputs.Report:
-        found = self._ledger.report(learn=not self._read_only)
-        title, reach = headline(found.totals), self._ledger.reach(self._scope)
+        if not self._read_only:
+            self._ledger.catch_up()
+        reach = self._ledger.reach(self._scope)
         if reach.hidden:
+            found = self._ledger.report_within(reach)
             title = (
                 "Some runs are of other scopes, so this has only errors and Guards without them."
             )
-            own = (
-                replace(s, claims=tuple(c for c in s.claims if reach.has(*c.runs)), omitted=0)
-                for s in found.sections
-                if s.name in ("errors", "guards")
-            )
-            found = replace(found, sections=tuple(s for s in own if s.claims))
+        else:
+            found = self._ledger.report(learn=False)
+            problems = (f"A claim was left out. {clipped(each)}" for each in found.problems)
+            title = " ".join([headline(found.totals), *problems])
         sections = []
         for section in found.sections:
             claims = (

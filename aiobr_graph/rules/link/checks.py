@@ -8,6 +8,7 @@ from aiobr_graph.text import programs
 from aiobr_graph.text.shell import Command
 
 _READ = 20_000
+_NOT_CHECKING = frozenset(("--collect-only", "--help", "--init", "--version"))
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _FAILED = re.compile(
     "|".join(
@@ -16,7 +17,7 @@ _FAILED = re.compile(
             # A count, and not a line of a log such as "Task 1 failed".
             r"(?<![\w.])(?<![a-z] )[1-9]\d* "
             r"(?:failed|fail$|failing|failures?\b|exceptions?\b|issues?:)",
-            r"(?:Found |with |\(|, |^=+ )[1-9]\d* errors?\b",
+            r"(?:Found |with |\(|[,:] |^=+ )[1-9]\d* errors?\b",
             r"\berror(?:\[E\d+\]| TS\d+):|^\S+:\d+(?::\d+)?: (?:fatal )?error\b",
             r"^\S+\.go:\d+:\d+: \S|\[(?:build|setup) failed\]|^make(?:\[\d+\])?: \*\*\*",
             r"BUILD FAIL|test result: FAILED|ERROR task failed|exited with code [1-9]",
@@ -30,7 +31,7 @@ _PASSED = re.compile(
         [
             r"(?<![\w.])[1-9]\d* (?:passed|pass$|passing)|^ *0 fail$|^(?:OK|PASS)\b|^ok\s",
             r"test result: ok|BUILD SUCCESS|All checks passed|no issues found|^0 issues",
-            r"[Cc]ompiled successfully|^\s*Finished ",
+            r"[Cc]ompiled successfully|^\s*Finished |^Checked \d+ files? in ",
         ]
     ),
     re.MULTILINE,
@@ -46,7 +47,8 @@ _DID_NOT_RUN = re.compile(
 def check_result(call: Call, result: Any) -> str | None:
     """`passed`, `failed` or None. Where a later command hides the exit status, output decides."""
     checks = [each for each in call.commands if _is_check(each)]
-    if not checks or call.status == "cancelled":
+    in_background = (call.script or "").rstrip().endswith("&")
+    if not checks or call.status == "cancelled" or in_background:
         return None
     output = "\n".join(_ends(text) for text in (call.step.error, *_texts(result)) if text)
     output = _COLOUR.sub("", output)
@@ -54,7 +56,8 @@ def check_result(call: Call, result: Any) -> str | None:
     if _DID_NOT_RUN.search(output) and not has_passed:
         return None
     if call.commands[-1] is checks[-1] and call.status in ("ok", "error"):
-        is_hidden = len(checks) > 1 and has_failed
+        # A wrapper, or a later check, may swallow the exit status.
+        is_hidden = has_failed and (len(checks) > 1 or not has_passed)
         return "failed" if call.status == "error" or is_hidden else "passed"
     if has_failed or has_passed:
         return "failed" if has_failed else "passed"
@@ -63,7 +66,7 @@ def check_result(call: Call, result: Any) -> str | None:
 
 
 def _is_check(command: Command) -> bool:
-    if command.role == "inner" or {"--help", "--version", "--collect-only"} & set(command.flags):
+    if command.role == "inner" or not _NOT_CHECKING.isdisjoint(command.flags):
         return False
     words = [*command.action.split(), *command.operands[:3]]
     while words[0] in programs.TASK_RUNNERS and len(words) > 1:

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any, Literal, NamedTuple
 
 from aiobr_graph.rules.link.call import Call
@@ -50,6 +51,8 @@ _PYTHON_WRITE = re.compile(
     rf"""|(?:Path\()?\b{_NAME_OR_TEXT}\)?\.write_text\("""
     rf"""|Path\({_NAME_OR_TEXT}\)\.write_"""
 )
+_MISSING = re.compile(r"(?m)^\w+: (?:can(?:no|')t \w+ )?'?([^\s':]+)'?[^\n:]*: No such file")
+_PATCHING = re.compile(r"(?m)^patching file '?([^\n']+)")
 _FAILED_ON_A_FILE = re.compile(r"(?im)^.*(?:no such file|not found|denied|cannot|can't).*$")
 
 
@@ -69,6 +72,12 @@ def accesses(call: Call, project: str | None) -> list[Access]:
             faults = "\n".join(_FAILED_ON_A_FILE.findall(call.complaint[:_READ]))
             spared = (each for each in found if posixpath.basename(each.path) not in faults)
             found = list(spared) if len(call.commands) > 1 else []
+        elif isinstance(output := call.step.result, str):
+            # A pipe hides the failure of `cat`, and only `patch` knows what a patch file changes.
+            missing = _MISSING.findall(output[:_READ])
+            found = [each for each in found if not any(map(each.path.endswith, missing))]
+            if any(command.action == "patch" for command in call.commands):
+                found += [Access("writes", path) for path in _PATCHING.findall(output[:_READ])]
     elif call.status not in ("error", "cancelled"):
         found = list(_of_tool(call))
     known = (Access(mode, _within(path, project)) for mode, path in found if _is_path(path))
@@ -122,6 +131,9 @@ def _of_command(command: Command, script: str) -> Iterator[Access]:
     elif action in ("apply_patch", "git apply", "patch"):
         if {"--check", "--dry-run"}.isdisjoint(command.flags):
             yield from _of_patch(script)
+    elif action in ("curl", "sort"):
+        pairs = pairwise(command.words)
+        yield from (Access("writes", path) for flag, path in pairs if flag in ("-o", "--output"))
     elif action == "python" and (not files or "-c" in command.words):
         yield from _of_python(script[:_READ])
 

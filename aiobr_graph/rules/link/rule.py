@@ -102,7 +102,9 @@ class _Walk:
         for path, value, _ in call.values if call.script is None else ():
             names = names_in(value[:_SHORT]) if isinstance(value, str) else ()
             for name in wanted.intersection([*names, keyed_id(path, value)]):
-                if name.removeprefix("=") in known.spoken:
+                # A user says "2" by chance.
+                said = name.removeprefix("=")
+                if said in known.spoken and is_particular(said):
                     yield argument_term(path, SOURCES), USER
                 elif name in known.holders:
                     yield argument_term(path, SOURCES), self._step(known.holders[name][0])
