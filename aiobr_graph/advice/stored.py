@@ -29,12 +29,7 @@ class Stored(NamedTuple):
 
 def current(journal: Journal, held: Stored | None, stamps: list[str]) -> Stored:
     """`held` again if nothing behind it has changed. `stamps` were taken before this call."""
-    files: dict[str, bytes] = {}
-    problem = None
-    try:
-        files = own_files.in_use(journal, "guards")
-    except UnreadableError as error:
-        problem = str(error)
+    files, problem = own_files.in_use_or_problem(journal, "guards")
     with journal.snapshot() as reader:
         head = reader.head()
         state = [*_state(reader), problem, hashlib.sha256(repr(files).encode()).hexdigest()]

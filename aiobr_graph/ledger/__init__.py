@@ -22,7 +22,7 @@ from aiobr_graph.model.settings import Settings
 from aiobr_graph.project import default_ledger, located
 from aiobr_graph.store import catalogue, scopes
 from aiobr_graph.store.journal.transactions import Journal
-from aiobr_graph.text.names import scope_name, short
+from aiobr_graph.text.names import is_learned, scope_name
 from aiobr_graph.text.phrasing import counted
 
 File = str | os.PathLike[str]
@@ -427,7 +427,7 @@ class Ledger:
             raise
         with self._journal.snapshot() as reader:
             explanation = why.Walk(reader, limit).explain(iri)
-        if limit != 0 and short(iri).startswith(("lesson/", "guard/", "skill/")):
+        if limit != 0 and is_learned(iri):
             claim = self.claim(iri)
             return replace(explanation, figures=claim.figures if claim else ())
         return explanation
@@ -940,11 +940,12 @@ class Ledger:
 
         return brief_block.rewritten(document, text, self._journal, replace=replace)
 
-    def calls_met(self, guard: model.guards.Guard) -> list[str]:
-        """Internal: the past calls that met a Guard's condition."""
+    def with_calls(self, guard: model.guards.Guard) -> tuple[model.guards.Guard, list[str]]:
+        """Internal: a Guard with its counts, and the past calls that met its condition."""
         if guard.file:
-            return self._parts.scoring.counted(guard)[1]
-        return [row["step"] for row in self.query("@guard-calls", params={"guard": guard.id})]
+            return self._parts.scoring.counted(guard)
+        rows = self.query("@guard-calls", params={"guard": guard.id})
+        return guard, [row["step"] for row in rows]
 
     def diagnose(self, run: str) -> model.projections.Comparison:
         """Internal: `compare` with no other run. Only one that failed has a verdict."""

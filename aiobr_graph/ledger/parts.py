@@ -154,7 +154,7 @@ class Parts:
     def scoring(self) -> Scoring:
         from aiobr_graph.ledger.scoring import Scoring
 
-        return Scoring(self._journal, self.linked_view, self.adviser)
+        return Scoring(self._journal, self.graph, self.adviser)
 
     @part
     def predictions(self) -> Predictions:

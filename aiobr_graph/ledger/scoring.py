@@ -1,8 +1,8 @@
 """One run or Guard beside all the runs: branches, a diagnosis, a nearest success, past calls."""
 
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -23,7 +23,6 @@ from aiobr_graph.rules.graph import Graph, RunRow, StepRow
 from aiobr_graph.rules.link.call import Call
 from aiobr_graph.store import catalogue, trajectories
 from aiobr_graph.store.journal.transactions import Head, Journal
-from aiobr_graph.store.views.oxigraph import View
 from aiobr_graph.text.names import task_key
 
 # A large ledger that is being written to would otherwise be sorted anew for every call.
@@ -34,8 +33,13 @@ _DRIFT = 0.005
 class Scoring:
     """`asked` are the world model, and the endpoint, model and time-out that `llm` needs."""
 
-    def __init__(self, journal: Journal, view: View, adviser: Adviser) -> None:
-        self._journal, self._view, self._adviser = journal, view, adviser
+    def __init__(
+        self,
+        journal: Journal,
+        graph: Callable[[], AbstractContextManager[tuple[Head, Graph]]],
+        adviser: Adviser,
+    ) -> None:
+        self._journal, self._graph, self._adviser = journal, graph, adviser
         self._lock = threading.Lock()
         self._kept: tuple[Head, scoring.Scorer] | None = None
 
@@ -75,8 +79,8 @@ class Scoring:
         from aiobr_graph.rules.guard import rule, user_guards
 
         entry = next(each for each in self._adviser.stored().guards if each.guard.id == guard.id)
-        with self._view.pinned() as head:
-            met = user_guards.calls_met(Graph.of(self._journal, self._view, head), entry)
+        with self._graph() as (_, graph):
+            met = user_guards.calls_met(graph, entry)
         failures, calls, tasks = rule.tally(guard.kind, met)
         failed = tuple(case.step.id for case in met if case.bad)
         guard = replace(guard, failures=failures, calls=calls, tasks=tasks, evidence=failed)
@@ -84,9 +88,8 @@ class Scoring:
 
     def _for_run(self, name: str) -> tuple[scoring.Scorer, Trajectory, Head]:
         """A Scorer that knows the run as it is now, and the state of the journal that it read."""
-        with self._lock, self._view.pinned() as head:
+        with self._lock, self._graph() as (head, graph):
             run = trajectories.load_trajectory(self._journal, name, until=head.seq)
-            graph = Graph.of(self._journal, self._view, head)
             if run.retracted_at is not None:
                 graph.runs.append(_without_outcome(run))
                 return scoring.Scorer(graph), run, head

@@ -9,7 +9,6 @@ from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
 from aiobr_graph.files.package_data import resource_texts
-from aiobr_graph.model.errors import UnreadableError
 from aiobr_graph.model.guards import Guard
 from aiobr_graph.model.memories import Recollection
 from aiobr_graph.redaction.secrets import REDACTED, for_sharing
@@ -82,10 +81,7 @@ def learned_lines(
 
 
 def _state(journal: Journal) -> str:
-    try:
-        own = own_files.in_use(journal, "claims")
-    except UnreadableError:
-        own = {}
+    own, _ = own_files.in_use_or_problem(journal, "claims")
     names = (graphs.COMPRESS, graphs.GUARD, graphs.LESSONS, graphs.APPROVALS)
     with journal.snapshot() as reader:
         positions = [reader.last_seq(reader.graph(name)) for name in names]

@@ -3,6 +3,7 @@
 import difflib
 import re
 from dataclasses import dataclass, field
+from functools import lru_cache
 from textwrap import indent
 from typing import NamedTuple
 
@@ -128,35 +129,44 @@ def require_whole(file: ClaimFile) -> None:
 
 def figure_query(query: str, measure: Measure, group: dict[str, str | None]) -> str:
     """The query for one figure. `group` has the term, or None, that each variable must have."""
-    before, rest = _split(query)
-    prologue, body, tokens = _without_comments(before), _without_comments(rest), before + rest
-    used = {token.partition(":")[0] for token in tokens if ":" in token}
-    declared = [
-        f"PREFIX {prefix}: <{namespace}>"
-        for prefix, namespace in QUERY_PREFIXES.items()
-        if prefix in used and f"{prefix}:" not in before
-    ]
+    prologue, body, has_value = _as_subquery(query)
     filters = [f"sameTerm(?{n}, {t})" if t else f"!BOUND(?{n})" for n, t in group.items()]
     filters += map(_as_sparql, measure.tests)
     total = f"COUNT(DISTINCT ?{measure.variable})"
     if measure.function == "sum":
         total = f"SUM(?{measure.variable})"
         filters.append(f"isNumeric(?{measure.variable})")
-    name = "figure_" if "?value" in tokens or "$value" in tokens else "value"
-    # A text that spans lines would change if it were indented.
-    is_plain = not any("\n" in token for token in tokens if token[0] in "'\"")
     lines = [
-        f"SELECT ({total} AS ?{name}) WHERE {{",
+        f"SELECT ({total} AS ?{'figure_' if has_value else 'value'}) WHERE {{",
         "  {",
-        indent(body, "    ") if is_plain else body,
+        body,
         "  }",
         f"  MINUS {{ ?run {AKU.retractedAt} [] }}",
         *(f"  FILTER ({each})" for each in filters),
         "}",
     ]
-    if name != "value":
-        lines = [f"SELECT (?{name} AS ?value) WHERE {{", *lines, "}"]
-    return "\n".join(filter(None, [*declared, prologue, *lines]))
+    if has_value:
+        lines = ["SELECT (?figure_ AS ?value) WHERE {", *lines, "}"]
+    return "\n".join(filter(None, [prologue, *lines]))
+
+
+@lru_cache(maxsize=64)
+def _as_subquery(query: str) -> tuple[str, str, bool]:
+    """Its prologue with every prefix declared, the rest, and whether it has a `?value` itself."""
+    before, rest = _split(query)
+    tokens = before + rest
+    used = {token.partition(":")[0] for token in tokens if ":" in token}
+    declared = [
+        f"PREFIX {prefix}: <{namespace}>"
+        for prefix, namespace in QUERY_PREFIXES.items()
+        if prefix in used and f"{prefix}:" not in before
+    ]
+    prologue = "\n".join(filter(None, [*declared, _without_comments(before)]))
+    body = _without_comments(rest)
+    # A text that spans lines would change if it were indented.
+    if not any("\n" in token for token in tokens if token[0] in "'\""):
+        body = indent(body, "    ")
+    return prologue, body, "?value" in tokens or "$value" in tokens
 
 
 def _without_comments(tokens: list[str]) -> str:

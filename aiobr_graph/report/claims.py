@@ -10,7 +10,7 @@ from pyoxigraph import QueryResultsFormat, parse_query_results
 
 from aiobr_graph.files.package_data import resource_texts
 from aiobr_graph.files.sources import text_source
-from aiobr_graph.model.errors import AiobrError, LedgerError, UnreadableError
+from aiobr_graph.model.errors import AiobrError, LedgerError
 from aiobr_graph.model.skills import Skill
 from aiobr_graph.rdf.sparql.evaluation import prepare, python_value
 from aiobr_graph.rdf.sparql.named import named_query
@@ -162,14 +162,12 @@ class KeptClaims:
 
     @contextmanager
     def current(self) -> Iterator[Claims]:
-        try:
-            own, problems = own_files.in_use(self._journal, "claims"), []
-        except UnreadableError as error:
-            own, problems = {}, [str(error)]
+        own, problem = own_files.in_use_or_problem(self._journal, "claims")
         view = self._view()
         with self._lock, view.pinned() as head:
-            state = head.generation, head.hash, own, problems
+            state = head.generation, head.hash, own, problem
             if self._kept is None or self._kept[0] != state:
                 self._kept = state, Claims(self._journal, view, self._sandbox, self._skills, own)
-                self._kept[1].problems += problems
+                if problem:
+                    self._kept[1].problems.append(problem)
             yield self._kept[1]

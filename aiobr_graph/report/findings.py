@@ -86,6 +86,10 @@ class Finding:
     def term(self, name: str) -> Any:
         return next((row[name] for row in self._rows if name in row), None)
 
+    def quoted(self, name: str) -> str:
+        """A variable's value as a sentence gives it."""
+        return self._shown(self.term(name))
+
     def number(self, name: str) -> float:
         value = self.value(name)
         return value if isinstance(value, int | float) else 0

@@ -3,7 +3,7 @@
 import textwrap
 
 from aiobr_graph.model.reports import Claim, Report, Section, Totals
-from aiobr_graph.text.names import named, short
+from aiobr_graph.text.names import is_learned, named, short
 from aiobr_graph.text.phrasing import code, counted
 
 _NAME_LENGTH = 50
@@ -91,8 +91,7 @@ def remainder(section: Section) -> str | None:
 
 def why_name(claim: Claim) -> str:
     """What `aiobr why` takes to print the claim's queries."""
-    is_learned = short(claim.about or "").startswith(("lesson/", "guard/", "skill/"))
-    return named(claim.about) if claim.about and is_learned else f"claim/{claim.id}"
+    return named(claim.about) if claim.about and is_learned(claim.about) else f"claim/{claim.id}"
 
 
 def _beneath(claim: Claim) -> list[str]:

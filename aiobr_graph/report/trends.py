@@ -4,15 +4,12 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from aiobr_graph.model.queries import Row
 from aiobr_graph.rdf.terms import Term, literal, text
-from aiobr_graph.redaction.secrets import for_sharing
 from aiobr_graph.report.findings import Finding
 from aiobr_graph.rules.statistics import stratified_p_value
-from aiobr_graph.text.phrasing import code
 
 LEAST_RUNS = 20
 _LEVEL = 0.02
 _ERRORS_TESTED = 10
-_LONGEST_NAME = 130
 
 
 def changes(
@@ -46,9 +43,7 @@ def changes(
     for error in tested:
         if word := change(timed, error.runs):
             which = {"tool": text(error.value("trigger")), "kind": text(error.value("folded"))}
-            names = {
-                n: code(for_sharing(error.value(n)), _LONGEST_NAME) for n in ("name", "errorKind")
-            }
+            names = {name: error.quoted(name) for name in ("name", "errorKind")}
             yield dated(word) | which, {"change": word} | names
 
 

@@ -28,6 +28,14 @@ def in_use(journal: Journal, folder: str) -> dict[str, bytes]:
     return {name: data for name, data in read_files(journal, folder).items() if _is_used(name)}
 
 
+def in_use_or_problem(journal: Journal, folder: str) -> tuple[dict[str, bytes], str | None]:
+    """For a caller that goes on without them: no files, and why, if one cannot be read."""
+    try:
+        return in_use(journal, folder), None
+    except UnreadableError as error:
+        return {}, str(error)
+
+
 def place_of(journal: Journal, name: str) -> str:
     """How a message names the file."""
     return name if journal.database.shared else str(_path(journal.database, name))

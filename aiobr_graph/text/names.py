@@ -78,6 +78,11 @@ def named(iri: str) -> str:
     return short(iri) if _OWN_ID.fullmatch(short(iri)) else code(iri, _LONGEST_IRI)
 
 
+def is_learned(iri: str) -> bool:
+    """Whether it names a lesson, a Guard or a Skill."""
+    return short(iri).startswith(("lesson/", "guard/", "skill/"))
+
+
 def expand(name: str) -> str:
     """The IRI that a prefixed name or an IRI in angle brackets stands for; else `name`."""
     name = name.strip().removeprefix("<").removesuffix(">")

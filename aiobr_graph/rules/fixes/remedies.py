@@ -114,7 +114,7 @@ class Remedies:
         later = failure.run.steps[failure.at : failure.at + WINDOW + 1]
         for at, step in enumerate(later, failure.at):
             if retry and step.id == retry.step:
-                given = () if "shell" in step.signs else self._graph.call(step).comparable
+                given = () if "shell" in step.signs else self._graph.arguments(step)
                 prose = [name for name, digest in given if not digest]
                 return Try(failure, at, retry.result, retry.changes, prose)
         return None

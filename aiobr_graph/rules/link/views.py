@@ -21,9 +21,11 @@ def lacks_facts(journal: Journal, query: str, as_of: int | None) -> bool:
 
     The journal has link's facts of the present alone, and an earlier release's only some of them.
     """
+    if as_of is not None:
+        return True
     terms = rf"[:/]({'|'.join(link_names())})\b|\b(arg|argument|source|call):"
-    if as_of is not None or not re.search(terms, query):
-        return as_of is not None
+    if not re.search(terms, query):
+        return False
     from aiobr_graph.store.derived import is_outdated
 
     return is_outdated(journal)

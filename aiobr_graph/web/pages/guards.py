@@ -33,10 +33,9 @@ def find(ledger: Ledger, iri: str) -> Guard | None:
 
 
 def detail(request: Request, world: World, guard: Guard) -> Response:
-    ledger = ledger_of(request)
-    guard = ledger.guard(guard)
+    guard, met = ledger_of(request).with_calls(guard)
     failed = set(guard.evidence)
-    calls = sorted(ledger.calls_met(guard), key=lambda step: step not in failed)
+    calls = sorted(met, key=lambda step: step not in failed)
     return render(
         "guard.html", request=request, world=world, guard=guard, calls=steps_page(request, calls)
     )
