@@ -61,6 +61,7 @@ from aiobr_graph.model.skills import (
     StepError,
     Variant,
 )
+from aiobr_graph.model.usage import Usage
 from aiobr_graph.model.validation import Finding, ValidationReport
 from aiobr_graph.text.prompts import as_prompt
 
@@ -125,6 +126,7 @@ __all__ = [
     "Trajectory",
     "Transition",
     "UnreadableError",
+    "Usage",
     "UsageError",
     "ValidationReport",
     "Variant",

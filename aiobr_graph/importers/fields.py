@@ -13,13 +13,6 @@ EXIT_CODE_KEYS = ("exit_code", "exitCode", "returncode", "return_code")
 _MAX_COUNT = 2**48
 _MEDIA = ("image", "audio", "video", "file", "document", "blob", "uri", "screenshot")
 _NUMBER = re.compile(r"-?[0-9]{1,30}(\.[0-9]{1,30})?([eE][-+]?[0-9]{1,2})?")
-_TOKEN_KEYS = (
-    ("input_tokens", "prompt_tokens", "inputTokens"),
-    ("output_tokens", "completion_tokens", "outputTokens"),
-    # Anthropic and Bedrock count cached input apart; OpenAI's counts include it.
-    ("cache_creation_input_tokens", "cacheWriteInputTokens"),
-    ("cache_read_input_tokens", "cacheReadInputTokens"),
-)
 
 _FULL_REWARD = 1 - 1e-6
 _OUTCOMES = {
@@ -82,17 +75,6 @@ def cost_of(value: Any) -> float | None:
     """An amount of money."""
     number = number_of(value)
     return number if number is not None and 0 <= number < _MAX_COUNT else None
-
-
-def tokens_of(usage: Any) -> int | None:
-    """All the tokens, read and written, in a `usage` object."""
-    if (total := count_of(first(usage, "total_tokens", "totalTokens"))) is not None:
-        return total
-    counts = [count_of(first(usage, *keys)) for keys in _TOKEN_KEYS]
-    own = sum(filter(None, counts)) if any(count is not None for count in counts) else None
-    # Compaction and an advisor are model calls that only `iterations` counts.
-    calls = sum(tokens_of(each) or 0 for each in objects(dig(usage, "iterations")))
-    return max(own or 0, calls) if calls else own
 
 
 def time_of(value: Any) -> datetime | None:

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from aiobr_graph.model.runs import Message, Trajectory, Transition
+from aiobr_graph.model.runs import Message, Trajectory, Transition, usages
+from aiobr_graph.model.usage import STEP_USAGE, TOKEN_KINDS
 from aiobr_graph.rdf.trajectories import step_iri
 from aiobr_graph.redaction.secrets import REDACTED
 
@@ -32,13 +33,11 @@ def merge(stored: Trajectory, record: Trajectory, *, same_id: bool = False) -> T
     ending = _merged_ending(stored, record)
     labelled = stored.labelled_at is not None
     outcomes = (None if run.outcome == "unknown" else run.outcome for run in (stored, record))
-    return replace(
+    merged = replace(
         stored,
         steps=steps,
         outcome=stored.outcome if labelled else _agreed("outcome", *outcomes) or "unknown",
         agent=stored.agent or record.agent,
-        # A session may change its model on the way, and is known by the first.
-        model=stored.model or record.model,
         tags=tuple(sorted({*stored.tags, *record.tags})),
         log=stored.log or record.log,
         project=stored.project or record.project,
@@ -49,11 +48,28 @@ def merge(stored: Trajectory, record: Trajectory, *, same_id: bool = False) -> T
             name: _agreed(name, getattr(stored, name), getattr(record, name))
             for name in ("goal", "task", "reward")
         },
-        tokens=_greater(stored.tokens, record.tokens),
         cost=_greater(stored.cost, record.cost),
         ended_at=_greater(stored.ended_at, record.ended_at),
+        # A session that was cut off may have been taken up again.
+        ended_by=record.ended_by or (None if len(steps) > len(stored.steps) else stored.ended_by),
+        failed_tests=record.failed_tests or stored.failed_tests,
         **ending,
     )
+    less, more = sorted((stored, record), key=lambda run: (run.tokens or 0, bool(usages(run))))
+    return _with_usage_of(more, replace(merged, model=stored.model or less.model or more.model))
+
+
+def _with_usage_of(counted: Trajectory, run: Trajectory) -> Trajectory:
+    """The run with the tokens of one of its records. A reply's are often logged after its calls."""
+    if counted.tokens is None:
+        return run
+    steps = list(run.steps)
+    for at, (step, source) in enumerate(zip(run.steps, counted.steps, strict=False)):
+        fields = {name: getattr(source, name) for name in STEP_USAGE}
+        if any(getattr(step, name) != value for name, value in fields.items()):
+            steps[at] = replace(step, **fields)
+    totals = {name: getattr(counted, name) for name in ("tokens", "other_usage", *TOKEN_KINDS)}
+    return replace(run, steps=tuple(steps), model=counted.model or run.model, **totals)
 
 
 def merge_across_redaction(stored: Trajectory, record: Trajectory) -> Trajectory:

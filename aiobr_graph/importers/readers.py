@@ -35,7 +35,7 @@ PLUGIN_GROUP = "aiobr_graph.importers"
 
 RDF = "rdf"
 # Raise it whenever a log would be read differently, so that an import corrects the stored runs.
-VERSION = 3
+VERSION = 4
 _SAMPLE = 100
 _GENERIC_CHAT = "openai-chat"
 # These also fit a chat format, but their own readers get more out of them.

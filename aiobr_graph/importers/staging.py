@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from aiobr_graph.importers.transcript import HASH_PREFIX
 from aiobr_graph.model.errors import InvalidDataError
-from aiobr_graph.model.runs import RunFacts, RunRecord, Trajectory
+from aiobr_graph.model.runs import RunFacts, RunRecord, Trajectory, with_totals
 from aiobr_graph.model.settings import Settings
 from aiobr_graph.rdf.terms import Triple, ntriples
 from aiobr_graph.rdf.trajectories import head_triples, step_triples, version_triple
@@ -48,13 +48,6 @@ class StagedRun(NamedTuple):
     started_by: str | None
 
 
-def run_triples(run: Trajectory) -> list[Triple]:
-    triples = head_triples(run)
-    for step in run.steps:
-        triples += step_triples(run.id, step)
-    return triples
-
-
 def _validated_triples(run: Trajectory) -> list[Triple]:
     triples = head_triples(run)
     require_valid(ntriples([*triples, version_triple(run.id, 0, 0)]))
@@ -84,7 +77,7 @@ def prepare_run(
             reader_version=version,
             **facts,
         )
-        triples = _validated_triples(run)
+        triples = _validated_triples(with_totals(run))
     except InvalidDataError as error:
         placed = (replace(finding, file=file, line=record.line) for finding in error.findings)
         raise InvalidDataError(placed) from None

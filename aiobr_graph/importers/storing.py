@@ -8,13 +8,13 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from aiobr_graph.importers.merging import DisagreementError, correct, merge, merge_across_redaction
-from aiobr_graph.importers.staging import Stage, StagedRun, run_triples
+from aiobr_graph.importers.staging import Stage, StagedRun
 from aiobr_graph.model.changes import ImportReport
 from aiobr_graph.model.errors import ConflictError
 from aiobr_graph.model.runs import Trajectory
 from aiobr_graph.model.validation import Finding
 from aiobr_graph.rdf.terms import AKU, Triple, ntriples, parse_ntriples, text
-from aiobr_graph.rdf.trajectories import read_trajectory, state_term, version_triple
+from aiobr_graph.rdf.trajectories import read_trajectory, run_triples, state_term, version_triple
 from aiobr_graph.rdf.validation.shacl import require_valid
 from aiobr_graph.store import graphs
 from aiobr_graph.store.artifacts import put_artifacts

@@ -13,8 +13,10 @@ from typing import Any
 from aiobr_graph.files.json_records import embedded_json
 from aiobr_graph.importers.failure_wording import reads_as_failure
 from aiobr_graph.importers.fields import name_of, output_of
+from aiobr_graph.importers.model_calls import ModelCalls
+from aiobr_graph.importers.tokens import Tokens
 from aiobr_graph.model.json_values import as_text
-from aiobr_graph.model.runs import Message, RunRecord, Step
+from aiobr_graph.model.runs import Message, RunRecord, Step, with_totals
 from aiobr_graph.store.cancellations import with_feedback
 from aiobr_graph.text.refusals import Refusal, refusal_in
 from aiobr_graph.text.tool_calls import shell_output, trigger_named
@@ -160,7 +162,6 @@ class Transcript:
 
     def __init__(self, *seed: Any) -> None:
         self.goal: str | None = None
-        self.model: str | None = None
         self.project: str | None = None
         self.content_id = ContentId()
         self.left_out: Counter[str] = Counter()
@@ -169,7 +170,7 @@ class Transcript:
         self._turn = 0
         self._waiting: dict[str | None, list[_Call]] = {}
         self._messages: list[Message] = []
-        self._usage: dict[Hashable, tuple[int | None, float | None]] = {}
+        self._model_calls = ModelCalls()
         self._now: datetime | None = None
         self._span: tuple[datetime, datetime] | None = None
         self._goal_is_open = False
@@ -184,6 +185,11 @@ class Transcript:
     @property
     def has_steps(self) -> bool:
         return bool(self._steps)
+
+    @property
+    def next_step(self) -> int:
+        """The index that the next call's step will have."""
+        return len(self._steps)
 
     @property
     def is_waiting(self) -> bool:
@@ -211,6 +217,7 @@ class Transcript:
             self.content_id.is_distinct, self._goal_is_open = True, False
             self._messages.append(Message("user", text))
             self.new_turn()
+            self._model_calls.end_reply()
             self._hash_event("user", text)
 
     def observed(self, text: str) -> None:
@@ -241,6 +248,7 @@ class Transcript:
         """The agent called a tool. Calls are parallel within a turn, which `turn` may name."""
         key, arguments = name_of(call_id), None if arguments == "" else embedded_json(arguments)
         self._turns.append(turn or self._turn)
+        self._model_calls.issue(len(self._steps))
         self._waiting.setdefault(key, []).append(_Call(len(self._steps), self._turns[-1]))
         self._steps.append(
             Step(
@@ -317,14 +325,33 @@ class Transcript:
         """A shell command ended."""
         self.result(call_id, shell_output(output, code), status="error" if code else "ok")
 
-    def add_usage(self, tokens: int | None, cost: float | None = None, *, key: Any = None) -> None:
-        """Count a model call. A later count under the same `key` replaces this one."""
+    def add_usage(
+        self,
+        tokens: Tokens | None,
+        cost: float | None = None,
+        *,
+        key: Any = None,
+        step: int | None = None,
+    ) -> None:
+        """Count one model call, before its tool calls. A larger count under `key` replaces it.
+
+        Where the count follows them, `step` is what `next_step` was before the first.
+        """
         if tokens is not None or cost is not None:
-            self._usage[name_of(key) or len(self._usage)] = tokens, cost
+            steps = len(self._steps)
+            step = step if step is not None and step < steps else None
+            self._model_calls.add(
+                name_of(key), tokens, cost, time=self._now, steps=steps, step=step
+            )
+
+    def add_total(self, tokens: Tokens | None) -> None:
+        """Count many model calls at once. Those that `add_usage` has counted are among them."""
+        if tokens:
+            self._model_calls.add_total(tokens)
 
     def set_model(self, model: Any) -> None:
-        """Name the model. The first one named is the run's."""
-        self.model = self.model or name_of(model)
+        """Name the model of the next calls. The run's is the one that used most tokens."""
+        self._model_calls.use(name_of(model))
 
     def set_project(self, folder: Any) -> None:
         """Name the working folder. The first one named is the run's project."""
@@ -336,23 +363,19 @@ class Transcript:
 
         Without `own_id` its id is a hash of its content and its `verdict`.
         """
-        tokens = [count for count, _ in self._usage.values() if count is not None]
-        costs = [cost for _, cost in self._usage.values() if cost is not None]
         started_at, ended_at = self._span or (None, None)
         ids: dict[str, Any] = {"id": own_id} if own_id else self.content_id.ids(verdict)
         collected = RunRecord(
             **ids,
-            steps=with_feedback(self._grouped_steps(), self._messages),
+            **self._model_calls.facts(with_feedback(self._grouped_steps(), self._messages)),
             goal=self.goal,
-            model=self.model,
-            tokens=sum(tokens) if tokens else None,
-            cost=sum(costs) if costs else None,
             closing_messages=tuple(self._messages),
             project=self.project,
             started_at=started_at,
             ended_at=None if ended_at == started_at else ended_at,
         )
-        return replace(collected, **{key: fact for key, fact in facts.items() if fact is not None})
+        given = {key: fact for key, fact in facts.items() if fact is not None}
+        return with_totals(replace(collected, **given))
 
     def _answered(self, key: str | None, tool: Any) -> int | None:
         """The step that a result belongs to. Ids may be missing, and may repeat."""

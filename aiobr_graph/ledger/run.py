@@ -7,8 +7,9 @@ from datetime import UTC, datetime
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self
 
-from aiobr_graph import model
 from aiobr_graph.model.errors import AiobrError
+from aiobr_graph.model.runs import Message, Step, Transition
+from aiobr_graph.model.usage import Usage
 
 if TYPE_CHECKING:
     from aiobr_graph.store import recording
@@ -44,16 +45,23 @@ class Run:
         delta: Mapping[str, Sequence[Any]] | None = None,
         cue: str | None = None,
         said: str | None = None,
-        messages: Sequence[model.runs.Message] = (),
+        messages: Sequence[Message] = (),
         parallel_group: str | None = None,
         started_at: datetime | None = None,
         ended_at: datetime | None = None,
         cancelled_by: str | None = None,
         feedback: str | None = None,
-    ) -> model.runs.Transition:
+        input_tokens: int | None = None,
+        cache_read_tokens: int | None = None,
+        cache_write_tokens: int | None = None,
+        output_tokens: int | None = None,
+        hour_cache_tokens: int | None = None,
+        model: str | None = None,
+        service_tier: str | None = None,
+    ) -> Transition:
         """Record one step, and give it back as it was stored. `Step` explains the fields."""
         return self._recorder.step(
-            model.runs.Step(
+            Step(
                 trigger,
                 arguments=arguments,
                 result=result,
@@ -70,6 +78,13 @@ class Run:
                 ended_at=ended_at or datetime.now(UTC),
                 cancelled_by=cancelled_by,
                 feedback=feedback,
+                input_tokens=input_tokens,
+                cache_read_tokens=cache_read_tokens,
+                cache_write_tokens=cache_write_tokens,
+                output_tokens=output_tokens,
+                hour_cache_tokens=hour_cache_tokens,
+                model=model,
+                service_tier=service_tier,
             )
         )
 
@@ -80,14 +95,19 @@ class Run:
         reward: float | None = None,
         answer: str | None = None,
         closing_cue: str | None = None,
-        closing_messages: Sequence[model.runs.Message] | None = None,
+        closing_messages: Sequence[Message] | None = None,
         tokens: int | None = None,
         cost: float | None = None,
+        other_usage: Sequence[Usage] | None = None,
+        ended_by: str | None = None,
+        failed_tests: Sequence[str] | None = None,
     ) -> None:
         """Record how the run ended: `success` or `failure`. `unknown` leaves the outcome be.
 
         `closing_messages` are the turns since the last step, in place of `answer` and
-        `closing_cue`. A later call, or a late step, amends the run.
+        `closing_cue`. The run's tokens by kind are those of its steps and of `other_usage`, the
+        model calls that issued no step. `RunFacts` explains the rest. A later call, or a late
+        step, amends the run.
         """
         self._recorder.finish(
             {
@@ -98,6 +118,9 @@ class Run:
                 "closing_messages": closing_messages,
                 "tokens": tokens,
                 "cost": cost,
+                "other_usage": other_usage,
+                "ended_by": ended_by,
+                "failed_tests": failed_tests,
                 "ended_at": datetime.now(UTC),
             }
         )

@@ -1,11 +1,13 @@
 """Runs and their steps: as they are reported, and as the ledger holds them."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from datetime import datetime
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 from aiobr_graph.model.errors import UsageError
+from aiobr_graph.model.usage import TOKEN_KINDS, Usage, beyond, total_of, usage_in
 
 OUTCOMES = ("success", "failure", "unknown")
 BETWEEN_MESSAGES = "\n\n"
@@ -46,6 +48,8 @@ class Step:
     and the agent said in them, and follow from them unless they are given.
     A call that was refused or dropped is `cancelled`, which `cancelled_by` implies: `user`,
     `policy` or `harness`. `feedback` is what the user typed in stopping it.
+    The tokens, `model` and `service_tier` are those of the model call that issued the step, as in
+    `Usage`. Of calls that were made together, only the first has them.
     """
 
     trigger: str
@@ -65,6 +69,13 @@ class Step:
     messages: Sequence[Message] = ()
     cancelled_by: str | None = None
     feedback: str | None = None
+    input_tokens: int | None = None
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    output_tokens: int | None = None
+    hour_cache_tokens: int | None = None
+    model: str | None = None
+    service_tier: str | None = None
 
     def __post_init__(self) -> None:
         if self.cancelled_by and not self.status:
@@ -112,6 +123,10 @@ class RunFacts:
     `closing_messages` are the turns after the last step, in which the agent said `answer` and the
     user `closing_cue`. `values` is the state before the first step. `log` is the path of the
     run's log, relative to what was imported, and `project` the folder that the log names.
+    The four kinds of tokens add up to `tokens`. They are those of the steps and of `other_usage`,
+    the model calls that issued no step. `cost` is what the log states. `ended_by` is `timeout`,
+    `limit`, `quota`, `crash` or `cancelled`, and None if the agent ended the run. `failed_tests`
+    are its verifier's.
     """
 
     goal: str | None = None
@@ -131,6 +146,13 @@ class RunFacts:
     closing_messages: Sequence[Message] = ()
     log: str | None = None
     project: str | None = None
+    input_tokens: int | None = None
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    output_tokens: int | None = None
+    other_usage: tuple[Usage, ...] = ()
+    ended_by: str | None = None
+    failed_tests: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -196,6 +218,49 @@ class RunSummary:
     log: str | None = None
     project: str | None = None
     scope: str | None = None
+
+
+_Run = TypeVar("_Run", RunRecord, Trajectory)
+
+
+def usages(run: RunRecord | Trajectory) -> list[Usage]:
+    """All the run's model calls and totals, each with its model."""
+    found = [*filter(None, map(usage_in, run.steps)), *run.other_usage]
+    return [each if each.model else replace(each, model=run.model) for each in found]
+
+
+def with_totals(run: _Run) -> _Run:
+    """The run with tokens that add up, under the model that used most of them.
+
+    What its own counts have beyond those of its calls becomes one more `Usage`.
+    """
+    counted: list[Usage] = usages(run)
+    uncounted = beyond(usage_in(run) or Usage(), counted)
+    rest: list[Usage] = [uncounted] if uncounted.tokens else []
+    if not (counted or rest):
+        return run
+    by_model: Counter[str | None] = Counter()
+    for each in (*counted, *rest):
+        by_model[each.model] += each.tokens if each.model else 0
+    model = by_model.most_common(1)[0][0] or run.model
+
+    def under_model(part: Any) -> Any:
+        own = part.model or (run.model if usage_in(part) else None)
+        own = None if own == model else own
+        return part if own == part.model else replace(part, model=own)
+
+    total = total_of((*counted, *rest))
+    # A log may count some calls only as a whole. Then no kind's total is known.
+    is_whole = not isinstance(run.tokens, int) or run.tokens <= total.tokens
+    kinds: dict[str, Any] = {n: getattr(total, n) if is_whole else None for n in TOKEN_KINDS}
+    return replace(
+        run,
+        model=model,
+        steps=tuple(map(under_model, run.steps)),
+        other_usage=tuple(map(under_model, (*run.other_usage, *rest))),
+        tokens=total.tokens if is_whole else run.tokens,
+        **kinds,
+    )
 
 
 def checked_steps(steps: Any, *more: Any, **texts: Any) -> list[Step]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from aiobr_graph.model.json_values import states_after
 from aiobr_graph.model.runs import BETWEEN_MESSAGES, Message, Trajectory, Transition, words_of
+from aiobr_graph.model.usage import Usage
 from aiobr_graph.rdf.terms import (
     AKU,
     PROV,
@@ -42,6 +43,19 @@ _TIMES: Fields = (
     ("started_at", PROV.startedAtTime, literal),
     ("ended_at", PROV.endedAtTime, literal),
 )
+_TOKENS: Fields = (
+    ("input_tokens", AKU.inputTokens, literal),
+    ("cache_read_tokens", AKU.cacheReadTokens, literal),
+    ("cache_write_tokens", AKU.cacheWriteTokens, literal),
+    ("output_tokens", AKU.outputTokens, literal),
+)
+_MODEL_CALL: Fields = (
+    *_TOKENS,
+    ("hour_cache_tokens", AKU.hourCacheTokens, literal),
+    ("model", AKU.model, literal),
+    ("service_tier", AKU.serviceTier, literal),
+)
+_USAGE_FIELDS: Fields = (*_MODEL_CALL, ("steps_before", AKU.stepsBefore, literal), _TIMES[0])
 RUN_FIELDS: Fields = (
     ("goal", AKU.goal, literal),
     ("outcome", AKU.outcome, literal),
@@ -50,7 +64,9 @@ RUN_FIELDS: Fields = (
     ("agent", AKU.agent, literal),
     ("model", AKU.model, literal),
     ("tokens", AKU.tokens, literal),
+    *_TOKENS,
     ("cost", AKU.cost, number),
+    ("ended_by", AKU.endedBy, literal),
     ("parent_run", AKU.parentRun, iri),
     ("forked", AKU.forked, literal),
     ("scope", AKU.scope, literal),
@@ -78,6 +94,7 @@ _STEP_FIELDS: Fields = (
     ("cue", AKU.cue, literal),
     ("said", AKU.said, literal),
     ("parallel_group", AKU.parallelGroup, literal),
+    *_MODEL_CALL,
     *_TIMES,
 )
 
@@ -107,6 +124,10 @@ def step_iri(run: str, position: int) -> str:
     return f"{run}/step/{position}"
 
 
+def usage_iri(run: str, number: int) -> str:
+    return f"{run}/usage/{number}"
+
+
 def state_term(run: str, position: int) -> Term:
     return f"<{run}/state/{position}>"
 
@@ -117,11 +138,17 @@ def version_triple(run: str, position: int, version: int) -> Triple:
 
 
 def head_triples(run: Trajectory) -> list[Triple]:
-    """A run's own triples and its first State, without versions."""
+    """A run's own triples, its other usage and its first State, without versions."""
     node, state = f"<{run.id}>", state_term(run.id, 0)
     triples = [(node, RDF.type, AKU.Trajectory), *field_triples(node, vars(run), RUN_FIELDS)]
     triples += closing_turn_triples(node, vars(run))
     triples += [(node, AKU.tag, literal(tag)) for tag in dict.fromkeys(run.tags)]
+    triples += [(node, AKU.failedTest, literal(name)) for name in run.failed_tests]
+    for number, usage in enumerate(run.other_usage, 1):
+        part = f"<{usage_iri(run.id, number)}>"
+        fields = vars(usage) | {"hour_cache_tokens": usage.hour_cache_tokens or None}
+        triples += [(node, AKU.otherUsage, part), (part, RDF.type, AKU.Usage)]
+        triples += field_triples(part, fields, _USAGE_FIELDS)
     triples += [(node, AKU.firstState, state), (state, RDF.type, AKU.State)]
     if run.values is not None:
         triples.append((state, AKU.values, json_value(run.values)))
@@ -143,6 +170,10 @@ def step_triples(run: str, step: Transition) -> list[Triple]:
         *change_triples(node, step.delta or {}),
         (target, RDF.type, AKU.State),
     ]
+
+
+def run_triples(run: Trajectory) -> list[Triple]:
+    return head_triples(run) + [each for step in run.steps for each in step_triples(run.id, step)]
 
 
 def change_triples(step: Term, delta: Mapping[str, Any]) -> list[Triple]:
@@ -182,10 +213,14 @@ def read_trajectory(run: str, triples: Iterable[Triple]) -> Trajectory:
         fields["action"] = action_of(fields["trigger"], fields.get("arguments"))
         steps.append(Transition(id=term[1:-1], position=position, **fields))
     facts = _read_fields(head, RUN_FIELDS)
+    # By length first, so that the tenth follows the ninth.
+    others = sorted(head.get(AKU.otherUsage, ()), key=lambda term: (len(term), term))
     return Trajectory(
         id=run,
         steps=tuple(steps),
         tags=tuple(sorted(str(value_of(tag)) for tag in head.get(AKU.tag, ()))),
+        failed_tests=tuple(sorted(str(value_of(name)) for name in head.get(AKU.failedTest, ()))),
+        other_usage=tuple(Usage(**_read_fields(nodes.get(t, {}), _USAGE_FIELDS)) for t in others),
         values=values,
         first_version=first(origin, AKU.worldVersion),
         closing_messages=messages_of(first(head, AKU.closingTurns), _closing_words(facts)),

@@ -2,12 +2,14 @@
 
 import hashlib
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from aiobr_graph.model.errors import InvalidDataError, UsageError
 from aiobr_graph.model.json_values import Delta, apply_delta, delta_from_result, plain
 from aiobr_graph.model.runs import Message, Step, Transition, words_of
 from aiobr_graph.model.settings import Settings
+from aiobr_graph.model.usage import COUNTS, TOKEN_KINDS, Usage
 from aiobr_graph.rdf.terms import AKU, RDF, Term, json_text, json_value, text, value_of, well_formed
 from aiobr_graph.rdf.trajectories import step_iri
 from aiobr_graph.redaction.secrets import Redactor
@@ -90,15 +92,17 @@ class Intake:
             cleaned["scope"] = self.scope(cleaned["scope"])
         closing = self._spoken(facts, "closing_messages", answer="agent", closing_cue="user")
         cleaned |= {name: words for name, words in closing.items() if words or name in facts}
-        for name in ("reward", "cost", "tokens"):
+        for name in ("reward", "cost", "tokens", *TOKEN_KINDS):
             if name in cleaned:
                 cleaned[name] = plain(cleaned[name])
         if isinstance(cleaned.get("cost"), float):
             # A sum of prices ends in noise, which JSON-LD processors would round away.
             cleaned["cost"] = float(f"{cleaned['cost']:.15g}")
-        if "tags" in cleaned:
-            tags = [cleaned["tags"]] if isinstance(cleaned["tags"], str) else cleaned["tags"] or ()
-            cleaned["tags"] = tuple(sorted({self.text(str(tag)) for tag in tags}))
+        for name in cleaned.keys() & {"tags", "failed_tests"}:
+            texts = [cleaned[name]] if isinstance(cleaned[name], str) else cleaned[name] or ()
+            cleaned[name] = tuple(sorted({self.text(str(each)) for each in texts}))
+        if cleaned.get("other_usage"):
+            cleaned["other_usage"] = tuple(map(self._usage, cleaned["other_usage"]))
         if cleaned.get("values") is not None:
             cleaned["values"] = self.redactor.json(plain(cleaned["values"]))
         return cleaned
@@ -127,7 +131,12 @@ class Intake:
             "parallel_group": None if step.parallel_group is None else str(step.parallel_group),
             "started_at": step.started_at,
             "ended_at": step.ended_at,
+            "model": self.text(step.model),
+            "service_tier": self.text(step.service_tier),
         }
+        counts = {name: plain(n) for name in COUNTS if (n := getattr(step, name)) is not None}
+        if counts:
+            fields |= dict.fromkeys(TOKEN_KINDS, 0) | counts
         return CleanStep(fields, whole, None if step.delta is None else self._delta(step.delta))
 
     def _spoken(self, given: Mapping[str, Any], field: str, **roles: str) -> dict[str, Any]:
@@ -150,6 +159,14 @@ class Intake:
             Message(roles[name], each) for name, each in words.items() if each and type(each) is str
         )
         return {field: tuple(whole)} | words
+
+    def _usage(self, usage: Usage) -> Usage:
+        if not isinstance(usage, Usage) or any(type(vars(usage)[n]) is not int for n in COUNTS):
+            raise InvalidDataError(
+                f"other_usage must be Usages of whole numbers, not {usage!r:.80}"
+            )
+        names = {name: self.text(vars(usage)[name]) for name in ("model", "service_tier")}
+        return replace(usage, **names)
 
     def _error(self, error: Any) -> Any:
         if isinstance(error, BaseException):

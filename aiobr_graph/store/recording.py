@@ -2,18 +2,21 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from aiobr_graph.model.errors import UsageError
 from aiobr_graph.model.json_values import apply_delta
-from aiobr_graph.model.runs import Step, Trajectory, Transition
+from aiobr_graph.model.runs import Step, Trajectory, Transition, with_totals
 from aiobr_graph.model.settings import Settings
+from aiobr_graph.model.usage import TOKEN_KINDS
 from aiobr_graph.rdf.terms import AKU, Triple, literal, ntriples, value_of
 from aiobr_graph.rdf.trajectories import (
     RUN_FIELDS,
     closing_turn_triples,
     field_triples,
     head_triples,
+    run_triples,
     state_term,
     step_triples,
     version_triple,
@@ -158,6 +161,7 @@ class RunWriter:
         # Messages are the whole of the ending, and take the place of whatever it was.
         whole = facts.get("closing_messages") is not None
         cleared = (AKU.closingTurns, AKU.answer, AKU.closingCue) if whole else ()
+        lists = [name for name in ("other_usage", "failed_tests") if facts.get(name) is not None]
         node, facts = f"<{self.run}>", intake.facts(facts)
         triples = field_triples(node, facts, RUN_FIELDS) + closing_turn_triples(node, facts)
 
@@ -170,6 +174,26 @@ class RunWriter:
             if labelled or changes.get(AKU.outcome) == literal("unknown"):
                 changes.pop(AKU.outcome, None)
             set_properties(transaction, "finish", self.run, head, changes, cleared=cleared)
+            if lists or self._has_tokens(transaction):
+                self._settle(transaction, {name: facts.get(name) for name in ("tokens", *lists)})
 
         self._journal.write(end)
         self.redacted += intake.redactor.count
+
+    def _has_tokens(self, reader: Reader) -> bool:
+        term = AKU.outputTokens.encode()
+        return any(term in (entry.payload or b"") for entry in reader.entries(graph=self.run))
+
+    def _settle(self, transaction: Transaction, facts: dict[str, Any]) -> None:
+        """Add the facts that have several values, and count the run's tokens afresh."""
+        stored = load_trajectory(transaction, self.run)
+        if stored.output_tokens is None:
+            facts = facts | {"tokens": stored.tokens}
+        changes: dict[str, Any] = dict.fromkeys(TOKEN_KINDS) | facts
+        run = with_totals(replace(stored, **changes))
+        before, after = dict.fromkeys(run_triples(stored)), dict.fromkeys(run_triples(run))
+        if before != after:
+            require_valid(ntriples([*head_triples(run), version_triple(self.run, 0, 0)]))
+            removed = [triple for triple in before if triple not in after]
+            added = [triple for triple in after if triple not in before]
+            transaction.append("amend", self.run, self.run, added=added, removed=removed)

@@ -35,6 +35,7 @@ from aiobr_graph.text.names import short
 _FIXED: tuple[Term, ...] = (
     AKU.status,
     AKU.cancelledBy,
+    AKU.endedBy,
     AKU.outcome,
     AKU.transitionType,
     AKU.kind,

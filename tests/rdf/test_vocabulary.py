@@ -13,6 +13,11 @@ from tests.rdf.shape_cases import SHAPES
 
 KNOWN = vocabulary()
 WITHOUT_DOMAIN = {
+    **dict.fromkeys(
+        ("inputTokens", "cacheReadTokens", "cacheWriteTokens", "outputTokens", "model", "listCost"),
+        "Trajectory, Transition, Usage",
+    ),
+    **dict.fromkeys(("hourCacheTokens", "serviceTier"), "Transition, Usage"),
     "taskKey": "a run, or a step outside any run",
     "lastVersion": "a run, or a step outside any run",
     "tasks": "Guard, Observation",

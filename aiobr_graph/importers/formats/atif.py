@@ -27,11 +27,11 @@ from aiobr_graph.importers.fields import (
     output_of,
     text_of,
     time_of,
-    tokens_of,
     verdict_for_id,
     verdict_of,
 )
 from aiobr_graph.importers.log_file import LogFile, ignore
+from aiobr_graph.importers.tokens import size_of, tokens_in
 from aiobr_graph.importers.transcript import Transcript, looks_unique, trigger_of
 from aiobr_graph.model.errors import UnreadableError
 from aiobr_graph.model.runs import RunRecord
@@ -139,7 +139,7 @@ def _run(parts: list[Record], parent: str | None, log: LogFile) -> RunRecord:
         line=head.line,
         **facts | {"tokens": None, "cost": None},
     )
-    tokens, cost = tokens_of(counts), cost_of(dig(totals, "total_cost_usd"))
+    tokens, cost = size_of(tokens_in(counts)) or None, cost_of(dig(totals, "total_cost_usd"))
     # A continuation's totals may be its own, or those of the whole run.
     if tokens is not None and (len(parts) == 1 or tokens > (run.tokens or 0)):
         run = replace(run, tokens=tokens)
@@ -175,7 +175,7 @@ def _add_step(step: Record, calls: list[str | None], transcript: Transcript) -> 
     elif source in ("agent", "assistant"):
         transcript.set_model(step.get("model_name"))
         metrics = step.get("metrics")
-        transcript.add_usage(tokens_of(metrics), cost_of(dig(metrics, "cost_usd")))
+        transcript.add_usage(tokens_in(metrics), cost_of(dig(metrics, "cost_usd")))
         transcript.agent(words)
         _add_calls(step, transcript)
     else:

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from itertools import count, takewhile
 from pathlib import Path
@@ -18,10 +17,10 @@ from aiobr_graph.importers.fields import (
     objects,
     text_of,
     time_of,
-    tokens_of,
 )
 from aiobr_graph.importers.formats.chat_messages import add_blocks, has_tool_blocks
 from aiobr_graph.importers.log_file import LogFile, RecordIndex, grouped
+from aiobr_graph.importers.tokens import tokens_in
 from aiobr_graph.importers.transcript import Transcript, looks_unique
 from aiobr_graph.model.runs import RunRecord
 from aiobr_graph.store.catalogue import record_key
@@ -116,10 +115,10 @@ def _run(
         ends = [record.value for record in records if record.get("type") == "result"]
         totals = [first(record.value, "total_cost_usd", "cost_usd") for record in records]
         cost = max(filter(None, map(cost_of, totals)), default=None)
-        run = transcript.record(**identity, agent=NAME, cost=cost, line=start.line)
         # In the printed stream a reply's count of output is a placeholder.
-        total = sum(tokens_of(end.get("usage")) or 0 for end in ends)
-        yield replace(run, tokens=total) if total > (run.tokens or 0) else run
+        for end in ends:
+            transcript.add_total(tokens_in(end.get("usage")))
+        yield transcript.record(**identity, agent=NAME, cost=cost, line=start.line)
 
 
 def _branches_before(request: Record, record: Record, known: dict[str | None, Record]) -> bool:
@@ -227,7 +226,7 @@ def _add(record: Record, transcript: Transcript, log: LogFile) -> None:
         reply = name_of(message.get("id")) or name_of(record.get("requestId"))
         transcript.set_model(message.get("model"))
         transcript.add_usage(
-            tokens_of(message.get("usage")), cost_of(record.get("costUSD")), key=reply
+            tokens_in(message.get("usage")), cost_of(record.get("costUSD")), key=reply
         )
         transcript.new_turn()
         add_blocks(message.get("content"), transcript, transcript.agent, turn=reply)

@@ -15,10 +15,10 @@ from aiobr_graph.importers.fields import (
     output_of,
     text_of,
     time_of,
-    tokens_of,
 )
 from aiobr_graph.importers.formats import chat_messages, codex_exec
 from aiobr_graph.importers.log_file import LogFile
+from aiobr_graph.importers.tokens import size_of, tokens_in
 from aiobr_graph.importers.transcript import Transcript
 from aiobr_graph.model.runs import RunRecord
 from aiobr_graph.text.refusals import Refusal
@@ -186,7 +186,9 @@ class _Session:
 
     def _count_tokens(self, info: Any, *, copied: bool) -> None:
         """Add a model call's tokens. The total may continue a parent's, or restart at a resume."""
-        total, last = (tokens_of(dig(info, f"{key}_token_usage")) for key in ("total", "last"))
+        total, last = (
+            size_of(tokens_in(dig(info, f"{key}_token_usage"))) for key in ("total", "last")
+        )
         if not total or total == self._total:
             return
         is_cumulative = self._total is not None and self._total < total != last

@@ -16,9 +16,9 @@ from aiobr_graph.importers.fields import (
     name_of,
     output_of,
     text_of,
-    tokens_of,
 )
 from aiobr_graph.importers.log_file import LogFile, sections
+from aiobr_graph.importers.tokens import tokens_in
 from aiobr_graph.importers.transcript import Transcript, trigger_of
 from aiobr_graph.model.runs import RunRecord
 from aiobr_graph.text.refusals import Refusal
@@ -51,7 +51,7 @@ def read(log: LogFile) -> Iterator[RunRecord]:
         transcript.content_id.is_distinct = thread is not None
         for event in events:
             if event.get("type") == "turn.completed":
-                transcript.add_usage(tokens_of(event.get("usage")))
+                transcript.add_total(tokens_in(event.get("usage")))
             elif not _add_item(event, transcript):
                 kind = kind_of(event.get("item")) or event.get("type")
                 log.report_unread("Codex", kind)

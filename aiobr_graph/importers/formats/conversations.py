@@ -25,7 +25,6 @@ from aiobr_graph.importers.fields import (
     session_of,
     text_of,
     time_of,
-    tokens_of,
     verdict_for_id,
 )
 from aiobr_graph.importers.formats.chat_messages import (
@@ -43,6 +42,7 @@ from aiobr_graph.importers.formats.chat_messages import (
     role_of,
 )
 from aiobr_graph.importers.log_file import LogFile, grouped, ignore
+from aiobr_graph.importers.tokens import tokens_in
 from aiobr_graph.importers.transcript import Transcript, looks_unique
 from aiobr_graph.model.errors import UnreadableError
 from aiobr_graph.model.runs import RunRecord
@@ -222,11 +222,22 @@ def _add_exchange(row: Record, transcript: Transcript) -> None:
     reply, messages = response or (row, [])
     transcript.set_model(reply.get("model"))
     transcript.set_time(time_of(first(reply.value, "created_at", "created")))
+    start = transcript.next_step
     for message in messages:
         _add_message(message, transcript)
     if not is_message(reply.value):
         usage = reply.get("usage") or row.get("usage")
-        transcript.add_usage(tokens_of(usage), cost_of(dig(usage, "cost")))
+        cost = cost_of(dig(usage, "cost"))
+        # A whole rollout may come as one response, with the tokens of all its calls.
+        if response and not any(_is_output(message.value) for message in messages):
+            transcript.add_usage(tokens_in(usage), cost, step=start)
+        else:
+            transcript.add_usage(None, cost)
+            transcript.add_total(tokens_in(usage))
+
+
+def _is_output(message: Any) -> bool:
+    return role_of(message) == "tool" or str(dig(message, "type")).endswith("call_output")
 
 
 def _message_field(row: Record) -> Record:
@@ -263,7 +274,7 @@ def _add_message(message: Record, transcript: Transcript) -> None:
         transcript.set_model(value.get("model"))
         transcript.set_model(first(value.get("response_metadata"), "model_name", "model"))
         transcript.add_usage(
-            tokens_of(first(value, "usage", "usage_metadata")), cost_of(value.get("cost"))
+            tokens_in(first(value, "usage", "usage_metadata")), cost_of(value.get("cost"))
         )
     if is_item(value):
         add_item(value, transcript)

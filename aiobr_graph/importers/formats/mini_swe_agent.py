@@ -15,11 +15,11 @@ from aiobr_graph.importers.fields import (
     objects,
     text_of,
     time_of,
-    tokens_of,
 )
 from aiobr_graph.importers.formats import conversations
 from aiobr_graph.importers.formats.chat_messages import role_of
 from aiobr_graph.importers.log_file import LogFile
+from aiobr_graph.importers.tokens import tokens_in
 from aiobr_graph.importers.transcript import Transcript
 from aiobr_graph.model.runs import RunRecord
 from aiobr_graph.text.refusals import Refusal
@@ -77,14 +77,14 @@ def _add(message: dict[str, Any], following: Any, template: Any, transcript: Tra
     interruption = name_of(dig(extra, "interrupt_type")) or ""
     response = dig(extra, "response") or message
     transcript.set_time(time_of(dig(extra, "timestamp") or dig(response, "created")))
-    transcript.add_usage(tokens_of(dig(response, "usage")))
+    transcript.set_model(dig(response, "model"))
+    transcript.add_usage(tokens_in(dig(response, "usage")))
     # The interactive agent answers alike a command that the user stopped, and one that submits.
     if dig(extra, "exit_status") == "Submitted" or "NewTask" in interruption:
         transcript.revise_dropped(status="ok", result=None, cancelled_by=None)
     elif interruption.startswith("User"):
         transcript.revise_dropped(cancelled_by="user")
     if role == "assistant" or message.get("object") == "response":
-        transcript.set_model(dig(response, "model"))
         _add_reply(message, following, transcript)
     elif role == "system":
         transcript.context(text)

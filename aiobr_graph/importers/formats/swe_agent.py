@@ -13,10 +13,10 @@ from aiobr_graph.importers.fields import (
     name_of,
     objects,
     text_of,
-    tokens_of,
 )
 from aiobr_graph.importers.formats import conversations
 from aiobr_graph.importers.log_file import LogFile
+from aiobr_graph.importers.tokens import tokens_in
 from aiobr_graph.importers.transcript import Transcript
 from aiobr_graph.model.runs import RunRecord
 
@@ -60,7 +60,8 @@ def read(log: LogFile) -> Iterator[RunRecord]:
             "input_tokens": dig(stats, "tokens_sent"),
             "output_tokens": dig(stats, "tokens_received"),
         }
-        transcript.add_usage(tokens_of(usage), cost_of(dig(stats, "instance_cost")))
+        transcript.add_total(tokens_in(usage))
+        facts["cost"] = facts["cost"] or cost_of(dig(stats, "instance_cost"))
         name, traj, _ = PurePath(record.file).name.partition(".traj")
         facts["task"] = facts["task"] or name_of(dig(statement, "id")) or (name if traj else None)
         yield conversations.run_with_former_chat_id(record, transcript, facts, NAME, log)

@@ -34,7 +34,7 @@ from aiobr_graph.text.names import graph_name
 Nodes = Mapping[Term, Description]
 
 _STATE_LINKS = (AKU.source, AKU.target, AKU.firstState)
-_PART_LINKS = (AKU.change, AKU.skillStep)
+_PART_LINKS = (AKU.change, AKU.skillStep, AKU.otherUsage)
 _INDEPENDENT_CLASSES = frozenset(
     (AKU.Trajectory, AKU.Observation, AKU.Skill, AKU.Transition, AKU.State)
 )
@@ -305,7 +305,7 @@ def _compare(
             conflicts.append(_conflict(document, triple, "only this ledger writes under that IRI"))
         elif not stored or _may_gain(stored, p):
             new_triples.append(triple)
-            if p not in (AKU.step, AKU.tag, AKU.change):
+            if p not in (AKU.step, AKU.tag, AKU.change, AKU.failedTest, AKU.otherUsage):
                 outdated.update((s, p, value) for value in values)
         elif comparable(o) in values:
             # A ledger of format 1 may hold another vocabulary's literal respelt.

@@ -18,7 +18,6 @@ from aiobr_graph.importers.fields import (
     objects,
     output_of,
     text_of,
-    tokens_of,
 )
 from aiobr_graph.importers.formats.chat_messages import (
     AGENT_ROLES,
@@ -36,6 +35,7 @@ from aiobr_graph.importers.formats.chat_messages import (
     role_of,
 )
 from aiobr_graph.importers.otel.spans import Attributes, Span
+from aiobr_graph.importers.tokens import size_of, tokens_in
 
 Kind = Literal["tool", "model", "agent", "other"]
 
@@ -169,7 +169,7 @@ def usage_of(span: Span) -> tuple[int | None, float | None]:
         ),
     }
     cost = span.get("llm.cost.total", "gen_ai.usage.cost", "operation.cost")
-    return tokens_of(usage), cost_of(cost)
+    return size_of(tokens_in(usage)) or None, cost_of(cost)
 
 
 def _attribute_or_event(span: Span, keys: tuple[str, ...], event: str) -> Any:

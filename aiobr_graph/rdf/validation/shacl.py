@@ -2,6 +2,7 @@
 
 import json
 import platform
+import re
 import sys
 import threading
 from collections.abc import Iterable, Iterator, Mapping
@@ -15,6 +16,7 @@ from aiobr_graph.rdf.terms import (
     AKU,
     RDF,
     SH,
+    XSD,
     Description,
     Term,
     Triple,
@@ -36,6 +38,12 @@ _Form = frozenset[tuple[Term, str]]
 
 # The writer makes these values itself, whatever the step was given.
 _LAID_OUT = {AKU.step, AKU.position, AKU.source, AKU.target, AKU.change, AKU.artifact, AKU.turns}
+# The shapes ask of a count only that it lies between 0 and 2^53, as each of these does.
+_COUNT = re.compile(rf'"[0-9]{{1,15}}"\^\^{re.escape(XSD.integer)}')
+_COUNTS = {
+    getattr(AKU, f"{kind}Tokens")
+    for kind in ("input", "cacheRead", "cacheWrite", "output", "hourCache")
+}
 _TYPE_CONSTRAINTS = {SH.minCount, SH.maxCount, SH.datatype, SH.nodeKind}
 _NOT_CONSTRAINTS = {RDF.type, SH.path, SH.message, SH.severity, SH.name, SH.description}
 _MOST_FORMS = 10_000
@@ -176,7 +184,7 @@ def _form(triples: list[Triple]) -> _Form:
     return frozenset(
         (p, (o[o.rfind('"') :] if o[:2] != '""' and o[0] == '"' else o) if p in free else o)
         for _, p, o in triples
-        if p not in _LAID_OUT
+        if p not in _LAID_OUT and not (p in _COUNTS and _COUNT.fullmatch(o))
     )
 
 
