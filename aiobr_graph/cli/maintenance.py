@@ -81,6 +81,8 @@ def config(name: str | None, values: tuple[str, ...], reset: bool, format: str) 
     """Show the settings, or set NAME to a value.
 
     redact_patterns takes any number of regular expressions, in place of those it had.
+    prices takes a model and its dollars for a million tokens, and keeps those of other models:
+    `prices my-model input=0.5 output=2 cache_read=0.05`. A model alone loses its price.
     """
     known = asdict(Settings())
     name = name and name.replace("-", "_")
@@ -97,6 +99,13 @@ def config(name: str | None, values: tuple[str, ...], reset: bool, format: str) 
 def _value(name: str, values: tuple[str, ...]) -> Any:
     if name == "redact_patterns":
         return values
+    if name == "prices":
+        model, *pairs = values
+        known = open_ledger(create=True).config().prices
+        price = {kind: _value(kind, (n,)) for kind, _, n in (each.partition("=") for each in pairs)}
+        if not price and model not in known:
+            raise click.UsageError(f"give the price too: prices {model} input=0.5 output=2")
+        return {each: own for each, own in (known | {model: price}).items() if own}
     if len(values) > 1:
         raise click.UsageError(f"{name} takes one value")
     try:

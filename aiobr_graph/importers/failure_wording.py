@@ -41,14 +41,15 @@ _EXCEPTION = re.compile(r"[\w.]+(?:Error|Exception|Exit|Interrupt|DoesNotExist)\
 # How coding agents report a command's end. Their logs are often converted to other formats.
 _BAD_EXIT = re.compile(
     r"(?:(?:Chunk ID|Wall time): .*\n){0,2}(?:Exit code:?|Process exited with code) -?[1-9]\d*$"
-    r"|<returncode>-?[1-9]|Script failed\nWall time",
+    r"|<returncode>-?[1-9]|Script failed\nWall time|(?:status=.*\n)?exit_code=-?[1-9]",
     re.M,
 )
 _BAD_ENDING = re.compile(
     r"(?:\[(?:Command finished with exit code [1-9]\d*\]|error\] tool reported failure)"
+    r"|[(\[]exit[_ ]code(?:=|: ?)-?[1-9]\d*[)\]]"
     r"|<exited with exit code [1-9]\d*>|\nExit Code: [1-9]\d*\nProcess Group PGID: \d+)\s*\Z"
 )
-_GOOD_EXIT = re.compile(r"(?:exit code:? |exited with code |<returncode>)0\b", re.I)
+_GOOD_EXIT = re.compile(r"(?:exit code:? |exit_code=|exited with code |<returncode>)0\b", re.I)
 
 
 def reads_as_failure(output: Any) -> bool:
@@ -60,11 +61,8 @@ def reads_as_failure(output: Any) -> bool:
         return False
     if isinstance(flag := first(value, "isError", "is_error"), bool):
         return flag
-    if value.keys() & {"output", "stdout", "stderr"}:
-        code = first(value, *EXIT_CODE_KEYS)
-        code = dig(value, "metadata", "exit_code") if code is None else code
-        if exit_code_of(code):
-            return True
+    if _has_bad_exit_code(value):
+        return True
     denied = first(value, "success", "ok") is False
     if denied or value.get("error") or value.get("status") == "error" or _is_error_body(value):
         return True
@@ -72,11 +70,28 @@ def reads_as_failure(output: Any) -> bool:
     return isinstance(wrapped, str) and _is_error_text(wrapped)
 
 
+def reports_bad_exit(output: Any) -> bool:
+    """Whether a command's output comes with an exit code other than 0."""
+    is_text = isinstance(output, str)
+    return (is_text and _tells_bad_exit(output)) or _has_bad_exit_code(embedded_json(output))
+
+
+def _tells_bad_exit(output: str) -> bool:
+    return bool(_BAD_EXIT.match(output) or _BAD_ENDING.search(output[-600:]))
+
+
+def _has_bad_exit_code(value: Any) -> bool:
+    if not isinstance(value, dict) or not value.keys() & {"output", "stdout", "stderr"}:
+        return False
+    code = first(value, *EXIT_CODE_KEYS)
+    return bool(exit_code_of(dig(value, "metadata", "exit_code") if code is None else code))
+
+
 def _is_error_text(output: str) -> bool:
     ending = output[-600:].rstrip()
-    if _BAD_EXIT.match(output) or _BAD_ENDING.search(ending):
+    if _tells_bad_exit(output):
         return True
-    if _GOOD_EXIT.search(ending[-60:]):
+    if _GOOD_EXIT.search(ending[-60:]) or _GOOD_EXIT.match(output):
         return False
     if _ERROR_TEXT.match(output):
         return True

@@ -1,8 +1,11 @@
 """Typed values from a log's fields, which may hold anything: text, times, costs and outcomes."""
 
+import ast
+import json
 import re
 import unicodedata
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
@@ -12,6 +15,7 @@ EXIT_CODE_KEYS = ("exit_code", "exitCode", "returncode", "return_code")
 
 _MAX_COUNT = 2**48
 _MEDIA = ("image", "audio", "video", "file", "document", "blob", "uri", "screenshot")
+_WRITTEN_PARTS = re.compile(r"""\[?\{["']type["']: ?["'](?:input_|output_)?(?:text|image)["']""")
 _NUMBER = re.compile(r"-?[0-9]{1,30}(\.[0-9]{1,30})?([eE][-+]?[0-9]{1,2})?")
 
 _FULL_REWARD = 1 - 1e-6
@@ -107,6 +111,21 @@ def output_of(content: Any) -> Any:
     if parts and all(_is_content_part(part) for part in parts):
         return text_of(parts)
     return content
+
+
+def parts_as_text(output: Any) -> Any:
+    """The text of content parts that a converter wrote out as JSON, or as Python prints them."""
+    if not isinstance(output, str) or not _WRITTEN_PARTS.match(output):
+        return output
+    parts = None
+    with suppress(ValueError, SyntaxError, RecursionError, MemoryError):
+        if output.startswith("[{'"):
+            parts = ast.literal_eval(output)
+        else:
+            listed = ",".join(filter(None, output.split("\n")))
+            parts = json.loads(output if output.startswith("[") else f"[{listed}]")
+    text = output_of(parts)
+    return text if isinstance(text, str) else output
 
 
 def _is_content_part(part: Any) -> bool:

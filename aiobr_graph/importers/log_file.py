@@ -7,8 +7,11 @@ from typing import Protocol, TypeVar
 from aiobr_graph.files.json_records import Record
 from aiobr_graph.importers.fields import unread_verdicts
 from aiobr_graph.importers.transcript import Transcript
+from aiobr_graph.model.runs import RunRecord
+from aiobr_graph.rdf.terms import AKU, value_of
 from aiobr_graph.store.catalogue import erased_records, record_key, runs_holding
 from aiobr_graph.store.journal.transactions import Reader
+from aiobr_graph.store.trajectories import own_triples
 from aiobr_graph.text.names import mint
 
 Key = TypeVar("Key", bound=Hashable)
@@ -25,9 +28,11 @@ class RecordIndex:
         self._ledger = None if erased_only else ledger
         self._base = ledger.head().base if ledger else ""
         self._read = erased_records(ledger) if ledger else {}
+        self._spent: dict[str, tuple[float, int]] = {}
+        self._continued_by: dict[str, list[str]] = {}
 
     def iri(self, run_id: str) -> str:
-        return mint(self._base, "run", run_id)
+        return run_iri(self._base, run_id)
 
     def holder(self, record_id: str) -> str | None:
         """The IRI of the run that was first to have this record."""
@@ -35,10 +40,36 @@ class RecordIndex:
         stored = runs_holding(self._ledger.sql, key) if self._ledger else []
         return stored[0] if stored else self._read.get(key)
 
-    def add(self, run_id: str, record_ids: Iterable[str]) -> None:
-        iri = self.iri(run_id)
-        for record_id in record_ids:
+    def add(self, run: RunRecord) -> None:
+        iri = self.iri(run.id)
+        for record_id in run.record_ids:
             self._read.setdefault(record_key(record_id), iri)
+        self._spent[iri] = run.cost or 0, run.tokens or 0
+        if run.parent_id and continuing(run.parent_id) in run.record_ids:
+            self._continued_by.setdefault(run.parent_id, []).append(iri)
+
+    def spending(self, run_id: str, *, but: str) -> list[tuple[float, int]]:
+        """The stated cost and the tokens of a run, and of each other one that continues it."""
+        key = record_key(continuing(run_id))
+        stored = runs_holding(self._ledger.sql, key) if self._ledger else []
+        runs = {self.iri(run_id), *stored, *self._continued_by.get(run_id, ())} - {self.iri(but)}
+        found = (self._spent.get(iri) or self._stored_spending(iri) for iri in sorted(runs))
+        return [(cost, tokens) for cost, tokens in found if cost]
+
+    def _stored_spending(self, iri: str) -> tuple[float, int]:
+        triples = own_triples(self._ledger, iri) if self._ledger else []
+        values = {predicate: value_of(term) for _, predicate, term in triples}
+        return values.get(AKU.cost, 0), values.get(AKU.tokens, 0)
+
+
+def continuing(run_id: str) -> str:
+    """The record id of every run that continues this one in a later log."""
+    return f"{run_id} continued"
+
+
+def run_iri(base: str, name: str) -> str:
+    """The IRI of the run that has this id, or this IRI."""
+    return name if name.startswith(f"{base}run/") else mint(base, "run", name)
 
 
 class Notify(Protocol):

@@ -51,7 +51,8 @@ def merge(stored: Trajectory, record: Trajectory, *, same_id: bool = False) -> T
         cost=_greater(stored.cost, record.cost),
         ended_at=_greater(stored.ended_at, record.ended_at),
         # A session that was cut off may have been taken up again.
-        ended_by=record.ended_by or (None if len(steps) > len(stored.steps) else stored.ended_by),
+        ended_by=record.ended_by
+        or (None if _extent(record) > _extent(stored) else stored.ended_by),
         failed_tests=record.failed_tests or stored.failed_tests,
         **ending,
     )
@@ -143,7 +144,7 @@ def _short_repr(value: Any) -> str:
 
 def _merged_ending(stored: Trajectory, record: Trajectory) -> dict[str, Any]:
     """The fields for what was said after the last step, which a later step takes over."""
-    fuller = max((stored, record), key=lambda run: (len(run.steps), _length(run.closing_messages)))
+    fuller = max((stored, record), key=_extent)
     ending: dict[str, Any] = {"closing_messages": fuller.closing_messages}
     for name, within in (("answer", "said"), ("closing_cue", "cue")):
         old, new = getattr(stored, name) or "", getattr(record, name) or ""
@@ -161,6 +162,10 @@ def _merged_ending(stored: Trajectory, record: Trajectory) -> dict[str, Any]:
                 f"{_short_repr(earlier)} in one and {_short_repr(later)} in the other"
             )
     return ending
+
+
+def _extent(run: Trajectory) -> tuple[int, int]:
+    return len(run.steps), _length(run.closing_messages)
 
 
 def _length(messages: Sequence[Message]) -> int:

@@ -10,6 +10,8 @@ from aiobr_graph.importers.tokens import Tokens, size_of
 from aiobr_graph.model.runs import Step
 from aiobr_graph.model.usage import Usage, beyond, step_fields, total_of
 
+# What Claude Code calls the author of its own notices.
+NO_MODEL = "<synthetic>"
 # A provider's prefix and a snapshot's date make no other model.
 _SPELLING = re.compile(r"^.*/|[-@]\d{4}-?\d\d-?\d\d$|-latest$|\[1m\]$")
 
@@ -34,9 +36,11 @@ class ModelCalls:
         self._calls: dict[Hashable, _Call] = {}
         self._totals: list[Tokens] = []
         self._open: _Call | None = None
+        self._issued: set[int] = set()
 
     def use(self, model: str | None) -> None:
-        self._model = self._spelt(model) or self._model
+        if model != NO_MODEL:
+            self._model = self._spelt(model) or self._model
         self.first_model = self.first_model or self._model
 
     def add(
@@ -55,9 +59,12 @@ class ModelCalls:
                 known.tokens, known.cost = tokens, cost
             return
         model = self._spelt(tokens.model if isinstance(tokens, Usage) else None) or self._model
+        step = None if step in self._issued else step
         call = _Call(tokens, cost, model, time, steps, step)
         self._calls[key or len(self._calls)] = call
-        self._open = call if step is None else None
+        self._open = call
+        if step is not None:
+            self.issue(step)
 
     def add_total(self, tokens: Tokens) -> None:
         if isinstance(tokens, Usage):
@@ -68,6 +75,7 @@ class ModelCalls:
         """Give the latest call this step, unless it has one or its reply has ended."""
         if self._open:
             self._open.step = step
+            self._issued.add(step)
         self.end_reply()
 
     def end_reply(self) -> None:
@@ -80,7 +88,7 @@ class ModelCalls:
             if isinstance(call.tokens, Usage) and call.tokens.tokens:
                 usage = replace(call.tokens, model=call.model or self.first_model)
                 counted.append(usage)
-                if call.step is None or issued[call.step].output_tokens is not None:
+                if call.step is None:
                     other.append(
                         replace(usage, steps_before=call.steps_before, started_at=call.time)
                     )

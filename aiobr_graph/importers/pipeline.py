@@ -4,7 +4,7 @@
 # ruff: noqa: PTH100, PTH112, PTH113
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from aiobr_graph.files.sources import Source, find_sources
-from aiobr_graph.importers.formats import atif
+from aiobr_graph.importers import harbor
 from aiobr_graph.importers.label_sources import Labeller, outcome_hint
 from aiobr_graph.importers.log_file import RecordIndex
 from aiobr_graph.importers.readers import detect_format, grouped_logs, read_log, reader_version
@@ -105,7 +105,8 @@ class Import:
 
     def run(self) -> ImportReport:
         report, logs = ImportReport(), dict[str, list[Source]]()
-        for source in self._inputs.sources:
+        trials, others = harbor.split_trials(self._inputs.sources)
+        for source in others:
             with self._collecting_errors():
                 format = self._format(source)
                 if format == "rdf" or format in LINKED_FORMATS:
@@ -119,9 +120,9 @@ class Import:
                         f"{source.name}: not a log or linked data of any known format; "
                         "--from names the format, and then the cause is given"
                     )
-        if logs:
+        if logs or trials:
             with closing(Stage()) as stage:
-                report += self._import_logs(logs, stage)
+                report += self._import_logs(logs, trials, stage)
         for other in self._skipped:
             if fault := self._malformed.get(other):
                 self._notices.add("Files skipped, as their JSON is broken or unfinished", fault)
@@ -164,20 +165,27 @@ class Import:
             **options.linked,
         )
 
-    def _import_logs(self, logs: dict[str, list[Source]], stage: Stage) -> ImportReport:
+    def _import_logs(
+        self, logs: dict[str, list[Source]], trials: list[harbor.Trial], stage: Stage
+    ) -> ImportReport:
         numbers = {id(source): number for number, source in enumerate(self._inputs.sources)}
         index, files = RecordIndex(self._journal), dict[int, int]()
-        converted = {os.path.abspath(source.name) for source in logs.get(atif.NAME, ())}
         for format, sources in logs.items():
             for group in grouped_logs(sources, format):
-                if format != atif.NAME and atif.was_converted(group[0].name, converted):
-                    what = "Logs that a Harbor trial also has as its trajectory.json"
-                    self._notices.add(what, group[0].name, len(group))
-                    continue
                 number = numbers[id(group[0])]
                 with self._collecting_errors(partial(stage.discard, number)):
-                    self._stage(group, format, index, partial(stage.add, number))
+                    runs = read_log(*group, format=format, notify=self._notices.add, index=index)
+                    self._stage(runs, group, format, index, partial(stage.add, number))
                     files[number] = len(group)
+        reader = harbor.TrialReader(self._format, self._notices.add, index)
+        for trial in sorted(trials, key=lambda trial: not trial.logs):
+            group = [*trial.logs, trial.source]
+            number = numbers[id(group[0])]
+            with self._collecting_errors(partial(stage.discard, number)):
+                format, found = reader.read(trial)
+                self._stage(found, group, format, index, partial(stage.add, number))
+                files[number] = len({run.log for run in found})
+        stage.drop_excerpts()
         if not (total := len(stage)):
             return ImportReport(files=sum(files.values()))
         self._labeller.require_files()
@@ -191,6 +199,7 @@ class Import:
 
     def _stage(
         self,
+        records: Iterable[RunRecord],
         group: list[Source],
         format: str,
         index: RecordIndex,
@@ -200,13 +209,13 @@ class Import:
         base, settings = self._journal.head().base, self._journal.settings()
         version = reader_version(format)
         own: dict[str, Any] = {"agent": options.agent} if options.agent else {}
-        for record in read_log(*group, format=format, notify=self._notices.add, index=index):
+        for record in records:
             source = by_name.get(record.log or "", group[0])
             record = replace(record, log=self._inputs.path_of(source))
             given = own | {"tags": options.tags} | self._labeller.labels(record, source)
             add(record, prepare_run(record, source.name, base, settings, given, version))
             if record.outcome == "unknown" and not (record.parent_id or options.labels.outcome):
                 self._first_without_outcome = self._first_without_outcome or (record, source)
-            index.add(record.id, record.record_ids)
+            index.add(record)
             self._staged += 1
             options.progress("Reading runs", self._staged, None)

@@ -38,8 +38,6 @@ RDF = "rdf"
 VERSION = 4
 _SAMPLE = 100
 _GENERIC_CHAT = "openai-chat"
-# These also fit a chat format, but their own readers get more out of them.
-_BUILT_ON_CHAT = (gemini_cli.NAME, mini_swe_agent.NAME, swe_agent.NAME)
 
 _RDF_SUFFIXES = (".jsonld", ".ttl", ".trig", ".nq", ".nquads", ".nt")
 _LINES_SUFFIXES = (".jsonl", ".ndjson")
@@ -162,6 +160,11 @@ def format_names() -> list[str]:
     return sorted({*_FORMATS, *_plugins()})
 
 
+def is_chat(format: str) -> bool:
+    """Whether this is a format of bare conversations, which say least about a run."""
+    return _FORMATS.get(format) is conversations
+
+
 def reader_version(format: str) -> int:
     """The version of the shared code, plus a plug-in's own."""
     plugin = _plugins().get(format)
@@ -225,7 +228,8 @@ def read_log(
 def grouped_logs(sources: list[Source], format: str) -> list[list[Source]]:
     """Logs of one format in the order of reading, grouped where they belong together.
 
-    A reader may have `links(record)`, names that such files share, and `reading_order(source)`.
+    A reader may have `links(source, records)`, which gives names that such files share, and
+    `reading_order(source)`.
     """
     reader = _FORMATS.get(format) if len(sources) > 1 else None
     if order := getattr(reader, "reading_order", None):
@@ -239,7 +243,7 @@ def grouped_logs(sources: list[Source], format: str) -> list[list[Source]]:
         names: set[str] = set()
         # A file with a fault stays alone, to be refused when it is read.
         with suppress(UnreadableError):
-            names = {name for record in _records(source, ignore) for name in links(record)}
+            names = set(links(source, _records(source, ignore)))
         groups[number] = [number]
         joined = {
             id(g): g for g in (groups[first_with_name.setdefault(name, number)] for name in names)
@@ -292,28 +296,37 @@ def _is_broken_log(source: Source, head: str, error: UnreadableError) -> bool:
 
 
 def _json_format(source: Source) -> str | None:
-    names: list[str] = []
-    for record in islice(_records(source, ignore), _SAMPLE):
-        found = [name for each in _READERS if (name := each.recognise(record))]
-        found = [name for name in found if name in _BUILT_ON_CHAT] or found
-        if len(found) > 1:
-            raise record.error(f"is ambiguous: it fits {' and '.join(found)}; choose with --from")
-        if found and names and _is_other_format(record, found[0], names[0]):
-            raise _mixed_formats(record, found[0], names[0])
-        names += found
-    return next((name for name in names if name != _GENERIC_CHAT), names[0] if names else None)
+    def fits() -> Iterator[tuple[Record, str]]:
+        for record in islice(_records(source, ignore), _SAMPLE):
+            found = [name for each in _READERS if (name := each.recognise(record))]
+            # Many formats hold chat messages, and their own readers get more out of them.
+            found = [name for name in found if not is_chat(name)] or found
+            if len(found) > 1:
+                both = " and ".join(found)
+                raise record.error(f"is ambiguous: it fits {both}; choose with --from")
+            yield from ((record, name) for name in found)
+
+    names = dict.fromkeys(name for _, name in fits())
+    chosen = min(names, key=lambda name: (is_chat(name), name == _GENERIC_CHAT), default=None)
+    for record, name in fits() if len(names) > 1 else ():
+        if chosen and _is_other_format(record, name, chosen):
+            raise _mixed_formats(record, name, chosen)
+    return chosen
 
 
 def _is_other_format(record: Record, found: str, expected: str) -> bool:
-    # The first rollouts of Codex hold bare items of the Responses API, and Gemini prints messages.
-    native = expected in (codex.NAME, gemini_stream.NAME) and conversations.is_message(record.value)
-    return _FORMATS[found] is not _FORMATS[expected] and not native
+    if is_chat(found):
+        # An event of any program may wrap a message. The first rollouts of Codex hold bare ones.
+        is_bare = expected == codex.NAME and conversations.is_message(record.value)
+        if is_bare or record.get("type") is not None:
+            return False
+    return _FORMATS[found] is not _FORMATS[expected]
 
 
 def _mixed_formats(record: Record, found: str, expected: str) -> UnreadableError:
     return record.error(
-        f"is in the format {found}, but the file is being read as {expected}, which makes it"
-        " ambiguous; keep one format in a file, and name no other with --from"
+        f"is in the format {found}, but the file is being read as {expected};"
+        " keep one format in a file, and name no other with --from"
     )
 
 

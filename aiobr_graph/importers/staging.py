@@ -6,6 +6,7 @@ from dataclasses import fields, replace
 from datetime import UTC
 from typing import Any, NamedTuple
 
+from aiobr_graph.importers.log_file import run_iri
 from aiobr_graph.importers.transcript import HASH_PREFIX
 from aiobr_graph.model.errors import InvalidDataError
 from aiobr_graph.model.runs import RunFacts, RunRecord, Trajectory, with_totals
@@ -46,6 +47,7 @@ class StagedRun(NamedTuple):
     given: tuple[str, ...]
     prefix_key: str | None
     started_by: str | None
+    is_excerpt: bool
 
 
 def _validated_triples(run: Trajectory) -> list[Triple]:
@@ -72,9 +74,10 @@ def prepare_run(
         run = Trajectory(
             id=iri,
             steps=tuple(intake.step(step, iri, n, state) for n, step in enumerate(record.steps, 1)),
-            parent_run=record.parent_id and _iri(base, str(record.parent_id)),
+            parent_run=record.parent_id and run_iri(base, str(record.parent_id)),
             forked=record.forked or None,
-            reader_version=version,
+            # Any whole record of the run then takes the place of an excerpt.
+            reader_version=1 if record.is_excerpt else version,
             **facts,
         )
         triples = _validated_triples(with_totals(run))
@@ -98,11 +101,8 @@ def prepare_run(
         given=tuple(given.keys() - {"tags"}),
         prefix_key=keys[-1] if unfinished else None,
         started_by=None if record.forked else run.parent_run,
+        is_excerpt=record.is_excerpt,
     )
-
-
-def _iri(base: str, name: str) -> str:
-    return name if name.startswith(f"{base}run/") else mint(base, "run", name)
 
 
 class Stage:
@@ -110,7 +110,7 @@ class Stage:
 
     def __init__(self) -> None:
         self._sql = scratch_database()
-        self._sql.rows("CREATE TABLE runs (file INTEGER, time REAL, run BLOB)")
+        self._sql.rows("CREATE TABLE runs (file INTEGER, time REAL, run BLOB, iri, is_excerpt)")
         self._sql.rows("CREATE INDEX runs_by_time ON runs (time)")
         self._time: dict[int, float] = {}
 
@@ -120,7 +120,12 @@ class Stage:
         if start is not None:
             self._time[file] = start.replace(tzinfo=start.tzinfo or UTC).timestamp()
         row = (file, self._time.get(file, float("-inf")), pickle.dumps(run))
-        self._sql.rows("INSERT INTO runs VALUES (?, ?, ?)", row)
+        self._sql.rows("INSERT INTO runs VALUES (?, ?, ?, ?, ?)", (*row, run.iri, run.is_excerpt))
+
+    def drop_excerpts(self) -> None:
+        """Leave out the excerpt of each run that is staged whole as well."""
+        whole = "SELECT iri FROM runs WHERE NOT is_excerpt"
+        self._sql.rows(f"DELETE FROM runs WHERE is_excerpt AND iri IN ({whole})")
 
     def discard(self, file: int) -> None:
         self._sql.rows("DELETE FROM runs WHERE file = ?", (file,))

@@ -191,6 +191,11 @@ def _merged(
     """Merge records of one reader version. A newer version replaces; an older one is ignored."""
     same_id = stored.id == run.iri
     newer_by = (record.reader_version or 1) - (stored.reader_version or 1)
+    if run.is_excerpt:
+        # An excerpt leaves out what was said, so only an earlier excerpt is sure to agree with it.
+        with suppress(DisagreementError):
+            return merge(stored, record, same_id=same_id)
+        return stored
     if newer_by == 0 or _was_recorded_live(transaction, stored):
         try:
             return merge(stored, record, same_id=same_id)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from aiobr_graph.importers.fields import count_of, dig, first, name_of, objects
+from aiobr_graph.importers.fields import count_of, dig, name_of, objects
 from aiobr_graph.model.usage import Usage, total_of
 
 # A number alone, where a log gives only a total.
@@ -68,16 +68,21 @@ def tokens_in(fields: Any) -> Tokens | None:
     usage = from_prompt(prompt, max(output, (total or 0) - prompt), read, written)
     hours = (dig(each, "cache_creation") or each for each in (fields, *details))
     hour = count("ephemeral_1h_input_tokens", within=objects(list(hours))) or 0
-    tiers = (name_of(first(fields, key)) for key in ("speed", "service_tier"))
     usage = replace(
         usage,
         hour_cache_tokens=min(hour, usage.cache_write_tokens),
-        service_tier=next((tier for tier in tiers if tier not in _STANDARD), None),
+        service_tier=tier_in(fields) or tier_in(fields.get("extra")),
     )
     # Compaction and an advisor are model calls that only `iterations` counts.
     inner = (tokens_in(each) for each in objects(fields.get("iterations")))
     calls = total_of(each for each in inner if isinstance(each, Usage))
     return replace(calls, service_tier=usage.service_tier) if calls.tokens > usage.tokens else usage
+
+
+def tier_in(fields: Any) -> str | None:
+    """The tier that these fields name, unless it is the standard one."""
+    tiers = (name_of(dig(fields, key)) for key in ("speed", "service_tier"))
+    return next((tier for tier in tiers if tier not in _STANDARD), None)
 
 
 def from_prompt(prompt: int, output: int, read: int = 0, written: int = 0) -> Usage:

@@ -11,14 +11,17 @@ from datetime import datetime
 from typing import Any
 
 from aiobr_graph.files.json_records import embedded_json
-from aiobr_graph.importers.failure_wording import reads_as_failure
-from aiobr_graph.importers.fields import name_of, output_of
+from aiobr_graph.importers.codex_wording import SCRIPT_TOOL, with_commands, without_header
+from aiobr_graph.importers.failure_wording import reads_as_failure, reports_bad_exit
+from aiobr_graph.importers.fields import name_of, output_of, parts_as_text
 from aiobr_graph.importers.model_calls import ModelCalls
-from aiobr_graph.importers.tokens import Tokens
+from aiobr_graph.importers.tokens import Tokens, tokens_in
 from aiobr_graph.model.json_values import as_text
 from aiobr_graph.model.runs import Message, RunRecord, Step, with_totals
+from aiobr_graph.model.usage import Usage
 from aiobr_graph.store.cancellations import with_feedback
 from aiobr_graph.text.refusals import Refusal, refusal_in
+from aiobr_graph.text.shell import script_of
 from aiobr_graph.text.tool_calls import shell_output, trigger_named
 
 HASH_PREFIX = "sha256:"
@@ -29,11 +32,13 @@ _UNIQUE_ID = re.compile(
 )
 
 _INJECTED_TAGS = (
+    "agent-message",
     "app-context",
     "bash-input",
     "bash-stderr",
     "bash-stdout",
     "codex_internal_context",
+    "cross-session-message",
     "environment_context",
     "environment_details",
     "goal_context",
@@ -51,6 +56,7 @@ _INJECTED_TAGS = (
     "subagent_notification",
     "system-reminder",
     "task-notification",
+    "teammate-message",
     "turn_aborted",
     "user-prompt-submit-hook",
     "user_instructions",
@@ -64,6 +70,7 @@ _PROJECT_NOTES = re.compile(r"^# AGENTS\.md instructions.*?(?:</INSTRUCTIONS>|\Z
 _INTERRUPTION = re.compile(r"^\[Request interrupted by user[ a-z]*\]$", re.M)
 _IMAGE_FRAME = re.compile(r"<image(?: [^<>\n]*)?>\s*(\[image\])\s*</image>")
 _COMMAND_PART = re.compile(r"<command-(?:name|args)>(.*?)(?:</command-|\Z)", re.S)
+_FROM_A_PEER = "Another Claude session sent a message"
 _EDITOR_CONTEXT, _EDITOR_REQUEST = "# Context from my IDE setup", "## My request for Codex:"
 
 
@@ -157,12 +164,14 @@ class _Call:
 class Transcript:
     """Collects one run. Events are only appended, so a longer log extends a shorter one.
 
-    `seed` goes into the content hash, to tell apart runs with the same events.
+    `seed` goes into the content hash, to tell apart runs with the same events. A reader sets
+    `lists_calls_of_scripts` if what one of Codex's scripts calls will be steps of their own.
     """
 
     def __init__(self, *seed: Any) -> None:
         self.goal: str | None = None
         self.project: str | None = None
+        self.lists_calls_of_scripts = False
         self.content_id = ContentId()
         self.left_out: Counter[str] = Counter()
         self._steps: list[Step] = []
@@ -247,6 +256,9 @@ class Transcript:
     def call(self, call_id: Any, trigger: str, arguments: Any, *, turn: str | None = None) -> None:
         """The agent called a tool. Calls are parallel within a turn, which `turn` may name."""
         key, arguments = name_of(call_id), None if arguments == "" else embedded_json(arguments)
+        self._hash_event("call", key, trigger, arguments)
+        if trigger == SCRIPT_TOOL and not self.lists_calls_of_scripts:
+            arguments = with_commands(arguments)
         self._turns.append(turn or self._turn)
         self._model_calls.issue(len(self._steps))
         self._waiting.setdefault(key, []).append(_Call(len(self._steps), self._turns[-1]))
@@ -260,7 +272,6 @@ class Transcript:
             )
         )
         self._messages, self._goal_is_open = [], False
-        self._hash_event("call", key, trigger, arguments)
 
     def awaits(self, call_id: Any) -> bool:
         """Whether a call with this id has no result yet."""
@@ -288,6 +299,10 @@ class Transcript:
             self.left_out["Tool results that answer no call"] += 1
             return
         step = self._steps[index]
+        output, told = without_header(parts_as_text(output))
+        if status != "cancelled" and (told == "error" or _is_failed_mcp_command(step, output)):
+            status = "error"
+        status = status or told
         if code is not None and status != "cancelled":
             status = "error" if code or status == "error" else "ok"
         if refusal or status != "ok":
@@ -348,6 +363,12 @@ class Transcript:
         """Count many model calls at once. Those that `add_usage` has counted are among them."""
         if tokens:
             self._model_calls.add_total(tokens)
+
+    def add_totals(self, by_model: Any) -> None:
+        """As `add_total`, for an object that gives each model its `usage` object."""
+        for model, fields in by_model.items() if isinstance(by_model, dict) else ():
+            tokens = tokens_in(fields)
+            self.add_total(replace(tokens, model=model) if isinstance(tokens, Usage) else tokens)
 
     def set_model(self, model: Any) -> None:
         """Name the model of the next calls. The run's is the one that used most tokens."""
@@ -410,8 +431,16 @@ class Transcript:
         )
 
 
+def _is_failed_mcp_command(step: Step, output: Any) -> bool:
+    """A server's shell reports the call as done, whatever the command's exit code."""
+    is_shell = step.trigger.startswith("mcp://") and script_of(step.trigger, step.arguments)
+    return bool(is_shell) and reports_bad_exit(output)
+
+
 def _typed_by_user(text: str) -> str:
-    """The text without reminders, environment notes and the output of local commands."""
+    """The text without reminders, other agents' messages and the output of local commands."""
+    if text.startswith(_FROM_A_PEER):
+        return ""
     kept = _INTERRUPTION.sub("", _PROJECT_NOTES.sub("", _INJECTED_BLOCK.sub("", text)))
     kept = _IMAGE_FRAME.sub(r"\1", kept)
     if kept.lstrip().startswith(_EDITOR_CONTEXT) and _EDITOR_REQUEST in kept:

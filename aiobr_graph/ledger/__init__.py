@@ -103,6 +103,8 @@ class Ledger:
             from aiobr_graph.store import configuration
 
             self._journal.write(lambda transaction: configuration.configure(transaction, changes))
+            if "prices" in changes:
+                self._parts.rules.catch_up()
         return self._journal.settings()
 
     # Runs

@@ -56,7 +56,11 @@ class Claim:
 
 @dataclass(frozen=True, kw_only=True)
 class Totals:
-    """The runs of one agent and model, or all. `tokens` and `cost` are None if no log has any."""
+    """The runs of one agent and model, or all.
+
+    `tokens` and the stated `cost` are those of the runs whose logs give them, and None if none
+    does. `list_cost` is in US dollars at list prices, and has all the tokens of `priced_runs`.
+    """
 
     agent: str | None = None
     model: str | None = None
@@ -67,6 +71,10 @@ class Totals:
     errors: int = 0
     tokens: int | None = None
     cost: float | None = None
+    list_cost: float | None = None
+    runs_with_tokens: int = 0
+    runs_with_cost: int = 0
+    priced_runs: int = 0
     example: str | None = None
     figures: tuple[Figure, ...] = ()
 

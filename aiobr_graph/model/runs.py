@@ -164,7 +164,7 @@ class RunRecord(RunFacts):
     log which has grown continues its run. `former_ids` are those that earlier versions of the
     reader gave it. `record_ids` name those of its records that another log may copy. `parent_id`
     is the `id` of the run that started this one or, if it is `forked`, whose history it goes on
-    from. `line` is where it begins in its file.
+    from. An excerpt gives way to the run's own log. `line` is where it begins in its file.
     """
 
     id: str
@@ -174,6 +174,7 @@ class RunRecord(RunFacts):
     record_ids: tuple[str, ...] = ()
     parent_id: str | None = None
     forked: bool = False
+    is_excerpt: bool = False
     line: int | None = None
 
     def __post_init__(self) -> None:

@@ -3,11 +3,16 @@
 import json
 import math
 import re
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any
 
 from aiobr_graph.model.errors import UsageError
 from aiobr_graph.model.memories import LASTING_KINDS
+
+Prices = dict[str, dict[str, float]]
+"""For each model, US dollars for a million tokens of each kind. The cache's default to `input`."""
+
+_PRICE_KINDS = {"input", "output", "cache_read", "cache_write"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +27,7 @@ class Settings:
     redact_patterns: tuple[str, ...] = ()
     artifact_bytes: int = 16_384
     embedder: str | None = None
+    prices: Prices = field(default_factory=dict, hash=False)
 
     def half_life(self, kind: str) -> float | None:
         """The half-life of an Observation that names none; None for a kind that lasts."""
@@ -53,7 +59,13 @@ class Settings:
 def _checked(name: str, value: Any) -> Any:
     if name == "redact_patterns":
         return _patterns([value] if isinstance(value, str) else value)
-    if name == "redact":
+    if name == "prices":
+        fits = isinstance(value, dict) and all(map(_is_price, value, value.values()))
+        expected = (
+            'an object such as {"my-model": {"input": 0.5, "output": 2}}, in dollars for a million'
+            " tokens; cache_read and cache_write may be given too"
+        )
+    elif name == "redact":
         fits, expected = isinstance(value, bool), "true or false"
     elif name == "embedder":
         fits, expected = isinstance(value, str) and value != "", "the name of a model"
@@ -65,6 +77,13 @@ def _checked(name: str, value: Any) -> Any:
     if not fits:
         raise UsageError(f"the setting {name} is {value!r}; it must be {expected}")
     return value
+
+
+def _is_price(model: Any, price: Any) -> bool:
+    if not (model and isinstance(model, str) and isinstance(price, dict)):
+        return False
+    amounts = (type(each) in (int, float) and 0 <= each < 1e9 for each in price.values())
+    return {"input", "output"} <= price.keys() <= _PRICE_KINDS and all(amounts)
 
 
 def _patterns(patterns: Any) -> tuple[str, ...]:

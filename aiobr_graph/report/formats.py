@@ -20,12 +20,31 @@ def headline(totals: Totals) -> str:
         outcomes = f": {totals.successes:,} succeeded ({share}) and {totals.failures:,} failed"
         if labelled < totals.runs:
             outcomes = f": of the {labelled:,} with an outcome, {outcomes[2:]}"
-    spent = [counted(totals.tokens, "token")] if totals.tokens else []
-    spent += [f"a cost of {money(totals.cost)}"] if totals.cost else []
+    spent = []
+    if totals.tokens:
+        spent.append(counted(totals.tokens, "token") + coverage(totals.runs_with_tokens, totals))
+    if totals.cost:
+        spent.append(f"a cost of {money(totals.cost)}{coverage(totals.runs_with_cost, totals)}")
+    priced = ""
+    if totals.list_cost:
+        priced = f" At list prices the tokens cost ${money(totals.list_cost)}"
+        unpriced = totals.runs_with_tokens - totals.priced_runs
+        priced += (
+            f", without some or all of those of {counted(unpriced, 'run')}." if unpriced else "."
+        )
     return (
-        f"{counted(totals.runs, 'run')}{outcomes}. "
-        f"{counted(totals.steps, 'step')}, of which {totals.errors:,} failed."
-    ) + (f" The logs give {' and '.join(spent)}." if spent else "")
+        (
+            f"{counted(totals.runs, 'run')}{outcomes}. "
+            f"{counted(totals.steps, 'step')}, of which {totals.errors:,} failed."
+        )
+        + (f" The logs give {' and '.join(spent)}." if spent else "")
+        + priced
+    )
+
+
+def coverage(runs: int, totals: Totals) -> str:
+    """What follows a sum that only some of the runs add to."""
+    return f" (for {runs:,} of the runs)" if runs < totals.runs else ""
 
 
 def table(groups: tuple[Totals, ...]) -> list[list[str]]:
@@ -40,6 +59,7 @@ def table(groups: tuple[Totals, ...]) -> list[list[str]]:
             "failed steps": _share(each.errors, each.steps),
             "tokens": each.tokens and f"{each.tokens:,}",
             "cost": each.cost and money(each.cost),
+            "at list prices": each.list_cost and f"${money(each.list_cost)}",
             "open": each.example and short(each.example),
         }
         for each in groups

@@ -23,6 +23,7 @@ _SECTIONS = {
 _MOST_CLAIMS = 5
 _MOST_MINOR = 3
 _MOST_GROUPS = 10
+_COUNTED = ("runs", "successes", "failures", "steps", "errors")
 
 
 def assemble(claims: Claims) -> Report:
@@ -91,9 +92,7 @@ def _weightiest(found: list[Finding], most: int) -> list[Finding]:
 def _totals(claims: Claims, finding: Finding, keys: list[str]) -> Totals:
     runs = (claims.context.runs[run] for run in sorted(finding.runs))
     worst = max(runs, key=lambda run: (run["outcome"] == "failure", run["errors"]))
-    figures = tuple(
-        each for each in finding.figures() if each.value or each.name not in ("tokens", "cost")
-    )
+    figures = tuple(each for each in finding.figures() if each.value or each.name in _COUNTED)
     values: dict[str, Any] = {each.name: each.value for each in figures}
     values |= {key: finding.value(key) for key in keys}
     return Totals(**values, example=worst["run"], figures=figures)

@@ -125,6 +125,8 @@ class Rules:
         """Run the rules as they were last run, if any run is new to them or they are new."""
         if is_outdated(self._journal) or unread_runs(self._journal):
             self.run(min_support=last_min_support(self._journal), fit=False)
+        elif updating.has_other_prices(self._journal):
+            self.run([graphs.LINK])
 
     def _settle(self, plan: Plan) -> list[Change]:
         for _ in range(_ATTEMPTS):

@@ -89,6 +89,9 @@ def script_of(trigger: str, arguments: Any) -> str | None:
     """What a shell tool was told to run; None for any other call."""
     if not arguments or not _is_shell(trigger):
         return None
+    # Codex's `exec` takes JavaScript.
+    if trigger == "exec" and isinstance(arguments, str) and "tools." in arguments:
+        return None
     if isinstance(arguments, Mapping):
         arguments = next((arguments[key] for key in _COMMAND_KEYS if key in arguments), None)
     if isinstance(arguments, list) and all(isinstance(word, str) for word in arguments):

@@ -217,8 +217,8 @@ def test_linked_data_is_left_to_its_own_reader(name, data):
     [
         (json.dumps({"messages": log_samples.chat()}, indent=1)[:-40], r"f:\d+  is not valid JSON"),
         (jsonl(whole("codex")).encode().replace(b"broken", b"\xff"), r"f:\d+  is not UTF-8"),
-        (jsonl(whole("codex") + whole("claude-code")), "claude-code, but .* codex, .* ambiguous"),
-        (jsonl([log_samples.atif(messages=log_samples.chat())]), "ambiguous: it fits"),
+        (jsonl(whole("codex") + whole("claude-code")), "claude-code, but .* codex; keep one"),
+        (jsonl([log_samples.atif(sessionId="s", projectHash="p")]), "ambiguous: it fits"),
         ('{"messages": [{"role": "user", "content": ' + "[" * 100_000, "f:1  is nested deeper"),
     ],
     ids=["cut", "encoding", "mixed", "both", "deep"],

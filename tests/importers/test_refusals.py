@@ -245,6 +245,11 @@ def test_a_ledger_that_took_refusals_for_errors_is_mended_without_its_logs(
     assert ledger.import_files(logs).trajectories == 0 and ledger.verify()
 
 
+def message_in(record):
+    """A record's message, or that of the sub-agent whose progress it reports."""
+    return record.get("data", {}).get("message", record).get("message", {})
+
+
 def test_the_refusals_in_real_sessions_are_those_that_their_records_show(ledger, shared):
     folder = shared / "data" / "sessions-packmind"
     ledger.import_files(folder)
@@ -253,7 +258,7 @@ def test_the_refusals_in_real_sessions_are_those_that_their_records_show(ledger,
         for log in folder.rglob("*.gz")
         for line in gzip.decompress(log.read_bytes()).splitlines()
         if b'"is_error":true' in line.replace(b" ", b"")
-        and isinstance(content := json.loads(line).get("message", {}).get("content"), list)
+        and isinstance(content := message_in(json.loads(line)).get("content"), list)
         for block in content
         if block.get("is_error")
     }

@@ -1,20 +1,17 @@
-"""The Agent Trajectory Interchange Format (ATIF), versions 1.x.
+"""The Agent Trajectory Interchange Format (ATIF), versions 1.x."""
 
-In a Harbor trial, the task and the reward are in files around `agent/trajectory.json`.
-"""
-
-# Unlike Path's methods, os.path.abspath leaves links be, and isfile never raises.
-# ruff: noqa: PTH100, PTH113
+# Unlike Path's methods, os.path.abspath leaves links be.
+# ruff: noqa: PTH100
 import os
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from aiobr_graph.files.json_records import Record, embedded_json
-from aiobr_graph.files.sources import one_source
+from aiobr_graph.files.sources import Source
+from aiobr_graph.importers.endings import ending_of
 from aiobr_graph.importers.fields import (
     EXIT_CODE_KEYS,
     cost_of,
@@ -31,9 +28,9 @@ from aiobr_graph.importers.fields import (
     verdict_of,
 )
 from aiobr_graph.importers.log_file import LogFile, ignore
-from aiobr_graph.importers.tokens import size_of, tokens_in
+from aiobr_graph.importers.model_calls import NO_MODEL
+from aiobr_graph.importers.tokens import tokens_in
 from aiobr_graph.importers.transcript import Transcript, looks_unique, trigger_of
-from aiobr_graph.model.errors import UnreadableError
 from aiobr_graph.model.runs import RunRecord
 from aiobr_graph.text.refusals import Refusal
 
@@ -50,7 +47,12 @@ def recognise(record: Record) -> str | None:
     return NAME if version.upper().startswith("ATIF") or unversioned else None
 
 
-def links(record: Record) -> Iterator[str]:
+def links(source: Source, records: Iterator[Record]) -> Iterator[str]:
+    """The paths that the file's trajectories have and name."""
+    return (path for record in records for path in _paths(record))
+
+
+def _paths(record: Record) -> Iterator[str]:
     """The paths of this trajectory, of its sub-agents and of its continuation."""
     yield _path(record, Path(record.file).name)
     yield from _subagent_files(record)
@@ -65,8 +67,10 @@ def read(log: LogFile) -> Iterator[RunRecord]:
         return
     files: dict[str, list[Record]] = {}
     for record in log.records():
-        files.setdefault(next(links(record)), []).append(record)
-    named = {path for each in files.values() for record in each for path in list(links(record))[1:]}
+        files.setdefault(next(_paths(record)), []).append(record)
+    named = {
+        path for each in files.values() for record in each for path in list(_paths(record))[1:]
+    }
     for path in sorted(files, key=named.__contains__):
         for record in files.pop(path, ()):
             yield from _with_subagents(record, None, files, log)
@@ -130,22 +134,37 @@ def _run(parts: list[Record], parent: str | None, log: LogFile) -> RunRecord:
         calls = [name_of(c.get("tool_call_id")) for c in objects(step.get("tool_calls"))] or earlier
         _add_step(step, calls, transcript)
     log.report_left_out(transcript, head)
-    counts = {key: dig(totals, f"total_{key}") for key in ("prompt_tokens", "completion_tokens")}
+    # The totals may take in the sub-agents, whose runs have their own.
+    has_subagents = any(
+        _subagent_files(part) or part.get("subagent_trajectories") for part in parts
+    )
+    if not (has_subagents and any(step.get("metrics") for step in steps)):
+        transcript.add_total(tokens_in(_as_usage(totals)))
     run = transcript.record(
         _own_id(names, head, list(head.field("steps").objects())),
         verdict=verdict_for_id(facts),
         parent_id=parent,
+        ended_by=_ending(steps[-1]) if steps else None,
         log=head.file,
         line=head.line,
         **facts | {"tokens": None, "cost": None},
     )
-    tokens, cost = size_of(tokens_in(counts)) or None, cost_of(dig(totals, "total_cost_usd"))
-    # A continuation's totals may be its own, or those of the whole run.
-    if tokens is not None and (len(parts) == 1 or tokens > (run.tokens or 0)):
-        run = replace(run, tokens=tokens)
-    if cost is not None and (len(parts) == 1 or cost > (run.cost or 0)):
-        run = replace(run, cost=cost)
-    return run if parent else replace(run, **_trial_facts(head.file))
+    # A continuation's total may be its own, or that of the whole run.
+    cost = cost_of(dig(totals, "total_cost_usd"))
+    is_total = cost is not None and (len(parts) == 1 or cost > (run.cost or 0))
+    return replace(run, cost=cost) if is_total and not (has_subagents and run.cost) else run
+
+
+def _ending(last: Record) -> str | None:
+    """Claude Code leaves a notice, and no exception, when the provider fails it for good."""
+    notice = text_of(last.get("message")) if last.get("model_name") == NO_MODEL else ""
+    ending = ending_of("error", notice)
+    return ending if ending != "crash" or notice.startswith("API Error") else None
+
+
+def _as_usage(totals: Any) -> dict[str, Any]:
+    fields = objects([dig(totals, "extra"), totals])
+    return {key.removeprefix("total_"): n for each in fields for key, n in each.items()}
 
 
 def _own_id(names: list[str | None], trajectory: Record, steps: list[Record]) -> str | None:
@@ -298,50 +317,3 @@ def _status(extras: list[Any]) -> str | None:
     if flag is None:
         return None
     return "error" if flag else "ok"
-
-
-def _trial_facts(log: str) -> dict[str, Any]:
-    """The task, reward and outcome of the trial, or of its step, whose agent wrote this log."""
-    agent = Path(os.path.abspath(log)).parent
-    if agent.name != "agent" or not (result := _result_above(agent)):
-        return {}
-    task, folder = name_of(result.get("task_name")), agent.parent
-    if folder.parent.name == "steps":
-        steps = (
-            s for s in objects(result.get("step_results")) if s.get("step_name") == folder.name
-        )
-        task, result = f"{task}/{folder.name}", next(steps, {})
-    rewards = dig(result, "verifier_result", "rewards")
-    rewards = (
-        rewards
-        or _json_in(folder / "verifier/reward.json")
-        or _json_in(folder / "verifier/reward.txt")
-    )
-    if isinstance(rewards, dict):
-        rewards = next(iter(rewards.values())) if len(rewards) == 1 else rewards.get("reward")
-    facts = verdict_of({"reward": rewards}) | {"task": task}
-    return {name: fact for name, fact in facts.items() if fact is not None}
-
-
-def was_converted(log: str, trajectories: set[str]) -> bool:
-    """Whether this is an agent's own log in a trial whose trajectory has one of these paths."""
-    if trajectories:
-        for folder in Path(os.path.abspath(log)).parents:
-            if folder.name == "agent" and _result_above(folder):
-                return str(folder / "trajectory.json") in trajectories
-    return False
-
-
-def _result_above(agent: Path) -> dict[str, Any] | None:
-    folder = agent.parent
-    result = _json_in(
-        (folder.parent.parent if folder.parent.name == "steps" else folder) / "result.json"
-    )
-    return result if dig(result, "task_name") else None
-
-
-def _json_in(file: Path) -> Any:
-    with suppress(UnreadableError):
-        if os.path.isfile(file):
-            return embedded_json(one_source(file).read().strip())
-    return None

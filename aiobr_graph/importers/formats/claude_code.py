@@ -1,14 +1,17 @@
 """Claude Code's transcripts, and the stream of JSON that it prints when run by a program."""
 
 import json
+import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
-from itertools import count, takewhile
+from itertools import count, islice, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from aiobr_graph.files.json_records import Record
 from aiobr_graph.files.sources import Source
+from aiobr_graph.importers.endings import ending_of
 from aiobr_graph.importers.fields import (
     cost_of,
     dig,
@@ -19,8 +22,9 @@ from aiobr_graph.importers.fields import (
     time_of,
 )
 from aiobr_graph.importers.formats.chat_messages import add_blocks, has_tool_blocks
-from aiobr_graph.importers.log_file import LogFile, RecordIndex, grouped
-from aiobr_graph.importers.tokens import tokens_in
+from aiobr_graph.importers.log_file import LogFile, RecordIndex, continuing, grouped
+from aiobr_graph.importers.model_calls import NO_MODEL
+from aiobr_graph.importers.tokens import size_of, tokens_in
 from aiobr_graph.importers.transcript import Transcript, looks_unique
 from aiobr_graph.model.runs import RunRecord
 from aiobr_graph.store.catalogue import record_key
@@ -42,14 +46,21 @@ _LEADING_RECORDS = {
 _NOT_FROM_USER = ("isMeta", "isCompactSummary", "isSynthetic")
 # Side threads for compacting, side questions and suggestions replay the session's own calls.
 _SIDE_THREADS = ("acompact-", "aside_question-", "aprompt_suggestion-")
+_TEAMMATE_TAG = re.compile(r"</?teammate-message\b[^<>]*>")
+_TURNS = ("user", "assistant", "result")
+_WITHOUT_UUID = (*_TURNS, "cost-state")
 _DENIAL_KINDS = {"user-rejected": "user", "interrupted": "user", "cancelled": "harness"}
 
 
 class _Thread(NamedTuple):
-    """The main conversation of a session, or that of one of its sub-agents."""
+    """The main conversation of a session, or that of one of its sub-agents.
+
+    An excerpt is what a session's `progress` records show of a sub-agent: its calls and results.
+    """
 
     session: str | None
     subagent: str | None
+    is_excerpt: bool = False
 
 
 def recognise(record: Record) -> str | None:
@@ -72,12 +83,16 @@ def read(log: LogFile) -> Iterator[RunRecord]:
     resumed_by: dict[str | None, str | None] = {}
     passes = count()
     for thread, records in grouped(lambda: _threads(log, resumed_by, quiet=next(passes) > 0)):
-        if (thread.subagent or "").startswith(_SIDE_THREADS):
-            log.notify("Claude Code's side threads, which replay a session", records[0].place)
-        else:
-            yield from _run(
-                thread, list(_new_blocks_only(_without_repeats(records))), resumed_by, log
-            )
+        yield from _run(thread, list(_new_blocks_only(_without_repeats(records))), resumed_by, log)
+
+
+def links(source: Source, records: Iterator[Record]) -> Iterator[str]:
+    """A side thread is read with its session, whose run gets its tokens."""
+    name = Path(source.name).name
+    if name.removeprefix("agent-").startswith(_SIDE_THREADS):
+        yield from (f"session {record.get('sessionId')}" for record in islice(records, 1))
+    elif looks_unique(name) and not name.startswith("agent-"):
+        yield f"session {name.partition('.')[0]}"
 
 
 def reading_order(source: Source) -> tuple[bool, int]:
@@ -93,7 +108,7 @@ def _run(
 ) -> Iterator[RunRecord]:
     start, identity, transcript = records[0], _identity(thread, resumed_by), Transcript()
     if identity["own_id"]:
-        own = _own_records(records, identity["own_id"], log.index, subagent=bool(thread.subagent))
+        own = _own_records(records, identity["own_id"], log.index, thread.subagent)
         records = own.records
         identity = {"parent_id": own.origin} | identity
         if own.origin and not thread.subagent and own.run_id == identity["own_id"]:
@@ -101,6 +116,8 @@ def _run(
         identity |= {"own_id": own.run_id, "record_ids": own.record_ids}
         if own.copied:
             log.notify("Replies that a log copies from another run", start.place, own.copied)
+    replies = {_reply_id(record) for record in records if not _is_aside(record)}
+    records = [each for each in records if not (_is_aside(each) and _reply_id(each) in replies)]
     parents = {name_of(each.get("uuid")): each for each in records}
     request: Record | None = None
     for record in records:
@@ -113,12 +130,46 @@ def _run(
     if not transcript.is_empty:
         log.report_left_out(transcript, start)
         ends = [record.value for record in records if record.get("type") == "result"]
-        totals = [first(record.value, "total_cost_usd", "cost_usd") for record in records]
-        cost = max(filter(None, map(cost_of, totals)), default=None)
         # In the printed stream a reply's count of output is a placeholder.
         for end in ends:
             transcript.add_total(tokens_in(end.get("usage")))
-        yield transcript.record(**identity, agent=NAME, cost=cost, line=start.line)
+        run = transcript.record(
+            **identity,
+            agent=NAME,
+            ended_by=_ending(records),
+            is_excerpt=thread.is_excerpt,
+            line=start.line,
+        )
+        yield replace(run, cost=_stated_cost(run, records, log.index) or run.cost)
+
+
+def _ending(records: list[Record]) -> str | None:
+    spoken = (each for each in reversed(records) if each.get("type") in _TURNS)
+    last = next((each for each in spoken if not _is_aside(each)), records[-1])
+    if last.get("isApiErrorMessage"):
+        return ending_of("error", text_of(dig(last.value, "message", "content")))
+    names = (last.get("terminal_reason"), last.get("subtype"), last.get("is_error") and "error")
+    endings = (ending_of(name, last.get("result")) for name in names)
+    return next(filter(None, endings), None) if last.get("type") == "result" else None
+
+
+def _stated_cost(run: RunRecord, records: list[Record], index: RecordIndex) -> float | None:
+    """The run's part of the running total, which goes on where a session is resumed or forked."""
+
+    def total(record: Record) -> float:
+        return cost_of(first(record.value, "total_cost_usd", "totalCostUSD", "cost_usd")) or 0
+
+    last = max(records, key=total)
+    before = index.spending(run.parent_id, but=run.id) if run.parent_id and total(last) else []
+    spent = sum(cost for cost, _ in before)
+    by_model = last.get("modelUsage")
+    if before and isinstance(by_model, dict) and by_model:
+        # Older versions begin again from nothing. Then their tokens do too.
+        beyond = sum(size_of(tokens_in(each)) for each in by_model.values()) - (run.tokens or 0)
+        is_running = beyond >= min(tokens for _, tokens in before)
+    else:
+        is_running = total(last) >= spent
+    return max(total(last) - spent, 0) if is_running else total(last)
 
 
 def _branches_before(request: Record, record: Record, known: dict[str | None, Record]) -> bool:
@@ -140,20 +191,43 @@ def _threads(
     session: str | None = None
     main: str | None = None
     chains: dict[str, str] = {}
+    asides: set[str] = set()
     for record in log.records():
         if not isinstance(record.value, dict):
             raise record.expected("an object")
-        if "uuid" not in record.value and record.get("type") not in ("user", "assistant", "result"):
+        if "uuid" not in record.value and record.get("type") not in _WITHOUT_UUID:
             if not quiet:
                 log.report_unread("Claude Code", record.get("type"))
             continue
         session = name_of(first(record.value, "sessionId", "session_id")) or session
+        if inner := _inside_progress(record):
+            yield _Thread(session, name_of(inner.get("agentId")), is_excerpt=True), inner
+            continue
         subagent = _subagent(record.value, chains)
-        if subagent is None:
+        if _is_aside(record):
+            if not quiet and record.file not in asides:
+                asides.add(record.file)
+                log.notify("Claude Code's side threads, of which only tokens count", record.place)
+            subagent = None
+        elif subagent is None:
             if main and main != session and first(record.value, "parentUuid", "logicalParentUuid"):
                 resumed_by.setdefault(main, session)
             main = session
         yield _Thread(session, subagent), record
+
+
+def _inside_progress(record: Record) -> Record | None:
+    """The sub-agent's own record, if this one reports it."""
+    data = record.get("data") if record.get("type") == "progress" else None
+    inner, agent = dig(data, "message"), name_of(dig(data, "agentId"))
+    if agent is None or not isinstance(dig(inner, "message"), dict):
+        return None
+    shared = {key: record.get(key) for key in ("sessionId", "cwd", "timestamp")}
+    return Record(shared | inner | {"agentId": agent}, record.file, record.line, ".data.message")
+
+
+def _is_aside(record: Record) -> bool:
+    return (name_of(record.get("agentId")) or "").startswith(_SIDE_THREADS)
 
 
 def _subagent(entry: dict[str, Any], chains: dict[str, str]) -> str | None:
@@ -208,28 +282,61 @@ def _new_blocks_only(records: Iterator[Record]) -> Iterator[Record]:
 
 def _add(record: Record, transcript: Transcript, log: LogFile) -> None:
     kind, message = record.get("type"), record.get("message")
+    if _is_aside(record):
+        transcript.set_time(time_of(record.get("timestamp")), extend=False)
+        _add_tokens(record, transcript)
+        return
     transcript.set_project(record.get("cwd"))
     if kind not in ("user", "assistant"):
         if prompt := _queued_prompt(record.get("attachment")):
             transcript.user(prompt)
-        elif kind != "result" and record.get("subtype") != "init":
+        elif kind not in _WITHOUT_UUID and record.get("subtype") != "init":
             log.report_unread("Claude Code", kind)
         return
     if not isinstance(message, dict):
         raise record.field("message").expected("an object")
     transcript.set_time(time_of(record.get("timestamp")))
     if kind == "user":
-        say = transcript.context if any(map(record.get, _NOT_FROM_USER)) else transcript.user
+        typed = not any(map(record.get, _NOT_FROM_USER)) and not _is_from_machine(record.value)
+        say = transcript.user if typed else transcript.context
+        if record.get("isSidechain") and not transcript.goal and not record.get("isMeta"):
+            # A sub-agent's goal comes from another agent.
+            say = partial(_set_goal, transcript)
         add_blocks(message.get("content"), transcript, say, refusal_of=partial(_refusal, record))
-    elif message.get("model") != "<synthetic>":
-        # One reply is written as a line for each block, and each line repeats the usage.
-        reply = name_of(message.get("id")) or name_of(record.get("requestId"))
-        transcript.set_model(message.get("model"))
-        transcript.add_usage(
-            tokens_in(message.get("usage")), cost_of(record.get("costUSD")), key=reply
-        )
+    elif message.get("model") != NO_MODEL:
+        _add_tokens(record, transcript)
         transcript.new_turn()
-        add_blocks(message.get("content"), transcript, transcript.agent, turn=reply)
+        add_blocks(message.get("content"), transcript, transcript.agent, turn=_reply_id(record))
+
+
+def _reply_id(record: Record) -> str | None:
+    return name_of(dig(record.value, "message", "id")) or name_of(record.get("requestId"))
+
+
+def _add_tokens(record: Record, transcript: Transcript) -> None:
+    """One reply is written as a line for each block, and each line repeats the usage."""
+    reply, model = _reply_id(record), dig(record.value, "message", "model")
+    if record.get("type") != "assistant" or model == NO_MODEL:
+        return
+    usage = dig(record.value, "message", "usage")
+    calls = objects(dig(usage, "iterations"))
+    for number, call in enumerate(calls):
+        # An advisor is another model, with its own price.
+        if call.get("model") not in (None, model):
+            transcript.set_model(call["model"])
+            transcript.add_usage(tokens_in(call), key=f"{reply} {number}")
+            usage = usage | {"iterations": [c for c in calls if c.get("model") in (None, model)]}
+    transcript.set_model(model)
+    transcript.add_usage(tokens_in(usage), cost_of(record.get("costUSD")), key=reply)
+
+
+def _is_from_machine(entry: Any) -> bool:
+    """Whether a message is another agent's, or a notice. A channel passes on a person's."""
+    return dig(entry, "origin", "kind") not in (None, "human", "channel", "unclassified")
+
+
+def _set_goal(transcript: Transcript, text: str) -> None:
+    transcript.user(_TEAMMATE_TAG.sub("", text).strip() if _TEAMMATE_TAG.match(text) else text)
 
 
 def _refusal(record: Record, call_id: Any) -> Refusal | None:
@@ -248,6 +355,7 @@ def _queued_prompt(attachment: Any) -> str:
     """What the user typed while the agent was working, which is logged as an attachment."""
     queued = dig(attachment, "type") == "queued_command" and not attachment.get("isMeta")
     typed = queued and attachment.get("commandMode") in ("prompt", None)
+    typed = typed and not _is_from_machine(attachment)
     return text_of(attachment.get("prompt")) if typed else ""
 
 
@@ -262,7 +370,7 @@ class _OwnRecords(NamedTuple):
 
 
 def _own_records(
-    records: list[Record], run_id: str, index: RecordIndex, *, subagent: bool
+    records: list[Record], run_id: str, index: RecordIndex, subagent: str | None
 ) -> _OwnRecords:
     """The part of a log that no other run holds.
 
@@ -277,18 +385,20 @@ def _own_records(
         # `--resume` prints only the new turn, under the session's id.
         origin, run_id = run_id, f"{run_id}+{record_key(replies[0])}"
     # A sub-agent may be read before its parent, whose replies it must not take.
-    claims = {reply: f"{run_id} {reply}" if subagent else reply for reply in replies}
+    claims = {reply: f"{subagent} {reply}" if subagent else reply for reply in replies}
     iri = index.iri(run_id)
     held = {reply for reply in replies if index.holder(claims[reply]) == iri}
     # What was left to another run stays out, even once that run is erased.
     copied = set(takewhile(lambda reply: reply not in held, replies) if held else ())
     for place, reply in enumerate(replies):
-        if reply not in held and (holder := index.holder(reply)):
+        if reply not in held and (holder := index.holder(claims[reply]) or index.holder(reply)):
             copied.add(reply)
             if place < len(copied):
                 origin = holder
     own = [record for reply, record in placed if reply not in copied]
     ids = (run_id, *(claims[reply] for reply in replies if reply not in copied))
+    if printed and origin:
+        ids += (continuing(origin),)
     return _OwnRecords(run_id, own, ids, origin, len(copied))
 
 
@@ -299,12 +409,12 @@ def _by_reply(records: list[Record]) -> Iterator[tuple[str | None, Record]]:
     reply = None
     for record in records:
         message = record.get("message")
-        if record.get("type") == "assistant" and dig(message, "model") != "<synthetic>":
+        if record.get("type") == "assistant" and dig(message, "model") != NO_MODEL:
             ids = filter(None, map(name_of, (dig(message, "id"), record.get("uuid"))))
             own = next(filter(looks_unique, ids), None)
             # A mock of the API may give every reply one id.
             reply = own and names.setdefault(own, own + json.dumps(dig(message, "content")))
-        elif not (has_tool_blocks(message) or record.get("type") == "result"):
+        elif not (has_tool_blocks(message) or record.get("type") in ("result", "cost-state")):
             waiting.append(record)
             continue
         yield from ((reply, each) for each in (*waiting, record))

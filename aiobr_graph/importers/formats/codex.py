@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
 
 from aiobr_graph.files.json_records import Record, embedded_json
+from aiobr_graph.importers.codex_wording import SCRIPT_TOOL, exit_code_in, split_header
 from aiobr_graph.importers.fields import (
     count_of,
     dig,
@@ -18,9 +20,10 @@ from aiobr_graph.importers.fields import (
 )
 from aiobr_graph.importers.formats import chat_messages, codex_exec
 from aiobr_graph.importers.log_file import LogFile
-from aiobr_graph.importers.tokens import size_of, tokens_in
+from aiobr_graph.importers.tokens import Tokens, size_of, tier_in, tokens_in
 from aiobr_graph.importers.transcript import Transcript
 from aiobr_graph.model.runs import RunRecord
+from aiobr_graph.model.usage import Usage, beyond
 from aiobr_graph.text.refusals import Refusal
 from aiobr_graph.text.tool_calls import shell_output
 
@@ -30,11 +33,6 @@ _UUID7 = re.compile(r"([0-9a-f]{8})-([0-9a-f]{4})-7[0-9a-f]{3}-")
 # Copied history is written in one burst.
 _PAUSE = timedelta(seconds=0.5)
 
-_HEADER = re.compile(
-    r"(?:(?:Chunk ID|Wall time|Exit code|Process|Script|Original token count|Total output lines)\b"
-    r".*\n)+Output:\n*"
-)
-_EXIT_CODE = re.compile(r"^(?:Exit code:|Process exited with code) (-?[0-9]{1,10})$", re.M)
 _RUNNING = re.compile(r"^Process running with session ID ([0-9]+)$", re.M)
 _FAILED = re.compile(
     r"apply_patch verification failed|failed to parse function arguments|failed in sandbox"
@@ -135,9 +133,12 @@ class _Session:
         self._copied_history = _CopiedHistory(meta) if self._parent else None
         self._transcript = Transcript()
         self._transcript.set_project(meta.get("cwd"))
+        self._transcript.lists_calls_of_scripts = meta.get("history_mode") == "paginated"
         self._calls = _Calls(self._transcript)
         self._request, self._turns = "", 0
-        self._total: int | None = None if self._parent or meta.get("history_base") else 0
+        self._total: Tokens | None = None if self._parent or meta.get("history_base") else Usage()
+        self._uncounted_step: int | None = None
+        self._tier: str | None = None
 
     def continues_with(self, meta: dict[str, Any]) -> bool:
         """Whether a header is a repeat after resuming, or one that a fork copied."""
@@ -150,7 +151,11 @@ class _Session:
         copied = self._copied_history is not None and self._copied_history.holds(
             kind, payload, record
         )
-        if payload.get("type") == "token_count":
+        if payload.get("type") == "thread_settings_applied":
+            transcript.set_model(dig(payload, "thread_settings", "model"))
+            self._tier = tier_in(payload.get("thread_settings"))
+        elif payload.get("type") == "token_count":
+            transcript.set_time(time_of(record.get("timestamp")), extend=False)
             self._count_tokens(payload.get("info"), copied=copied)
         elif copied:
             if kind == "response_item":
@@ -178,7 +183,10 @@ class _Session:
         if (is_call or item.get("role") == "assistant") and self._transcript.is_empty:
             self._transcript.user(self._request)
         if is_call:
+            step = self._transcript.next_step
             self._calls.add_item(item.value)
+            if self._uncounted_step is None and step < self._transcript.next_step:
+                self._uncounted_step = step
         elif item.get("role"):
             chat_messages.add_message(item, self._transcript)
         else:
@@ -186,17 +194,19 @@ class _Session:
 
     def _count_tokens(self, info: Any, *, copied: bool) -> None:
         """Add a model call's tokens. The total may continue a parent's, or restart at a resume."""
-        total, last = (
-            size_of(tokens_in(dig(info, f"{key}_token_usage"))) for key in ("total", "last")
-        )
-        if not total or total == self._total:
+        total, last = (tokens_in(dig(info, f"{key}_token_usage")) for key in ("total", "last"))
+        before, size = self._total, size_of(total)
+        if not total or not size or size == size_of(before):
             return
-        is_cumulative = self._total is not None and self._total < total != last
+        self._total, used = total, last or total
+        if last is None and before is not None and size_of(before) < size:
+            used = size - size_of(before)
+            if isinstance(total, Usage) and isinstance(before, Usage):
+                used = beyond(total, [before])
         if not copied:
-            self._transcript.add_usage(
-                total - (self._total or 0) if is_cumulative else last or total
-            )
-        self._total = total
+            used = replace(used, service_tier=self._tier) if isinstance(used, Usage) else used
+            self._transcript.add_usage(used, step=self._uncounted_step)
+        self._uncounted_step = None
 
     def finished(self) -> Iterator[RunRecord]:
         self._log.report_left_out(self._transcript, self._start)
@@ -240,7 +250,7 @@ class _Calls:
         self._known.add(call_id)
         if item.get("name") == "write_stdin":
             self._polls[call_id] = name_of(dig(embedded_json(item.get("arguments")), "session_id"))
-        elif item.get("name") == "exec":
+        elif item.get("name") == SCRIPT_TOOL:
             self._script = call_id
         chat_messages.add_item(item, self._transcript)
 
@@ -276,17 +286,16 @@ class _Calls:
         self._transcript.result(call_id, output, status=status, refusal=refusal)
 
     def _add_output(self, call_id: str | None, given: Any) -> None:
-        found = _HEADER.match(given) if isinstance(given, str) else None
-        header, output = (found[0], given[found.end() :]) if found else ("", given)
+        header, output = split_header(given)
         event, process = self._end_events.pop(call_id, None), self._polls.pop(call_id, None)
-        code, running = _EXIT_CODE.search(header), _RUNNING.search(header)
-        if (code or running) and process in self._processes:
+        code, running = exit_code_in(header), _RUNNING.search(header)
+        if (code is not None or running) and process in self._processes:
             # The exit code is the command's, and not that of the call which asked after it.
             self._end(call_id, output, "ok")
             if (command := self._processes[process]) in self._output_so_far:
                 self._output_so_far[command] += output
-                if code:
-                    self._end(command, *_exited(self._output_so_far[command], int(code[1])))
+                if code is not None:
+                    self._end(command, *_exited(self._output_so_far[command], code))
         elif running:
             self._processes[running[1]] = call_id
             if event:
@@ -296,8 +305,8 @@ class _Calls:
             else:
                 self._output_so_far[call_id] = output
                 self._transcript.still_running(call_id, output)
-        elif code:
-            self._end(call_id, *_exited(output, int(code[1])))
+        elif code is not None:
+            self._end(call_id, *_exited(output, code))
         else:
             output, status = _unwrapped(output)
             failed = event and codex_exec.ending_of(event)[1] == "error"

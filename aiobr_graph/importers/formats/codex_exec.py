@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from aiobr_graph.files.json_records import Record
+from aiobr_graph.importers import endings
 from aiobr_graph.importers.fields import (
     dig,
     exit_code_of,
@@ -56,7 +57,9 @@ def read(log: LogFile) -> Iterator[RunRecord]:
                 kind = kind_of(event.get("item")) or event.get("type")
                 log.report_unread("Codex", kind)
         if not transcript.is_empty:
-            yield transcript.record(None, agent="codex", line=events[0].line)
+            last = events[-1]
+            ending = endings.ending_of(last.get("type"), dig(last.value, "error", "message"))
+            yield transcript.record(None, agent="codex", ended_by=ending, line=events[0].line)
 
 
 def _add_item(event: Record, transcript: Transcript) -> bool:

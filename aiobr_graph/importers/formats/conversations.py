@@ -14,6 +14,7 @@ from itertools import chain
 from typing import Any
 
 from aiobr_graph.files.json_records import Record, embedded_json
+from aiobr_graph.importers.endings import ending_of
 from aiobr_graph.importers.fields import (
     cost_of,
     dig,
@@ -112,7 +113,9 @@ def run_with_former_chat_id(
         former_ids: tuple[str, ...] = (_run([record], replace(log, notify=ignore)).id,)
     except UnreadableError:
         former_ids = ()
-    facts = facts | {"agent": facts["agent"] or agent}
+    info = record.get("info")
+    ending = ending_of(dig(info, "exit_status"), first(info, "exception_str", "submission"))
+    facts = facts | {"agent": facts["agent"] or agent, "ended_by": ending}
     return transcript.record(
         None, verdict=verdict_for_id(facts), former_ids=former_ids, line=record.line, **facts
     )
@@ -178,6 +181,7 @@ def _run(pieces: list[Record], log: LogFile) -> RunRecord:
             log.report_verdicts(piece.value, piece)
             facts |= {key: fact for key, fact in facts_of(piece.value).items() if fact is not None}
     log.report_left_out(transcript, head)
+    facts["ended_by"] = ending_of(row_field(pieces[-1].value, "termination_reason"))
     began = time_of(row_field(head.value, "start_time", "started_at", "timestamp", "created_at"))
     verdict = [facts["reward"], facts["outcome"], _response_id(pieces[-1]), began and str(began)]
     return transcript.record(

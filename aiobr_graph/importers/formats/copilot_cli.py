@@ -48,12 +48,13 @@ def read(log: LogFile) -> Iterator[RunRecord]:
                     log.report_unread("Copilot CLI", event.get("type"))
             if not transcript.is_empty:
                 log.report_left_out(transcript, own[0])
+                for totals in _totals(own):
+                    transcript.add_totals(totals)
                 main = session and f"{NAME}:{session}"
                 yield transcript.record(
                     f"{main}/{subagent}" if main and subagent else main,
                     parent_id=main if subagent else None,
                     agent=NAME,
-                    tokens=_tokens(own),
                     line=own[0].line,
                 )
 
@@ -106,20 +107,22 @@ def _add_result(data: dict[str, Any], transcript: Transcript) -> None:
         transcript.result(call_id, output, status="ok")
 
 
-def _tokens(events: list[Record]) -> int | None:
-    """The session's tokens, which only shutdowns report. Some versions count on after a resume."""
-    total, before = 0, dict[tuple[str, str], int]()
+def _totals(events: list[Record]) -> list[dict[str, Any]]:
+    """The tokens by model, which only shutdowns report. Some versions count on after a resume."""
+    totals: list[dict[str, Any]] = []
     for event in events:
         metrics = dig(event.value, "data", "modelMetrics")
-        if event.get("type") == "session.shutdown" and isinstance(metrics, dict):
-            counts = {
-                (model, key): count_of(dig(each, "usage", key)) or 0
-                for model, each in metrics.items()
-                for key in ("inputTokens", "outputTokens")
-            }
-            total += sum(counts.values())
-            is_cumulative = all(counts.get(key, 0) >= count for key, count in before.items())
-            if is_cumulative:
-                total -= sum(before.values())
-            before = counts
-    return total or None
+        if event.get("type") == "session.shutdown" and isinstance(metrics, dict) and metrics:
+            now = {model: dig(each, "usage") for model, each in metrics.items()}
+            if totals and _includes(now, totals[-1]):
+                totals.pop()
+            totals.append(now)
+    return totals
+
+
+def _includes(later: dict[str, Any], earlier: dict[str, Any]) -> bool:
+    return all(
+        (count_of(dig(later, model, key)) or 0) >= (count_of(dig(usage, key)) or 0)
+        for model, usage in earlier.items()
+        for key in ("inputTokens", "outputTokens")
+    )

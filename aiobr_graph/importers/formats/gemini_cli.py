@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from aiobr_graph.files.json_records import Record
 from aiobr_graph.files.sources import one_source
 from aiobr_graph.importers.fields import count_of, dig, first, name_of, objects, text_of, time_of
 from aiobr_graph.importers.log_file import LogFile, sections
+from aiobr_graph.importers.tokens import tokens_in
 from aiobr_graph.importers.transcript import Transcript, trigger_of
 from aiobr_graph.model.errors import UnreadableError
 from aiobr_graph.model.runs import RunRecord
@@ -70,6 +72,12 @@ def _messages(records: list[Record]) -> list[dict[str, Any]]:
         checkpoint = objects(dig(record.value, "$set", "messages"))
         if checkpoint and any(message.get("model") for message in messages.values()):
             _drop_copies(messages, [name_of(message.get("id")) for message in checkpoint])
+        elif "$patch" in record.value:
+            # Its other changes are to what the model sees next.
+            if dig(record.value, "$patch", "removeIds"):
+                _drop_copies(
+                    messages, _rewritten(messages, dig(record.value, "$patch", "removeIds"))
+                )
         elif "$rewindTo" in record.value:
             requests = (key for key, message in messages.items() if _typed(message))
             if next(requests, None) == record.get("$rewindTo"):
@@ -92,6 +100,15 @@ def _drop_copies(messages: dict[Any, dict[str, Any]], kept: list[str | None]) ->
             messages.pop(key, None)
 
 
+def _rewritten(messages: dict[Any, dict[str, Any]], removed: Any) -> list[str | None]:
+    """The ids of the lines just before a patch that take the place of those which it removes."""
+
+    def is_new(key: Any) -> bool:
+        return not (messages[key].get("model") or (isinstance(removed, list) and key in removed))
+
+    return list(takewhile(is_new, reversed(messages)))
+
+
 def _words(message: dict[str, Any]) -> str:
     content = first(message, "displayContent", "content")
     parts = content if isinstance(content, list) else [content]
@@ -112,7 +129,7 @@ def _add(message: dict[str, Any], transcript: Transcript, log: LogFile) -> None:
     elif kind == "gemini":
         transcript.set_time(started)
         transcript.set_model(message.get("model"))
-        transcript.add_usage(count_of(dig(message, "tokens", "total")))
+        transcript.add_usage(tokens_in(_usage(message.get("tokens"))))
         transcript.new_turn()
         transcript.agent(_words(message))
         calls = objects(message.get("toolCalls"))
@@ -130,6 +147,19 @@ def _add(message: dict[str, Any], transcript: Transcript, log: LogFile) -> None:
         transcript.reopen_goal()
     else:
         log.report_unread("Gemini CLI", kind)
+
+
+def _usage(tokens: Any) -> dict[str, Any]:
+    """A reply's tokens under the usual names. Tools' prompts are input, and thoughts output."""
+    given, tool, output, thoughts = (
+        count_of(dig(tokens, key)) or 0 for key in ("input", "tool", "output", "thoughts")
+    )
+    return {
+        "prompt_tokens": given + tool,
+        "completion_tokens": output + thoughts,
+        "cached_tokens": dig(tokens, "cached"),
+        "total_tokens": dig(tokens, "total"),
+    }
 
 
 def _ending(call: dict[str, Any]) -> tuple[Any, bool]:

@@ -6,7 +6,6 @@ from itertools import groupby
 from aiobr_graph.files.json_records import Record
 from aiobr_graph.importers.fields import dig, name_of, text_of, time_of
 from aiobr_graph.importers.log_file import LogFile, sections
-from aiobr_graph.importers.tokens import tokens_in
 from aiobr_graph.importers.transcript import Transcript, trigger_of
 from aiobr_graph.model.runs import RunRecord
 
@@ -55,6 +54,7 @@ def _add(event: Record, transcript: Transcript, log: LogFile) -> None:
         shell = (name_of(call_id) or "").startswith("run_shell_command")
         transcript.result(call_id, event.get("output"), status=None if shell else "ok")
     elif kind == "result":
-        transcript.add_usage(tokens_in(event.get("stats")))
+        by_model = dig(event.value, "stats", "models")
+        transcript.add_totals(by_model or {None: event.get("stats")})
     else:
         log.report_unread("Gemini CLI", kind)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from aiobr_graph.files.json_records import Record, embedded_json
+from aiobr_graph.files.sources import Source
 from aiobr_graph.importers.fields import first, name_of
 from aiobr_graph.importers.formats.chat_messages import add_tool_parts
 from aiobr_graph.importers.log_file import LogFile, Notify, grouped
@@ -31,9 +32,9 @@ def recognise(record: Record) -> str | None:
     return NAME if holds_spans(record.value) or holds_span_events(record.value) else None
 
 
-def links(record: Record) -> Iterator[str]:
+def links(source: Source, records: Iterator[Record]) -> Iterator[str]:
     """Files that share a trace belong together, as when a collector rotates its file."""
-    return (span.trace for span in read_spans(record))
+    return (span.trace for record in records for span in read_spans(record))
 
 
 def read(log: LogFile) -> Iterator[RunRecord]:

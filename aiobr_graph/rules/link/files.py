@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from aiobr_graph.rules.link.call import Call
 from aiobr_graph.text.identifiers import field_words
@@ -17,7 +17,7 @@ _MOST_FILES = 100
 _READ = 200_000
 _PATH_ARGUMENTS = (
     *("file_path", "filePath", "notebook_path", "absolute_path", "target_file", "path"),
-    *("filename", "file", "paths"),
+    *("filename", "file", "paths", "files"),
 )
 # A file tool's name has one of these verbs, and no word but the others here.
 _VERBS: dict[str, Mode] = {
@@ -92,9 +92,9 @@ def _of_tool(call: Call) -> Iterator[Access]:
     modes = {_VERBS[word] for word in words if word in _VERBS}
     if len(modes) == 1 and words <= _OTHER_WORDS.union(_VERBS):
         mode = "reads" if call.arguments.get("command") == "view" else modes.pop()
-        given: Any = next((call.arguments[n] for n in _PATH_ARGUMENTS if n in call.arguments), [])
-        paths = given if isinstance(given, list) else [given]
-        yield from (Access(mode, path) for path in paths if isinstance(path, str))
+        texts = [each for each in call.values if isinstance(each.value, str)]
+        name = next((n for n in _PATH_ARGUMENTS if any(each.field == n for each in texts)), None)
+        yield from (Access(mode, each.value) for each in texts if each.field == name)
 
 
 def _of_patch(patch: str) -> Iterator[Access]:

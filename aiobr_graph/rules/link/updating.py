@@ -12,7 +12,8 @@ from aiobr_graph.model.errors import NotFoundError
 from aiobr_graph.model.runs import Trajectory
 from aiobr_graph.rdf.sparql.evaluation import stored_triples
 from aiobr_graph.rdf.terms import Triple
-from aiobr_graph.rdf.trajectories import step_iri
+from aiobr_graph.rdf.trajectories import step_iri, usage_iri
+from aiobr_graph.rules.link.prices import cost_triples, prices_in_use
 from aiobr_graph.rules.link.rule import link_triples
 from aiobr_graph.store import graphs
 from aiobr_graph.store.artifacts import whole_result
@@ -37,7 +38,7 @@ class _Batch:
     def __init__(self) -> None:
         self.triples: list[Triple] = []
         self.subjects: list[str] = []
-        self.lengths: dict[str, int] = {}
+        self.lengths: dict[tuple[str, Callable[[str, int], str]], int] = {}
 
     def difference(self, graph: str, store: Store) -> tuple[list[Triple], list[Triple]]:
         """What the store must lose, and what it must gain."""
@@ -48,8 +49,8 @@ class _Batch:
 
         held = [triple for subject in dict.fromkeys(self.subjects) for triple in said_of(subject)]
         # A log that was imported again may have left its run with fewer steps.
-        for run, length in self.lengths.items():
-            beyond = (said_of(step_iri(run, position)) for position in count(length + 1))
+        for (run, part_iri), length in self.lengths.items():
+            beyond = (said_of(part_iri(run, number)) for number in count(length + 1))
             held += [triple for triples in takewhile(bool, beyond) for triple in triples]
         wanted, known = set(self.triples), set(held)
         return sorted(known - wanted), [triple for triple in self.triples if triple not in known]
@@ -76,7 +77,8 @@ def update(journal: Journal, view: View) -> Iterator[list[Change]]:
     origin.subjects = [subject[1:-1] for subject, _, _ in origin.triples]
     if not runs:
         origin.triples = []
-    since = 0 if is_empty else _linked_until(journal, start.seq)
+    prices = prices_in_use(journal.settings().prices)
+    since = 0 if is_empty else _linked_until(journal, start.seq, prices)
     for batch in _batches(journal, since, start.seq, origin, amended):
         difference = partial(batch.difference, graph)
         removed, added = ([], batch.triples) if is_empty else view.read(difference)
@@ -85,7 +87,7 @@ def update(journal: Journal, view: View) -> Iterator[list[Change]]:
         yield changes
     head = journal.head()
     if head.generation == start.generation:
-        write_cache(journal, _MARK, head, str(start.seq).encode())
+        write_cache(journal, _MARK, head, f"{start.seq} {prices}".encode())
 
 
 def linking_view(journal: Journal, **options: Any) -> View:
@@ -105,9 +107,20 @@ def linking_view(journal: Journal, **options: Any) -> View:
     return View(journal, derive=link, **options)
 
 
-def _linked_until(journal: Journal, seq: int) -> int:
+def has_other_prices(journal: Journal) -> bool:
+    """Whether the runs may have been priced otherwise than they would be now."""
+    prices = prices_in_use(journal.settings().prices)
+    is_linked = journal.last_seq(journal.graph(graphs.LINK)) > 0
+    return is_linked and not _linked_until(journal, journal.head().seq, prices)
+
+
+def _linked_until(journal: Journal, seq: int, prices: str = "") -> int:
+    """0 if the runs were linked under other `prices`."""
     mark = read_cache(journal, _MARK)
-    return int(mark[1]) if mark and mark[0] <= seq else 0
+    if not mark or mark[0] > seq:
+        return 0
+    position, _, priced_by = mark[1].decode().partition(" ")
+    return int(position) if prices in ("", priced_by) else 0
 
 
 def _batches(
@@ -117,15 +130,18 @@ def _batches(
     batch: _Batch,
     amended: Callable[[Trajectory], Trajectory] = lambda run: run,
 ) -> Iterator[_Batch]:
+    prices = journal.settings().prices
     for stored in _changed(journal, since, until):
         run = amended(stored)
         # A step that two runs share is linked in the one that holds it.
         steps = [step.id for step in run.steps if _is_own(journal, run.id, step.id)]
-        batch.subjects += [run.id, *steps]
-        batch.lengths[run.id] = len(run.steps)
+        parts = [*steps, *(usage_iri(run.id, n + 1) for n in range(len(run.other_usage)))]
+        batch.subjects += [run.id, *parts]
+        batch.lengths[run.id, step_iri] = len(run.steps)
+        batch.lengths[run.id, usage_iri] = len(run.other_usage)
         if run.retracted_at is None:
-            own = {f"<{name}>" for name in (run.id, *steps)}
-            triples = link_triples(run, partial(whole_result, journal))
+            own = {f"<{name}>" for name in (run.id, *parts)}
+            triples = link_triples(run, partial(whole_result, journal)) + cost_triples(run, prices)
             batch.triples += [triple for triple in triples if triple[0] in own]
         if len(batch.triples) >= _TRIPLES_AT_ONCE:
             yield batch

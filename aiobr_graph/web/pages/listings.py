@@ -27,7 +27,9 @@ def runs(request: Request) -> Response:
     selection = Selection(ledger, request.query_params)
     found, spent = selection.runs, {}
     if order in ("tokens", "cost"):
-        spent = {row["run"]: row[order] for row in ledger.query("@run-totals") if row[order]}
+        rows = ledger.query("@run-totals")
+        column = "listCost" if order == "cost" and any(row["listCost"] for row in rows) else order
+        spent = {row["run"]: row[column] for row in rows if row[column]}
         found = sorted(found, key=lambda run: -spent.get(run.id, 0))
     elif order == "task":
         found = sorted(found, key=lambda run: (len(run.task or ""), task_of(run)))

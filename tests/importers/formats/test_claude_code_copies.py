@@ -21,7 +21,8 @@ def session(name, history=SHARED, **fields):
 
 def printed(lines, tokens):
     head = {"type": "system", "subtype": "init", "uuid": "i", "cwd": "/srv"}
-    end = {"type": "result", "usage": {"output_tokens": tokens}}
+    usage = {"input_tokens": 50, "cache_read_input_tokens": 30, "output_tokens": tokens - 80}
+    end = {"type": "result", "usage": usage}
     body = [{key: line[key] for key in ("type", "message", "uuid")} for line in lines]
     return [line | {"session_id": SESSION} for line in (head, *body, end)]
 
