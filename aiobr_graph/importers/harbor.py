@@ -105,9 +105,8 @@ class TrialReader:
         """The format of the trial's log, and its runs: its own first, then its sub-agents'."""
         format, runs = self._logged_runs(trial)
         if not runs:
-            place = trial.source.name
             self._notify(
-                "Harbor trials with no log of their agent, kept without steps", str(trial.folder)
+                "Harbor trials with no log of their agent, kept without steps", trial.source.name
             )
         own = runs[0] if runs else RunRecord(id=HASH_PREFIX, log=trial.source.name)
         models = self._models.setdefault(trial.setup, set())
@@ -152,7 +151,8 @@ def _without_copies(logs: Iterable[list[RunRecord]]) -> list[RunRecord]:
     """The runs of the fullest log, its main one first, and of the logs that hold other runs."""
 
     def fullness(run: RunRecord) -> tuple[Any, ...]:
-        return not run.parent_id, bool(run.goal), len(run.steps), len(run.closing_messages)
+        messages = len(run.closing_messages) + sum(len(step.messages) for step in run.steps)
+        return not run.parent_id, bool(run.goal), len(run.steps), messages
 
     kept: list[RunRecord] = []
     ordered = (sorted(runs, key=fullness, reverse=True) for runs in logs)

@@ -74,7 +74,9 @@ def test_filters_offer_choices_with_counts_and_a_click_keeps_the_others(shop_ser
 
 def test_counts_leave_out_retracted_runs_and_costs_are_rounded(shop_server, shop):
     home, runs = Page(shop_server, "/"), Page(shop_server, "/runs")
-    assert re.search(rf"Runs ?{3 * TASKS + 2} .*Cost in the logs ?0\.30 ", home.text)
+    assert re.search(
+        rf"Runs ?{3 * TASKS + 2} .*Cost in the logs \(for \d+ of the runs\) ?0\.30 ", home.text
+    )
     assert f"Runs {3 * TASKS + 2} " in runs.text and "by mistake" not in runs.text
     assert "by mistake" in Page(shop_server, runs.link("1 retracted")).text
     assert ">cost 0.0123<" in Page(shop_server, path(shop, shop.won[0])).html

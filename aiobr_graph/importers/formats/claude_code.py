@@ -1,11 +1,10 @@
 """Claude Code's transcripts, and the stream of JSON that it prints when run by a program."""
 
-import json
 import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import count, islice, takewhile
+from itertools import count, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,13 +20,13 @@ from aiobr_graph.importers.fields import (
     text_of,
     time_of,
 )
-from aiobr_graph.importers.formats.chat_messages import add_blocks, has_tool_blocks
-from aiobr_graph.importers.log_file import LogFile, RecordIndex, continuing, grouped
+from aiobr_graph.importers.formats.chat_messages import add_blocks
+from aiobr_graph.importers.formats.claude_code_copies import own_records, stated_cost
+from aiobr_graph.importers.log_file import LogFile, grouped
 from aiobr_graph.importers.model_calls import NO_MODEL
-from aiobr_graph.importers.tokens import size_of, tokens_in
+from aiobr_graph.importers.tokens import tokens_in
 from aiobr_graph.importers.transcript import Transcript, looks_unique
 from aiobr_graph.model.runs import RunRecord
-from aiobr_graph.store.catalogue import record_key
 from aiobr_graph.text.refusals import Refusal
 
 NAME = "claude-code"
@@ -107,13 +106,20 @@ def _run(
     thread: _Thread, records: list[Record], resumed_by: dict[str | None, str | None], log: LogFile
 ) -> Iterator[RunRecord]:
     start, identity, transcript = records[0], _identity(thread, resumed_by), Transcript()
-    if identity["own_id"]:
-        own = _own_records(records, identity["own_id"], log.index, thread.subagent)
+    # A fork copies the progress of its origin's sub-agents. Each is known by its first call.
+    mark = _first_call(records) if thread.subagent else None
+    marks = (f"{thread.subagent} {mark}",) if mark else ()
+    if identity["own_id"] and thread.is_excerpt:
+        if any(log.index.holder(m) not in (None, log.index.iri(identity["own_id"])) for m in marks):
+            return
+        identity["record_ids"] = marks
+    elif identity["own_id"]:
+        own = own_records(records, identity["own_id"], log.index, thread.subagent)
         records = own.records
         identity = {"parent_id": own.origin} | identity
         if own.origin and not thread.subagent and own.run_id == identity["own_id"]:
             identity["forked"] = True
-        identity |= {"own_id": own.run_id, "record_ids": own.record_ids}
+        identity |= {"own_id": own.run_id, "record_ids": own.record_ids + marks}
         if own.copied:
             log.notify("Replies that a log copies from another run", start.place, own.copied)
     replies = {_reply_id(record) for record in records if not _is_aside(record)}
@@ -140,7 +146,12 @@ def _run(
             is_excerpt=thread.is_excerpt,
             line=start.line,
         )
-        yield replace(run, cost=_stated_cost(run, records, log.index) or run.cost)
+        yield replace(run, cost=stated_cost(run, records, log.index) or run.cost)
+
+
+def _first_call(records: list[Record]) -> str | None:
+    blocks = (block for each in records for block in objects(dig(each.value, "message", "content")))
+    return next((name_of(b.get("id")) for b in blocks if b.get("type") == "tool_use"), None)
 
 
 def _ending(records: list[Record]) -> str | None:
@@ -151,25 +162,6 @@ def _ending(records: list[Record]) -> str | None:
     names = (last.get("terminal_reason"), last.get("subtype"), last.get("is_error") and "error")
     endings = (ending_of(name, last.get("result")) for name in names)
     return next(filter(None, endings), None) if last.get("type") == "result" else None
-
-
-def _stated_cost(run: RunRecord, records: list[Record], index: RecordIndex) -> float | None:
-    """The run's part of the running total, which goes on where a session is resumed or forked."""
-
-    def total(record: Record) -> float:
-        return cost_of(first(record.value, "total_cost_usd", "totalCostUSD", "cost_usd")) or 0
-
-    last = max(records, key=total)
-    before = index.spending(run.parent_id, but=run.id) if run.parent_id and total(last) else []
-    spent = sum(cost for cost, _ in before)
-    by_model = last.get("modelUsage")
-    if before and isinstance(by_model, dict) and by_model:
-        # Older versions begin again from nothing. Then their tokens do too.
-        beyond = sum(size_of(tokens_in(each)) for each in by_model.values()) - (run.tokens or 0)
-        is_running = beyond >= min(tokens for _, tokens in before)
-    else:
-        is_running = total(last) >= spent
-    return max(total(last) - spent, 0) if is_running else total(last)
 
 
 def _branches_before(request: Record, record: Record, known: dict[str | None, Record]) -> bool:
@@ -357,66 +349,3 @@ def _queued_prompt(attachment: Any) -> str:
     typed = queued and attachment.get("commandMode") in ("prompt", None)
     typed = typed and not _is_from_machine(attachment)
     return text_of(attachment.get("prompt")) if typed else ""
-
-
-class _OwnRecords(NamedTuple):
-    """`origin` is the run that holds the earlier history, and `copied` counts its replies here."""
-
-    run_id: str
-    records: list[Record]
-    record_ids: tuple[str, ...]
-    origin: str | None
-    copied: int
-
-
-def _own_records(
-    records: list[Record], run_id: str, index: RecordIndex, subagent: str | None
-) -> _OwnRecords:
-    """The part of a log that no other run holds.
-
-    A fork copies its origin's records under a new session id, and neither file says which was
-    first. So a reply belongs to the run that brought it into the ledger.
-    """
-    placed = list(_by_reply(records))
-    replies = list(dict.fromkeys(reply for reply, _ in placed if reply))
-    origin = None
-    printed = "sessionId" not in records[0].value and not subagent
-    if printed and replies and index.holder(run_id) not in (None, index.holder(replies[0])):
-        # `--resume` prints only the new turn, under the session's id.
-        origin, run_id = run_id, f"{run_id}+{record_key(replies[0])}"
-    # A sub-agent may be read before its parent, whose replies it must not take.
-    claims = {reply: f"{subagent} {reply}" if subagent else reply for reply in replies}
-    iri = index.iri(run_id)
-    held = {reply for reply in replies if index.holder(claims[reply]) == iri}
-    # What was left to another run stays out, even once that run is erased.
-    copied = set(takewhile(lambda reply: reply not in held, replies) if held else ())
-    for place, reply in enumerate(replies):
-        if reply not in held and (holder := index.holder(claims[reply]) or index.holder(reply)):
-            copied.add(reply)
-            if place < len(copied):
-                origin = holder
-    own = [record for reply, record in placed if reply not in copied]
-    ids = (run_id, *(claims[reply] for reply in replies if reply not in copied))
-    if printed and origin:
-        ids += (continuing(origin),)
-    return _OwnRecords(run_id, own, ids, origin, len(copied))
-
-
-def _by_reply(records: list[Record]) -> Iterator[tuple[str | None, Record]]:
-    """Each record with the key of its reply: the next for a prompt, and the last for a result."""
-    names: dict[str, str] = {}
-    waiting: list[Record] = []
-    reply = None
-    for record in records:
-        message = record.get("message")
-        if record.get("type") == "assistant" and dig(message, "model") != NO_MODEL:
-            ids = filter(None, map(name_of, (dig(message, "id"), record.get("uuid"))))
-            own = next(filter(looks_unique, ids), None)
-            # A mock of the API may give every reply one id.
-            reply = own and names.setdefault(own, own + json.dumps(dig(message, "content")))
-        elif not (has_tool_blocks(message) or record.get("type") in ("result", "cost-state")):
-            waiting.append(record)
-            continue
-        yield from ((reply, each) for each in (*waiting, record))
-        waiting = []
-    yield from ((None, each) for each in waiting)
