@@ -1,5 +1,6 @@
 """`aiobr report`."""
 
+import os
 import shutil
 from pathlib import Path
 from typing import Any
@@ -24,7 +25,7 @@ _WIDEST = 110
 @click.option(
     "--local",
     is_flag=True,
-    help="Also read the logs that Claude Code, Codex and Gemini CLI keep for this project.",
+    help="Also read the logs that Claude Code, Codex, Gemini CLI and OpenCode keep for this project.",
 )
 @label_options
 @click.option(
@@ -41,10 +42,9 @@ def report(paths: tuple[str, ...], local: bool, format: str, **options: Any) -> 
     Without PATH it reports on the runs that the ledger holds.
     """
     errors: list[AiobrError] = []
-    if local:
-        paths += _local_logs()
-    if paths:
-        imported, errors = import_paths(paths, **options)
+    logs = (*paths, *(_local_logs() if local else ()))
+    if logs:
+        imported, errors = import_paths(logs, **options)
         for notice in imported.notices:
             notify(notice)
         for error in errors:
@@ -52,7 +52,7 @@ def report(paths: tuple[str, ...], local: bool, format: str, **options: Any) -> 
         if errors and not imported.files:
             raise SystemExit(max(map(exit_status, errors)))
         if not imported.files:
-            raise UsageError(f"there is no agent's log in {', '.join(paths)}")
+            raise UsageError(f"there is no agent's log in {', '.join(map(os.fspath, logs))}")
     with showing_progress() as show:
         show("Learning", 0, None)
         found = open_ledger().report()
@@ -66,23 +66,21 @@ def report(paths: tuple[str, ...], local: bool, format: str, **options: Any) -> 
         raise SystemExit(max(map(exit_status, errors)))
 
 
-def _local_logs() -> tuple[str, ...]:
-    from aiobr_graph.hooks import agents, local_logs
+def _local_logs() -> list[os.PathLike[str]]:
+    from aiobr_graph.hooks import local_logs
 
     project, location = project_at(Path.cwd()), ledger_location(lasting=True)
     # A sub-folder that has a ledger of its own is a project of its own.
     own = project.ledgers().get(Path(location).resolve(), project.checkout)
     found = local_logs.find(project.checkouts() if own == project.checkout else [own])
-    counts = [
-        f"{counted(len(v), 'log')} of {agents.AGENTS[k].title}" for k, v in found.items() if v
-    ]
+    counts = [f"{counted(len(logs), 'log')} of {agent}" for agent, logs in found.items() if logs]
     if not counts:
         places = listed(map(str, local_logs.homes().values()), "or")
         raise NotFoundError(f"no session in {project.checkout} has a log in {places}")
     notify(f"Found {listed(counts)}.")
     if not named_ledger():
         notify(f"The ledger is in {location}.")
-    return tuple(str(log) for logs in found.values() for log in logs)
+    return [log for logs in found.values() for log in logs]
 
 
 def print_report(found: Report, format: str = "text") -> None:

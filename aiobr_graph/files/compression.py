@@ -10,11 +10,13 @@ from aiobr_graph.files import limits
 from aiobr_graph.model.errors import UnreadableError
 
 if sys.version_info >= (3, 14):
+    import zipfile
     from compression import zstd
 else:
     from backports import zstd
+    from backports.zstd import zipfile
 
-__all__ = ["ZSTANDARD_MAGIC", "unpacked", "zstd"]
+__all__ = ["ZSTANDARD_MAGIC", "unpacked", "zipfile", "zstd"]
 
 ZSTANDARD_MAGIC = b"\x28\xb5\x2f\xfd"
 _PACKINGS = {
@@ -64,11 +66,7 @@ class _Content(io.RawIOBase):
         except OSError as error:
             raise UnreadableError(f"{name}  cannot be read: {error.strerror or error}") from None
         self._size += count
-        if self._size > max(limits.MAX_CHARACTERS, limits.MAX_EXPANSION * self._binary.tell()):
-            raise UnreadableError(
-                f"{name}  unpacks to more than {limits.MAX_CHARACTERS:,} bytes and over"
-                f" {limits.MAX_EXPANSION} times its size, which is the limit for {packing}"
-            )
+        limits.check_expansion(name, self._size, self._binary.tell(), packing)
         return count
 
     def close(self) -> None:

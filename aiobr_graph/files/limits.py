@@ -25,6 +25,15 @@ def too_large(place: str) -> UnreadableError:
     )
 
 
+def check_expansion(name: str, unpacked: int, packed: int, packing: str | None) -> None:
+    """Refuse a file that passes `MAX_EXPANSION`."""
+    if unpacked > max(MAX_CHARACTERS, MAX_EXPANSION * packed):
+        raise UnreadableError(
+            f"{name}  unpacks to more than {MAX_CHARACTERS:,} bytes and over"
+            f" {MAX_EXPANSION} times its size, which is the limit for {packing}"
+        )
+
+
 def too_deep(place: str) -> UnreadableError:
     return UnreadableError(f"{place}  is nested deeper than the limit of {MAX_NESTING} levels")
 

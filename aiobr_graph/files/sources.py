@@ -10,8 +10,8 @@ import sys
 import tempfile
 import weakref
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
-from dataclasses import dataclass, field
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -74,11 +74,18 @@ class Source:
     """One input, which can be read any number of times.
 
     `name` is for messages. `in_folder` says that it was found in a folder, not named by the user.
+    `folders` are those of a `Selection`.
     """
 
     name: str
     open_bytes: Callable[[], BinaryIO] = field(repr=False)
     in_folder: bool = False
+    folders: frozenset[str] | None = None
+
+    def begins_with(self, magic: bytes) -> bool:
+        with suppress(OSError), self.open_bytes() as stream:
+            return stream.read(len(magic)) == magic
+        return False
 
     def content(self) -> io.BufferedReader:
         """A stream of its bytes, unpacked."""
@@ -120,6 +127,17 @@ class Source:
         return head[:_HEAD_LENGTH], None
 
 
+@dataclass(frozen=True)
+class Selection:
+    """The path of a database of sessions, of which only those begun in `folders` are wanted."""
+
+    path: Path
+    folders: frozenset[str]
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+
 def text_source(name: str, data: str | bytes) -> Source:
     """A source for data that is already in memory."""
     encoded = data.encode("utf-8", "surrogatepass") if isinstance(data, str) else data
@@ -139,7 +157,8 @@ def find_sources(paths: Iterable[str | os.PathLike[str]]) -> Iterator[Source]:
             if stat.S_ISDIR(mode):
                 yield from _walk(Path(name))
             elif stat.S_ISREG(mode):
-                yield _file(Path(name), name, in_folder=False)
+                folders = given.folders if isinstance(given, Selection) else None
+                yield replace(_file(Path(name), name, in_folder=False), folders=folders)
             elif stat.S_ISCHR(mode) and not _is_terminal_or_null(name):
                 raise UnreadableError(f"{name}  is a device, not a file")
             else:

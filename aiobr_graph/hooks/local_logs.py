@@ -4,12 +4,13 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from aiobr_graph.files.sources import one_source
+from aiobr_graph.files.opencode_database import session_folders
+from aiobr_graph.files.sources import Selection, one_source
 from aiobr_graph.model.errors import AiobrError
 
 _LONGEST_NAME = 200
@@ -17,26 +18,28 @@ _OPENING_LINES = 50
 
 
 def homes() -> dict[str, Path]:
-    """The folder in which each agent keeps its logs."""
+    """The folder in which each agent keeps its logs, by the agent's title."""
 
     def home(variable: str, default: Path) -> Path:
         return Path(os.environ.get(variable) or default).expanduser()
 
     return {
-        "claude-code": home("CLAUDE_CONFIG_DIR", Path.home() / ".claude") / "projects",
-        "codex": home("CODEX_HOME", Path.home() / ".codex"),
-        "gemini": home("GEMINI_CLI_HOME", Path.home()) / ".gemini" / "tmp",
+        "Claude Code": home("CLAUDE_CONFIG_DIR", Path.home() / ".claude") / "projects",
+        "Codex": home("CODEX_HOME", Path.home() / ".codex"),
+        "Gemini CLI": home("GEMINI_CLI_HOME", Path.home()) / ".gemini" / "tmp",
+        "OpenCode": home("XDG_DATA_HOME", Path.home() / ".local" / "share") / "opencode",
     }
 
 
-def find(folders: list[Path]) -> dict[str, list[Path]]:
+def find(folders: list[Path]) -> dict[str, Sequence[Path | Selection]]:
     """For each agent, the logs of the sessions that began in these folders or beneath them."""
-    finders = {"claude-code": _of_claude_code, "codex": _of_codex, "gemini": _of_gemini}
-    folders = [folder.resolve() for folder in folders]
-    return {
-        agent: sorted(filter(_has_content, set(finders[agent](home, folders))))
-        for agent, home in homes().items()
+    finders = {"Claude Code": _of_claude_code, "Codex": _of_codex, "Gemini CLI": _of_gemini}
+    folders, home = [folder.resolve() for folder in folders], homes()
+    files = {
+        agent: sorted(filter(_has_content, set(finder(home[agent], folders))))
+        for agent, finder in finders.items()
     }
+    return {**files, "OpenCode": list(_of_opencode(home["OpenCode"], folders))}
 
 
 def _of_claude_code(home: Path, project: list[Path]) -> Iterator[Path]:
@@ -62,6 +65,19 @@ def _of_gemini(home: Path, project: list[Path]) -> Iterator[Path]:
             root = os.fsdecode((folder / ".project_root").read_bytes()).strip()
         if folder.name in hashed or _within(root, project):
             yield from (folder / "chats").rglob("*.json*")
+
+
+def _of_opencode(home: Path, project: list[Path]) -> Iterator[Selection]:
+    """One database holds every project's sessions. Each channel of releases has its own."""
+    databases = {*home.glob("opencode*.db"), home / os.environ.get("OPENCODE_DB", "")}
+    for database in sorted(filter(_has_content, databases)):
+        try:
+            own = frozenset(each for each in session_folders(database) if _within(each, project))
+        except AiobrError:
+            # The import says what is wrong with it, and goes on with the other logs.
+            yield Selection(database, frozenset())
+        else:
+            yield from [Selection(database, own)] if own else ()
 
 
 def _dashed(path: str) -> str:

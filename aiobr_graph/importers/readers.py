@@ -11,6 +11,7 @@ from itertools import count, islice
 from pathlib import PurePath
 from typing import Protocol
 
+from aiobr_graph.files import inspect_archive, opencode_database
 from aiobr_graph.files.json_records import Record, UnfinishedLineError, read_records
 from aiobr_graph.files.sources import Source
 from aiobr_graph.importers.formats import (
@@ -22,7 +23,9 @@ from aiobr_graph.importers.formats import (
     copilot_cli,
     gemini_cli,
     gemini_stream,
+    inspect_ai,
     mini_swe_agent,
+    opencode,
     swe_agent,
 )
 from aiobr_graph.importers.log_file import LogFile, Notify, RecordIndex, ignore
@@ -39,7 +42,9 @@ VERSION = 4
 _SAMPLE = 100
 _GENERIC_CHAT = "openai-chat"
 # These also fit a chat format, but their own readers get more out of them.
-_BUILT_ON_CHAT = (gemini_cli.NAME, mini_swe_agent.NAME, swe_agent.NAME)
+_BUILT_ON_CHAT = (gemini_cli.NAME, inspect_ai.NAME, mini_swe_agent.NAME, opencode.NAME, swe_agent.NAME)
+# Files that are not text, and whose records are those of a JSON format.
+_CONTAINERS = {inspect_ai.NAME: inspect_archive, opencode.NAME: opencode_database}
 
 _RDF_SUFFIXES = (".jsonld", ".ttl", ".trig", ".nq", ".nquads", ".nt")
 _LINES_SUFFIXES = (".jsonl", ".ndjson")
@@ -146,11 +151,13 @@ _FORMATS: dict[str, _Reader] = {
     "copilot-cli": copilot_cli,
     "gemini-cli": gemini_cli,
     "gemini-stream": gemini_stream,
+    "inspect": inspect_ai,
     "langchain": conversations,
     "mini-swe-agent": mini_swe_agent,
     "otel": traces,
     "openai-chat": conversations,
     "openai-responses": conversations,
+    "opencode": opencode,
     "swe-agent": swe_agent,
     "tau": conversations,
 }
@@ -177,6 +184,8 @@ def detect_format(
     Of any other that is named as JSON, `malformed` gets the fault. `notify` is told of broken
     plug-ins.
     """
+    if contained := _contained_format(source):
+        return contained
     head, fault = source.head()
     if claimed := _claiming_plugin(source, head, notify):
         return claimed
@@ -266,6 +275,13 @@ def _plugins() -> dict[str, Plugin]:
     return {name: each for name, each in installed_plugins().items() if name not in taken}
 
 
+def _contained_format(source: Source) -> str | None:
+    for name, container in _CONTAINERS.items():
+        if source.begins_with(container.MAGIC) and container.holds_log(source):
+            return name
+    return None
+
+
 def _claiming_plugin(source: Source, head: str, notify: Notify) -> str | None:
     names = [name for name, plugin in _plugins().items() if head and plugin.claims(head, notify)]
     if len(names) > 1:
@@ -348,6 +364,9 @@ def _all_of_format(records: Iterator[Record], name: str) -> Iterator[Record]:
 
 def _records(source: Source, notify: Notify) -> Iterator[Record]:
     """The file's records, the same whether they are its lines or the elements of an array."""
+    if contained := _contained_format(source):
+        yield from _CONTAINERS[contained].records(source)
+        return
     binary = is_protobuf(source)
     for record in (read_protobuf if binary else read_records)(source, notify):
         if isinstance(record.value, list) and not conversations.holds_messages(record.value):

@@ -46,6 +46,7 @@ class StagedRun(NamedTuple):
     given: tuple[str, ...]
     prefix_key: str | None
     started_by: str | None
+    revisable: bool
 
 
 def _validated_triples(run: Trajectory) -> list[Triple]:
@@ -98,6 +99,7 @@ def prepare_run(
         given=tuple(given.keys() - {"tags"}),
         prefix_key=keys[-1] if unfinished else None,
         started_by=None if record.forked else run.parent_run,
+        revisable=record.revisable,
     )
 
 

@@ -140,9 +140,12 @@ def store_run(
                     merged = _merged(transaction, given, record, run)
             except DisagreementError:
                 # Two runs may begin alike. Only a record's own id must agree with the ledger.
-                if name == run.iri:
+                if name != run.iri:
+                    continue
+                if not run.revisable:
                     raise
-                continue
+                older = record.ended_at and stored.ended_at and record.ended_at < stored.ended_at
+                merged = given if older else correct(given, record)
             if len(merged.steps) > len(stored.steps):
                 for other in known.keys() & set(run.former) - {name}:
                     withdraw(transaction, other, name)

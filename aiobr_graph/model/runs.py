@@ -164,7 +164,8 @@ class RunRecord(RunFacts):
     log which has grown continues its run. `former_ids` are those that earlier versions of the
     reader gave it. `record_ids` name those of its records that another log may copy. `parent_id`
     is the `id` of the run that started this one or, if it is `forked`, whose history it goes on
-    from. `line` is where it begins in its file.
+    from. `line` is where it begins in its file. It is `revisable` if its log may be rewritten,
+    as by an undo or a new score: then a record that contradicts an earlier one corrects it.
     """
 
     id: str
@@ -174,6 +175,7 @@ class RunRecord(RunFacts):
     record_ids: tuple[str, ...] = ()
     parent_id: str | None = None
     forked: bool = False
+    revisable: bool = False
     line: int | None = None
 
     def __post_init__(self) -> None:

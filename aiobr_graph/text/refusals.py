@@ -44,6 +44,8 @@ _OPENINGS = (
     ("user", r"Operation cancelled by user"),
     # Copilot CLI, OpenCode and LangChain
     ("user", r"(?:The u|U)ser rejected (?:th(?:is|e) tool call|permission to use this specific)"),
+    ("user", r"The user dismissed this question"),
+    ("policy", r"The user has specified a rule which prevents you from using this"),
     ("policy", r"Permission denied and could not request permission from user"),
     ("policy", r"Permission to run this tool was denied|Denied by preToolUse hook"),
     # OpenAI's Agents SDK
