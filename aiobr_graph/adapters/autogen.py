@@ -136,7 +136,7 @@ class Recorded:
         # These are the two ways in which AutoGen takes up a conversation where it stopped.
         resumes = task is None or isinstance(task, HandoffMessage)
         stream = _Stream(self._recorder, self._latest_run if resumes else None)
-        stream.begin(task, getattr(self._runner, "name", None))
+        stream.begin(task, self._runner)
         self._latest_run = stream.conversation.run.stored.name
         try:
             async with aclosing(self._runner.run_stream(task=task, **options)) as messages:
@@ -172,9 +172,10 @@ class _Stream:
         self._ended = False
 
     @logs_errors
-    def begin(self, task: Task, agent: str | None) -> None:
+    def begin(self, task: Task, runner: TaskRunner) -> None:
         run = self.conversation.run
-        run.describe(agent=agent)
+        self.conversation.models = models = dict(_models_of(runner))
+        run.describe(agent=getattr(runner, "name", None), model=next(iter(models.values()), None))
         parts = [task] if isinstance(task, str | BaseChatMessage) else task or ()
         texts = [part if isinstance(part, str) else part.to_text() for part in parts]
         self._taken = {_key(part) for part in parts if not isinstance(part, str)}
@@ -212,6 +213,15 @@ class _Stream:
                 await wait_in_thread(self._invocation.run.wait_and_judge)
 
 
+def _models_of(runner: Any) -> Iterator[tuple[str, str]]:
+    """The model of each agent, by its name. Messages name none, and no public attribute does."""
+    # A client need not be able to give its configuration.
+    with suppress(Exception):
+        yield runner.name, str(runner._model_client.dump_component().config["model"])
+    for member in getattr(runner, "_participants", ()):
+        yield from _models_of(member)
+
+
 def _key(message: Message) -> tuple[type, str]:
     return type(message), message.id
 
@@ -238,6 +248,7 @@ class _Conversation:
 
     def __init__(self, ledger: Ledger, run: LiveRun, new_run: Callable[[LiveRun], LiveRun]) -> None:
         self.run = run
+        self.models: dict[str, str] = {}
         self._ledger, self._new_run = ledger, new_run
         self._requests: dict[str, list[_Request]] = {}
         self._code: dict[str, Call] = {}
@@ -253,7 +264,7 @@ class _Conversation:
         if message.source != "user":
             self._members.add(message.source)
         if usage := message.models_usage:
-            self.run.add_tokens(usage.prompt_tokens + usage.completion_tokens)
+            self.run.count(vars(usage), self.models.get(message.source))
         self._record(message)
 
     def _record(self, message: Message) -> None:

@@ -29,6 +29,11 @@ __all__ = ["Recorder"]
 
 _listening: dict[str, "Recorder"] = {}
 _THOUGHT = re.compile(r"(.*?)^Action\s*:", re.DOTALL | re.MULTILINE)
+_USAGE_NAMES = {
+    "cached_prompt_tokens": "cached_tokens",
+    "prompt_token_count": "prompt_tokens",
+    "total_token_count": "total_tokens",
+}
 # An interrupt or a cancellation ends a kickoff without an event.
 _MOST_KICKOFFS = 1000
 # Calls nest, where a tool runs an agent.
@@ -306,7 +311,8 @@ class _Executions:
 
     def _reply(self, source: Any, event: Any, within: _Scope | None) -> None:
         if within:
-            within.run.add_tokens(_tokens(event.usage or {}))
+            usage = {_USAGE_NAMES.get(name, name): n for name, n in (event.usage or {}).items()}
+            within.run.count(usage, event.model, in_tool=within.kind == "tool")
         if within and within.kind == "agent":
             reply = event.response
             within.missing_tool = None
@@ -362,9 +368,3 @@ def _error_in(event: Any) -> str | None:
         return error_text(error) if isinstance(error, BaseException) else str(error)
     failure = getattr(event, "failure", None)
     return str(failure.message) if failure else None
-
-
-def _tokens(usage: dict[str, Any]) -> Any:
-    parts = ("prompt_tokens", "completion_tokens", "input_tokens", "output_tokens")
-    total = usage.get("total_tokens") or usage.get("total_token_count")
-    return total or sum(usage.get(part) or 0 for part in parts)

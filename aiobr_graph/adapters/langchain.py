@@ -62,6 +62,7 @@ class _Span:
     is_tool: bool = False
     call: Call | None = None
     call_id: str | None = None
+    model: str | None = None
 
 
 class Recorder(Recording, GraphCallbackHandler):
@@ -118,7 +119,7 @@ class Recorder(Recording, GraphCallbackHandler):
         _forget_expected(agent)
         if run.parent and agent.invocation.owns and not run.begun:
             # A chain that called no tool is a part of its tool's work, and no agent.
-            run.parent.add_tokens(run.tokens)
+            run.hand_tokens_to(run.parent)
         elif agent.invocation.end(_ending(agent, error), error):
             run.wait_and_judge()
 
@@ -194,24 +195,22 @@ class Recorder(Recording, GraphCallbackHandler):
 
     def _on_model_start(self, prompt: Any, *, run_id: UUID, **kwargs: Any) -> None:
         agent, is_root = self._agent_under(kwargs.get("parent_run_id"))
-        if is_root:
-            self._open(run_id, _Span(agent, is_root))
+        model = (kwargs.get("metadata") or {}).get("ls_model_name")
+        self._open(run_id, _Span(agent, is_root, model=model))
         if is_root or not (agent.resumed or agent.run.facts.get("goal")):
             agent.run.cue(_request_in(prompt))
-        agent.run.describe(model=(kwargs.get("metadata") or {}).get("ls_model_name"))
+        agent.run.describe(model=model)
 
     @logs_errors
-    def on_llm_end(
-        self, response: LLMResult, *, run_id: UUID, parent_run_id: UUID | None = None, **kwargs: Any
-    ) -> None:
-        root = self._take(run_id)
-        if span := root or self._spans.get(parent_run_id):
+    def on_llm_end(self, response: LLMResult, *, run_id: UUID, **kwargs: Any) -> None:
+        if span := self._take(run_id):
             reply = _reply_in(response)
-            span.agent.run.add_tokens(_tokens_in(response))
+            model = span.model or reply.response_metadata.get("model_name")
+            span.agent.run.count(_usage_in(response), model)
             span.agent.run.said(str(reply.text))
             if span.agent.has_nodes:
                 self._expect(span.agent, reply.tool_calls)
-        self._close(root)
+        self._close(span)
 
     @logs_errors
     def on_llm_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
@@ -389,6 +388,20 @@ def _reply_in(response: LLMResult) -> AIMessage:
     return message if isinstance(message, AIMessage) else AIMessage(generation.text)
 
 
-def _tokens_in(response: LLMResult) -> Any:
-    usage = _reply_in(response).usage_metadata or (response.llm_output or {}).get("token_usage")
-    return usage.get("total_tokens") if isinstance(usage, Mapping) else None
+def _usage_in(response: LLMResult) -> Any:
+    reply = _reply_in(response)
+    if not reply.usage_metadata:
+        return (response.llm_output or {}).get("token_usage")
+    details: Mapping[str, Any] = reply.usage_metadata.get("input_token_details") or {}
+
+    def count(*endings: str) -> int:
+        return sum(tokens or 0 for name, tokens in details.items() if name.endswith(endings))
+
+    # OpenAI's names begin with the service tier, and Anthropic's writes come by their lifetime.
+    return reply.usage_metadata | {
+        "cache_read": count("cache_read"),
+        "cache_write_tokens": count("cache_creation")
+        or count("5m_input_tokens", "1h_input_tokens"),
+        "ephemeral_1h_input_tokens": count("1h_input_tokens"),
+        "service_tier": reply.response_metadata.get("service_tier"),
+    }

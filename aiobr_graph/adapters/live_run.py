@@ -6,7 +6,7 @@ import uuid
 from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any, Literal
 
@@ -14,9 +14,10 @@ from aiobr_graph.adapters.error_isolation import error_text, log, logs_errors, s
 from aiobr_graph.advice.notices import without_notices
 from aiobr_graph.backlog import Backlog
 from aiobr_graph.ledger import Ledger
-from aiobr_graph.ledger.run import Run
+from aiobr_graph.ledger.run import Run, reported_tokens
 from aiobr_graph.model.errors import LedgerUnavailableError, NotFoundError, UsageError
 from aiobr_graph.model.runs import OUTCOMES, Message, Step, Trajectory, words_of
+from aiobr_graph.model.usage import Usage, step_fields
 from aiobr_graph.text.refusals import refusal_in
 
 Judge = Callable[[Trajectory], str | bool | None]
@@ -102,10 +103,14 @@ class StoredRun:
         self._open().step(trigger, messages=self._messages + messages, **fields)
         self._messages = []
 
-    def end(self, messages: list[Message], tokens: int | None) -> None:
+    def end(self, messages: list[Message], tokens: int | None, other: list[Usage]) -> None:
         run, earlier = self._open(), self._earlier
         closing = self._messages + messages
+        placed = [
+            replace(u, steps_before=len(earlier.steps) + (u.steps_before or 0)) for u in other
+        ]
         run.finish(
+            other_usage=[*earlier.other_usage, *placed] if placed else None,
             closing_messages=closing if closing or earlier.closing_messages else None,
             tokens=None if tokens is None else tokens + (earlier.tokens or 0),
         )
@@ -141,7 +146,8 @@ class LiveRun:
     """Safe across threads. Only `wait_and_judge` and `so_far` wait for the ledger.
 
     Nothing is written before `begin` or the first call. `ending` is how the latest invocation
-    within the run ended, and `paused_by` the `id` of the exception, if one paused it.
+    within the run ended, and `paused_by` the `id` of the exception, if one paused it. `named_model`
+    is the user's own name for the model that is called first.
     """
 
     stored: StoredRun
@@ -151,12 +157,17 @@ class LiveRun:
     facts: dict[str, Any] = field(default_factory=dict)
     ending: Ending = "finished"
     paused_by: int | None = None
+    named_model: str | None = None
     tokens: int | None = None
     begun: bool = False
 
     def __post_init__(self) -> None:
         self._lock = threading.RLock()
-        self._waiting: deque[Call | Message] = deque()
+        self._waiting: deque[Call | Message | Usage] = deque()
+        self._first_model: str | None = None
+        self._issuer: Usage | None = None
+        self._other_usage: list[Usage] = []
+        self._steps_written = 0
         self._messages: list[Message] = []
         self.latest_failures: deque[Call] = deque(maxlen=16)
         self._described: dict[str, Any] | None = None
@@ -195,10 +206,38 @@ class LiveRun:
         if text and text.strip():
             self._add(Message("agent", text))
 
-    def add_tokens(self, tokens: object) -> None:
-        if type(tokens) is int and tokens > 0:
-            with self._lock:
-                self.tokens = (self.tokens or 0) + tokens
+    def count(self, usage: Any, model: str | None = None, *, in_tool: bool = False) -> None:
+        """A model has replied. Its tokens go on the next step, unless it was asked `in_tool`."""
+        tokens = usage if isinstance(usage, Usage) else reported_tokens(snapshot(usage))
+        size = tokens.tokens if isinstance(tokens, Usage) else tokens
+        if not size:
+            return
+        with self._lock:
+            self.tokens = (self.tokens or 0) + size
+            if isinstance(tokens, Usage):
+                model = model or tokens.model
+                if not in_tool:
+                    self._first_model = self._first_model or model
+                if model in (None, self._first_model):
+                    model = self.named_model or model
+                tokens = replace(tokens, model=model, started_at=datetime.now(UTC))
+                (self._keep_apart if in_tool else self._add)(tokens)
+
+    def hand_tokens_to(self, parent: "LiveRun") -> None:
+        """Count this run's tokens as those of one of its parent's tools."""
+        with self._lock:
+            self._end_reply()
+            rest = (self.tokens or 0) - sum(each.tokens for each in self._other_usage)
+        for usage in (*self._other_usage, {"total_tokens": rest}):
+            parent.count(usage, in_tool=True)
+
+    def _keep_apart(self, usage: Usage) -> None:
+        self._other_usage.append(replace(usage, steps_before=self._steps_written))
+
+    def _end_reply(self) -> None:
+        if self._issuer:
+            self._keep_apart(self._issuer)
+        self._issuer = None
 
     def expect(self, trigger: str, arguments: Any, group: str | None = None) -> Call:
         """Keep a place for a call, so that parallel calls stand in the order the model gave."""
@@ -259,20 +298,27 @@ class LiveRun:
             self._waiting = deque(entry for entry in self._waiting if entry not in calls)
             self._release()
 
-    def _add(self, entry: Call | Message) -> None:
+    def _add(self, entry: Call | Message | Usage) -> None:
         with self._lock:
             self._waiting.append(entry)
             self._release()
 
     def _release(self, *, overtaking: bool = False) -> None:
         """Write finished calls, up to the first unfinished one or, if `overtaking`, past it."""
-        running: list[Call | Message] = []
+        running: list[Call] = []
         while self._waiting:
             entry = self._waiting.popleft()
             if isinstance(entry, Message):
                 self._messages.append(entry)
+                if entry.role == "user":
+                    self._end_reply()
+            elif isinstance(entry, Usage):
+                self._end_reply()
+                self._issuer = entry
             elif entry.status is not None:
-                self._write(self.stored.step, **vars(entry), messages=self._take_messages())
+                fields = vars(entry) | step_fields(self._issuer)
+                self._write(self.stored.step, **fields, messages=self._take_messages())
+                self._issuer, self._steps_written = None, self._steps_written + 1
             elif not (overtaking or self._ended):
                 self._waiting.appendleft(entry)
                 break
@@ -299,7 +345,8 @@ class LiveRun:
         with self._lock:
             self._release(overtaking=True)
             self._ended = True
-            self._write(self.stored.end, messages=self._take_messages(), tokens=self.tokens)
+            self._end_reply()
+            self._write(self.stored.end, self._take_messages(), self.tokens, [*self._other_usage])
             if self.ending == "failed" or self._given:
                 outcome = "failure" if self.ending == "failed" else "unknown"
                 self._write(self.stored.finish, **{"outcome": outcome} | self._given)

@@ -54,7 +54,7 @@ class RunBlock:
     """What `Recorder.run` gives. Use it with `with`, or in a coroutine with `async with`."""
 
     def __init__(self, ledger: Ledger, run: LiveRun, catch_up: Callable[[], None]) -> None:
-        self._run, self._catch_up = run, catch_up
+        self._ledger, self._run, self._catch_up = ledger, run, catch_up
         self._scope = entered(ledger, RunContext(run))
         self._open = False
 
@@ -70,6 +70,11 @@ class RunBlock:
     def said(self, text: str) -> None:
         """Note what the agent said. After the last step, that is its answer."""
         self._run.said(None if text is None else str(text))
+
+    def used(self, usage: Any, model: str | None = None) -> None:
+        """Count a model's reply, before its tools run. `usage` is the provider's, or a `Usage`."""
+        context = context_in(self._ledger)
+        logs_errors(self._run.count)(usage, model, in_tool=bool(context and context.busy))
 
     def finish(
         self,
@@ -224,6 +229,7 @@ class Recording:
         if parent is None:
             run.describe(agent=self._agent, model=self._model)
             run.judge = self._judge_within(run)
+        run.named_model = run.facts.get("model")
         return run
 
     def _judge_within(self, run: LiveRun) -> Judge | None:

@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from os import PathLike
 from typing import Any
 
 import click
@@ -71,7 +72,9 @@ def label_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return with_labels
 
 
-def import_paths(paths: Sequence[str], **options: Any) -> tuple[ImportReport, list[AiobrError]]:
+def import_paths(
+    paths: Sequence[str | PathLike[str]], **options: Any
+) -> tuple[ImportReport, list[AiobrError]]:
     """Import into the command's ledger, past bad files. Gives the report and their errors."""
     from aiobr_graph.ledger import first_import
 

@@ -25,7 +25,7 @@ _WIDEST = 110
 @click.option(
     "--local",
     is_flag=True,
-    help="Also read the logs that Claude Code, Codex, Gemini CLI and OpenCode keep for this project.",
+    help="Also read this project's logs of Claude Code, Codex, Gemini CLI and OpenCode.",
 )
 @label_options
 @click.option(

@@ -11,6 +11,7 @@ from aiobr_graph.model.errors import UnreadableError
 
 if sys.version_info >= (3, 14):
     import zipfile
+
     from compression import zstd
 else:
     from backports import zstd

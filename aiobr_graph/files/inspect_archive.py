@@ -15,7 +15,15 @@ MAGIC = b"PK\x03\x04"
 # An evaluation that has not ended has only the second.
 _HEADERS = ("header.json", "_journal/start.json")
 # zipfile raises RuntimeError for a password, and for a method of packing that it lacks.
-_DAMAGE = (zipfile.BadZipFile, zlib.error, zstd.ZstdError, EOFError, OSError, ValueError, RuntimeError)
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    zstd.ZstdError,
+    EOFError,
+    OSError,
+    ValueError,
+    RuntimeError,
+)
 
 
 def holds_log(source: Source) -> bool:

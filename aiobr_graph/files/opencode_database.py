@@ -43,7 +43,8 @@ def records(source: Source) -> Iterator[Record]:
                 session = {
                     "info": info | {"time": {"created": created}},
                     "messages": list(_messages(database, own, source.name)),
-                    "unread": has_newer_table and database.execute(_OF_OPENCODE_2, (own,)).fetchone(),
+                    "unread": has_newer_table
+                    and database.execute(_OF_OPENCODE_2, (own,)).fetchone(),
                 }
                 yield Record(session, source.name, number)
 

@@ -42,7 +42,13 @@ VERSION = 4
 _SAMPLE = 100
 _GENERIC_CHAT = "openai-chat"
 # These also fit a chat format, but their own readers get more out of them.
-_BUILT_ON_CHAT = (gemini_cli.NAME, inspect_ai.NAME, mini_swe_agent.NAME, opencode.NAME, swe_agent.NAME)
+_BUILT_ON_CHAT = (
+    gemini_cli.NAME,
+    inspect_ai.NAME,
+    mini_swe_agent.NAME,
+    opencode.NAME,
+    swe_agent.NAME,
+)
 # Files that are not text, and whose records are those of a JSON format.
 _CONTAINERS = {inspect_ai.NAME: inspect_archive, opencode.NAME: opencode_database}
 

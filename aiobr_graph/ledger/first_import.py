@@ -14,7 +14,10 @@ from aiobr_graph.model.errors import AiobrError, LedgerError
 
 
 def import_into(
-    location: str, files: Sequence[str], on_error: Callable[[AiobrError], None], **options: Any
+    location: str,
+    files: Sequence[str | os.PathLike[str]],
+    on_error: Callable[[AiobrError], None],
+    **options: Any,
 ) -> ImportReport:
     """`Ledger.import_files`, which leaves no new ledger behind if every file is refused.
 

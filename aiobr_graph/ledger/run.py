@@ -15,6 +15,13 @@ if TYPE_CHECKING:
     from aiobr_graph.store import recording
 
 
+def reported_tokens(usage: Any) -> Usage | int | None:
+    """The tokens in any provider's `usage` object: by kind, or else only their total."""
+    from aiobr_graph.importers.tokens import tokens_in
+
+    return tokens_in(usage)
+
+
 class Run:
     """What `Ledger.run` gives. Each call is durable on return, and safe across threads."""
 

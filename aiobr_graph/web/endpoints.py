@@ -1,6 +1,7 @@
 """The routes for programs: `/sparql`, `/validate`, and OTLP's `/v1/traces` and `/v1/logs`."""
 
 import codecs
+import logging
 import tempfile
 from contextlib import suppress
 from functools import partial
@@ -50,6 +51,8 @@ _SUFFIXES = {
 OTLP_PATHS = ("/v1/traces", "/v1/logs")
 MAX_OTLP_BYTES = 32 * 2**20
 _OTLP_FORMATS = {"application/x-protobuf": "protobuf", "application/json": "json"}
+
+_log = logging.getLogger("uvicorn.error")
 
 
 async def sparql(request: Request) -> Response:
@@ -189,14 +192,17 @@ async def receive_otlp(request: Request) -> Response:
         # A sender tries again after this status, and would forget its spans after a 500.
         raise HTTPException(503, str(error)) from None
     rejected, why = sum(each.count for each in report.passed_over), "; ".join(report.notices)
+    if why:
+        # Quoted, since the sender chose the ids in it.
+        _log.warning("%s: %r", request.url.path, why)
     if _OTLP_FORMATS[kind] == "json":
         counted = "rejectedSpans" if signal == "traces" else "rejectedLogRecords"
         partly = {"partialSuccess": {counted: str(rejected), "errorMessage": why}}
-        return JSONResponse(partly if rejected else {})
+        return JSONResponse(partly if why else {})
     from opentelemetry.proto.collector.trace.v1 import trace_service_pb2
 
     # The answers for the two signals have the same fields, under other names.
     answer = trace_service_pb2.ExportTraceServiceResponse()
-    if rejected:
+    if why:
         answer.partial_success.rejected_spans, answer.partial_success.error_message = rejected, why
     return Response(answer.SerializeToString(), media_type=kind)

@@ -1,4 +1,4 @@
-"""Inspect's logs. Of a sample, the target, the metadata and all but a score's value are not read."""
+"""Inspect's logs. A sample's target and metadata are never read, and of a score only the value."""
 
 from collections.abc import Iterator
 from typing import Any

@@ -121,10 +121,9 @@ class Solver:
         for place, message in self._since_last_reply(event) if is_turn else ():
             self._add_message(message, place, transcript)
         transcript.set_time(time_of(event.get("completed") or event.get("timestamp")))
-        first_step = transcript.next_step
+        _count(event, transcript)
         if is_turn and isinstance(reply, dict) and not event.get("error"):
             self._add_reply(reply, event.get("agent_tool_call_ids"), transcript)
-        _count(event, first_step, transcript)
 
     def _since_last_reply(self, event: Event) -> list[tuple[int, Any]]:
         """The request's last messages, with their places. Newer logs keep each once, in a pool."""
@@ -144,7 +143,9 @@ class Solver:
         elif role == "tool":
             call = message.get("tool_call_id")
             self._add_result(call, message.get("content"), message.get("error"), transcript)
-        elif role == "user" and not (message.get("tool_call_id") or dig(message, "metadata", "summary")):
+        elif role == "user" and not (
+            message.get("tool_call_id") or dig(message, "metadata", "summary")
+        ):
             # A request that is made again, or after compaction, repeats what the user said.
             marks = [name_of(message.get("id")), (place, self._words(message))]
             keys = {(id(transcript), mark) for mark in marks if mark}
@@ -162,7 +163,9 @@ class Solver:
                 tool = trigger_of(use.get("name") or use.get("tool_type"), server)
                 transcript.call(use.get("id"), tool, use.get("arguments"))
                 status = "error" if use.get("error") else "ok"
-                transcript.result(use.get("id"), use.get("error") or use.get("result"), status=status)
+                transcript.result(
+                    use.get("id"), use.get("error") or use.get("result"), status=status
+                )
         ids = iter(new_ids if isinstance(new_ids, list) else ())
         for call in objects(reply.get("tool_calls")):
             tool = trigger_of(call.get("function"))
@@ -180,7 +183,7 @@ class Solver:
             self._add_events(inner, subagent, own)
         else:
             for each in inner:
-                _count(each, transcript.next_step, transcript)
+                _count(each, transcript)
         codes = [exit_code_of(each.get("result")) for each in inner if each.get("action") == "exec"]
         code = codes[-1] if codes and event.get("function") in _COMMANDS else None
         transcript.set_time(time_of(event.get("completed")))
@@ -211,12 +214,12 @@ def _with_subtasks(events: list[Event]) -> Iterator[Event]:
             yield event
 
 
-def _count(event: Event, first_step: int, transcript: Transcript) -> None:
+def _count(event: Event, transcript: Transcript) -> None:
     """Count a model's call, unless Inspect's own cache answered it."""
     usage = dig(event, "output", "usage")
     if usage and event.get("cache") != "read":
         transcript.set_model(event.get("model"))
-        transcript.add_usage(_usage(usage), cost_of(dig(usage, "total_cost")), step=first_step)
+        transcript.add_usage(_usage(usage), cost_of(dig(usage, "total_cost")))
 
 
 def _usage(usage: Any) -> Usage:

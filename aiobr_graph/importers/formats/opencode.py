@@ -11,7 +11,6 @@ from aiobr_graph.importers.fields import (
     dig,
     exit_code_of,
     name_of,
-    objects,
     text_of,
     time_of,
 )
@@ -111,20 +110,20 @@ def _add_reply(about: dict[str, Any], parts: list[dict[str, Any]], transcript: T
     transcript.set_model(about.get("modelID"))
     aborted = _ending(about.get("error")) == "cancelled"
     # Early versions put several model calls in a message, and gave it only the last one's tokens.
-    has_several = sum(part.get("type") == "step-finish" for part in parts) > 1
-    first = transcript.next_step
+    finishes = [part for part in parts if part.get("type") == "step-finish"]
+    model_calls = iter(finishes if len(finishes) > 1 else [about])
+    _add_usage(next(model_calls), transcript)
+    turn = f"from {transcript.next_step}"
     for part in parts:
         kind = part.get("type")
         if kind == "text" and not (about.get("summary") or part.get("synthetic")):
             transcript.agent(text_of(part.get("text")))
         elif kind == "tool" and dig(part, "state", "status") != "pending":
-            _add_call(part, f"from {first}", aborted, transcript)
-        elif kind == "step-finish" and has_several:
-            _add_usage(part, first, transcript)
-            first = transcript.next_step
+            _add_call(part, turn, aborted, transcript)
+        elif kind == "step-finish" and (following := next(model_calls, None)):
+            _add_usage(following, transcript)
+            turn = f"from {transcript.next_step}"
     transcript.set_time(time_of(dig(about, "time", "completed")))
-    if not has_several:
-        _add_usage(about, first, transcript)
 
 
 def _add_call(part: dict[str, Any], turn: str, aborted: bool, transcript: Transcript) -> None:
@@ -154,15 +153,16 @@ def _add_call(part: dict[str, Any], turn: str, aborted: bool, transcript: Transc
         transcript.result(key, output, status="ok")
 
 
-def _add_usage(holder: dict[str, Any], first_step: int, transcript: Transcript) -> None:
+def _add_usage(holder: dict[str, Any], transcript: Transcript) -> None:
     def count(*path: str) -> int:
         return count_of(dig(holder, "tokens", *path)) or 0
 
     fresh, read, written = count("input"), count("cache", "read"), count("cache", "write")
     # Whether `output` includes `reasoning` depends on the version and the provider. `total` has it.
-    output = max(count("output"), count("total") - fresh - read - written)
+    total = count("total") or fresh + read + written + count("output") + count("reasoning")
+    output = max(count("output"), total - fresh - read - written)
     usage = Usage(
         input_tokens=fresh, cache_read_tokens=read, cache_write_tokens=written, output_tokens=output
     )
     # A subscription, or a model whose price OpenCode lacks, is logged as costing nothing.
-    transcript.add_usage(usage, cost_of(holder.get("cost")) or None, step=first_step)
+    transcript.add_usage(usage, cost_of(holder.get("cost")) or None)

@@ -1,4 +1,4 @@
-"""What a span records under each semantic convention: its kind, call, usage and messages."""
+"""What a span records under each semantic convention: its kind, call and messages."""
 
 import ast
 import json
@@ -11,7 +11,6 @@ from typing import Any, Literal
 
 from aiobr_graph.files.json_records import embedded_json
 from aiobr_graph.importers.fields import (
-    cost_of,
     dig,
     first,
     name_of,
@@ -35,13 +34,13 @@ from aiobr_graph.importers.formats.chat_messages import (
     role_of,
 )
 from aiobr_graph.importers.otel.spans import Attributes, Span
-from aiobr_graph.importers.tokens import size_of, tokens_in
 
 Kind = Literal["tool", "model", "agent", "other"]
 
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("execute_tool", "tool"), "tool"),
     **dict.fromkeys(("chat", "generate_content", "text_completion", "completion", "llm"), "model"),
+    "generation": "model",
     **dict.fromkeys(("invoke_agent", "agent"), "agent"),
     **dict.fromkeys(("embedding", "embeddings", "retrieval", "retriever", "reranker"), "other"),
     **dict.fromkeys(("create_agent", "invoke_workflow", "workflow", "chain", "prompt"), "other"),
@@ -52,7 +51,9 @@ _KIND_KEYS = (
     "gen_ai.operation.name",
     "traceloop.span.kind",
     "llm.request.type",
+    "langfuse.observation.type",
 )
+_LANGFUSE_INPUT, _LANGFUSE_OUTPUT = "langfuse.observation.input", "langfuse.observation.output"
 _TOOL_NAMES = ("gen_ai.tool.name", "tool.name", "mcp.tool.name", "ai.toolCall.name")
 _CALL_IDS = ("gen_ai.tool.call.id", "tool_call.id", "tool.call_id", "tool.id", "ai.toolCall.id")
 _ARGUMENTS = (
@@ -65,6 +66,7 @@ _ARGUMENTS = (
     "ai.toolCall.args",
     "input.value",
     "traceloop.entity.input",
+    _LANGFUSE_INPUT,
 )
 _RESULTS = (
     "gen_ai.tool.call.result",
@@ -75,8 +77,14 @@ _RESULTS = (
     "ai.toolCall.result",
     "output.value",
     "traceloop.entity.output",
+    _LANGFUSE_OUTPUT,
 )
-_MODELS = ("gen_ai.response.model", "gen_ai.request.model", "llm.model_name")
+_MODELS = (
+    "gen_ai.response.model",
+    "gen_ai.request.model",
+    "llm.model_name",
+    "langfuse.observation.model.name",
+)
 # Google's kit adds one span that sums up the parallel calls of a turn.
 _SUMMARY_SPAN = "(merged"
 
@@ -153,23 +161,22 @@ def agent_of(span: Span) -> str | None:
     return name
 
 
-def usage_of(span: Span) -> tuple[int | None, float | None]:
-    """The tokens and the cost of a model's call."""
-    usage = {
-        "total_tokens": span.get(
-            "gen_ai.usage.total_tokens", "llm.token_count.total", "llm.usage.total_tokens"
-        ),
-        "input_tokens": span.get(
-            "gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt"
-        ),
-        "output_tokens": span.get(
-            "gen_ai.usage.output_tokens",
-            "gen_ai.usage.completion_tokens",
-            "llm.token_count.completion",
-        ),
-    }
-    cost = span.get("llm.cost.total", "gen_ai.usage.cost", "operation.cost")
-    return size_of(tokens_in(usage)) or None, cost_of(cost)
+def request_of(span: Span) -> Any:
+    """What an agent or a whole trace was asked, in whatever form."""
+    if (value := span.get("input.value")) is not None:
+        return value
+    return _langfuse_input(span.get(_LANGFUSE_INPUT, "langfuse.trace.input"))
+
+
+def answer_of(span: Span) -> Any:
+    return span.get("output.value", _LANGFUSE_OUTPUT, "langfuse.trace.output")
+
+
+def _langfuse_input(recorded: Any) -> Any:
+    """Its decorator records a function's call. A sole argument by position is the input itself."""
+    value = _unwrap_arguments(recorded)
+    positional = dig(value, "args")
+    return positional[0] if isinstance(positional, list) and len(positional) == 1 else value
 
 
 def _attribute_or_event(span: Span, keys: tuple[str, ...], event: str) -> Any:
@@ -242,6 +249,8 @@ def inputs_of(span: Span, known: dict[str, Message] | None = None) -> list[Messa
         for name, attributes in _events(span)
         if name in _EVENT_ROLES
     ]
+    if not given and _LANGFUSE_INPUT in span.attributes and kind_of(span) == "model":
+        given = _langfuse_input(span.get(_LANGFUSE_INPUT))
     return list(messages_in(given, "user", known))
 
 
@@ -254,7 +263,18 @@ def outputs_of(span: Span) -> list[Message]:
     if not given and (words := span.get("ai.response.text", "ai.response.toolCalls")):
         calls = span.get("ai.response.toolCalls")
         given = {"content": None if words is calls else words, "tool_calls": calls}
+    if not given and _LANGFUSE_OUTPUT in span.attributes and kind_of(span) == "model":
+        given = _langfuse_reply(span.get(_LANGFUSE_OUTPUT))
     return [each for each in messages_in(given, "assistant") if each.role != "thinking"]
+
+
+def _langfuse_reply(recorded: Any) -> Any:
+    """Whatever the program gave: text, a message, its parts, or a provider's whole response."""
+    value = embedded_json(recorded)
+    if choices := objects(dig(value, "choices")):
+        return choices[0]
+    is_parts = any(part.get("type") == "text" for part in objects(value))
+    return {"content": value} if is_parts else value
 
 
 def messages_in(

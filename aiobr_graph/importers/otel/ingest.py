@@ -31,6 +31,11 @@ from aiobr_graph.text.names import mint
 MOST_SPANS = 20_000
 MOST_BYTES = 256 * 2**20
 _REQUEST = "the request"
+_UNREAD = {
+    "traces": "Spans without a trace id or a span id",
+    "logs": "Log records that are no gen_ai event of a span",
+}
+_UNKNOWN = "no agent, model or tool span in the conventions of GenAI, OpenInference or Langfuse"
 
 
 class _Update(NamedTuple):
@@ -50,7 +55,8 @@ class _ConcurrentWriteError(Exception):
 def ingest(journal: Journal, body: bytes, format: str, signal: str) -> ImportReport:
     """Store a request's spans and their runs in one transaction."""
     intake, traces, without_id = Intake(journal.settings()), dict[str, dict[str, bytes]](), 0
-    for span in read_request(_decoded(body, format, signal)):
+    request = _decoded(body, format, signal)
+    for span in read_request(request):
         if span is None:
             without_id += 1
         else:
@@ -58,13 +64,16 @@ def ingest(journal: Journal, body: bytes, format: str, signal: str) -> ImportRep
             name = span.id + data.decode() if span.is_log_record else span.id
             traces.setdefault(span.trace, {})[record_key(name)] = data
     while True:
-        notices = Notices()
+        notices, warnings = Notices(), list[str]()
         if without_id:
-            notices.add("Spans without a trace id or a span id", _REQUEST, without_id)
-        updates = list(_updates(journal, traces, notices))
+            notices.add(_UNREAD[signal], _REQUEST, without_id)
+        elif not traces and any(request.value.values()):
+            warnings.append("The request holds no span and no log record")
+        updates = list(_updates(journal, traces, notices, warnings))
         with suppress(_ConcurrentWriteError):
             totals = journal.write(partial(_write, updates=updates)) if updates else {}
-            return replace(notices.report(), **totals, redacted=intake.redactor.count)
+            report = notices.report() + ImportReport(notices=tuple(dict.fromkeys(warnings)))
+            return replace(report, **totals, redacted=intake.redactor.count)
 
 
 def _decoded(body: bytes, format: str, signal: str) -> Record:
@@ -80,7 +89,7 @@ def _decoded(body: bytes, format: str, signal: str) -> Record:
 
 
 def _updates(
-    journal: Journal, traces: dict[str, dict[str, bytes]], notices: Notices
+    journal: Journal, traces: dict[str, dict[str, bytes]], notices: Notices, warnings: list[str]
 ) -> Iterator[_Update]:
     base, settings = journal.head().base, journal.settings()
     for trace, sent in traces.items():
@@ -108,6 +117,12 @@ def _updates(
             except InvalidDataError as error:
                 notices.add("Spans that make an invalid run", str(error)[:200], len(new))
             else:
+                own = [span for span in spans if not span.is_log_record]
+                # A root is sent last. Until it has come, the spans that make a run may yet follow.
+                if not runs and any(span.parent is None for span in own):
+                    notices.add(f"Spans of a trace with {_UNKNOWN}", trace[:64], len(new))
+                elif own and not runs:
+                    warnings.append(f"A trace so far has {_UNKNOWN}")
                 yield _Update(key, main, len(held), new, runs)
 
 

@@ -85,13 +85,13 @@ def read_spans(record: Record) -> Iterator[Span]:
                 raise record.error("has a span that lacks a trace id or a span id")
             yield span
     elif first(record.value, *_LOGS) is not None:
-        yield from _log_records(record)
+        yield from filter(None, _log_records(record))
     elif record.value != {} and record.get("resourceMetrics") is None:
         raise record.error("is neither a span, with a trace id and a span id, nor OTLP JSON")
 
 
 def read_request(request: Record) -> Iterator[Span | None]:
-    """The spans or log records of an OTLP request, with None for each span that lacks an id."""
+    """The spans or log records of an OTLP request, with None for each that cannot be read."""
     if request.value and first(request.value, *_RESOURCES, *_LOGS) is None:
         raise request.error("is not OTLP JSON: it has neither resourceSpans nor resourceLogs")
     yield from _log_records(request)
@@ -100,7 +100,7 @@ def read_request(request: Record) -> Iterator[Span | None]:
 
 def holds_span_events(value: Any) -> bool:
     """Whether this is an export of log records, one of which has a model's messages."""
-    return next(_log_records(Record(value, "", 0)), None) is not None
+    return any(_log_records(Record(value, "", 0)))
 
 
 def with_log_records(spans: list[Span]) -> list[Span]:
@@ -114,7 +114,7 @@ def with_log_records(spans: list[Span]) -> list[Span]:
     return [replace(s, events=(*s.events, *logged[s.id])) if s.id in logged else s for s in own]
 
 
-def _log_records(record: Record) -> Iterator[Span]:
+def _log_records(record: Record) -> Iterator[Span | None]:
     resources = objects(first(record.value, *_LOGS))
     scopes = (
         scope for each in resources for scope in objects(first(each, "scopeLogs", "scope_logs"))
@@ -138,6 +138,8 @@ def _log_records(record: Record) -> Iterator[Span]:
                 record.line,
                 is_log_record=True,
             )
+        else:
+            yield None
 
 
 def _is_span(value: dict[str, Any]) -> bool:
@@ -231,12 +233,14 @@ def _error(
     code = name_of(code) or name_of(attributes.get("otel.status_code")) or ""
     kind = name_of(attributes.get("error.type"))
     has_error_status = code == "2" or code.upper().endswith("ERROR")
+    has_error_status = has_error_status or attributes.get("langfuse.observation.level") == "ERROR"
     if not (has_error_status or kind or attributes.get("error") is True):
         return None
     causes = (
         first(status, "message", "description"),
         value.get("status_message"),
         first(attributes, "otel.status_description", "error.message"),
+        attributes.get("langfuse.observation.status_message"),
         *(each.get("exception.message") for _, each in events),
     )
     return next(filter(None, map(name_of, causes)), "")

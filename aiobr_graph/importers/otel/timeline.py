@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
+from aiobr_graph.importers.fields import exit_code_of
 from aiobr_graph.importers.formats.chat_messages import ToolPart
 from aiobr_graph.importers.otel import conventions
 from aiobr_graph.importers.otel.conventions import (
@@ -20,6 +21,7 @@ from aiobr_graph.importers.otel.spans import Span
 
 _EARLIEST = datetime.min.replace(tzinfo=UTC)
 _MAX_DEPTH = 200
+_EXIT_CODES = ("process.exit.code", "process.exit_code")
 
 
 def _is_prefixed(name: str | None, bare: str | None) -> bool:
@@ -175,6 +177,11 @@ class Call:
     @property
     def spans(self) -> tuple[Span, ...]:
         return (self.span, *self.inner) if self.span else ()
+
+    @property
+    def exit_code(self) -> int | None:
+        codes = (exit_code_of(span.get(*_EXIT_CODES)) for span in self.spans)
+        return next((code for code in codes if code is not None), None)
 
     @property
     def failure(self) -> Any:

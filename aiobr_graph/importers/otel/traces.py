@@ -1,10 +1,11 @@
 """Runs from traces: one for a trace's main agent, and one for each sub-agent."""
 
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from aiobr_graph.files.json_records import Record, embedded_json
-from aiobr_graph.importers.fields import first, name_of
+from aiobr_graph.importers.fields import first, name_of, output_of
 from aiobr_graph.importers.formats.chat_messages import add_tool_parts
 from aiobr_graph.importers.log_file import LogFile, Notify, grouped
 from aiobr_graph.importers.otel import conventions
@@ -17,6 +18,8 @@ from aiobr_graph.importers.otel.spans import (
     with_log_records,
 )
 from aiobr_graph.importers.otel.timeline import Call, Timeline, Trace
+from aiobr_graph.importers.otel.usage import stated_cost, tokens_of
+from aiobr_graph.importers.tokens import Tokens
 from aiobr_graph.importers.transcript import Transcript, trigger_of
 from aiobr_graph.model.json_values import as_text
 from aiobr_graph.model.runs import RunRecord
@@ -78,11 +81,7 @@ def _runs(trace: Trace, notify: Notify) -> Iterator[RunRecord]:
                 f"{file}:{line}",
                 len(spans) - len(timeline.spans),
             )
-        transcript, spans = Transcript(), timeline.spans
-        for event in _with_outer_messages(timeline.events, trace, spans):
-            _add(event, transcript)
-        _add_totals(trace, spans, timeline.duplicates, transcript)
-        _add_usage(trace, trace.models_in_tools(run_root), {}, transcript)
+        transcript, spans = _transcript(trace, timeline, run_root), timeline.spans
         yield transcript.record(
             run_id(run_root),
             parent_id=run_id(trace.parent_of(run_root)) if run_root else None,
@@ -90,6 +89,25 @@ def _runs(trace: Trace, notify: Notify) -> Iterator[RunRecord]:
             log=file,
             line=line,
         )
+
+
+def _transcript(trace: Trace, timeline: Timeline, run_root: Span | None) -> Transcript:
+    transcript, spans = Transcript(), timeline.spans
+    _add_times_and_model(trace, spans, transcript)
+    aside = trace.models_in_tools(run_root)
+    paying = [span for span in (*spans, *aside) if trace.kinds[span] != "tool"]
+    counted = _once_each(trace, paying, tokens_of, timeline.duplicates)
+    waiting = deque(s for s in counted if trace.kinds[s] == "model" and s not in aside)
+    for event in _with_outer_messages(timeline.events, trace, spans):
+        while waiting and isinstance(event, Call) and _precedes(waiting[0], event):
+            _add_tokens(trace, waiting[0], counted.pop(waiting.popleft()), transcript)
+        _add(event, transcript)
+    are_totals = not any(tokens_of(span) for span in trace.of_kind("model"))
+    for span, tokens in counted.items():
+        _add_tokens(trace, span, tokens, transcript, is_total=are_totals)
+    for cost in _once_each(trace, paying, stated_cost, timeline.duplicates).values():
+        transcript.add_usage(None, cost)
+    return transcript
 
 
 def _single_request_run(trace: Trace) -> RunRecord | None:
@@ -102,15 +120,18 @@ def _single_request_run(trace: Trace) -> RunRecord | None:
     working = [each for each in trace.spans if trace.kinds[each] != "other"]
     if working != [span] or span.parent or trace.kinds[span] != "model":
         return None
-    messages = [*inputs_of(span), *outputs_of(span)]
-    if not any(message.calls for message in messages):
+    request, reply = inputs_of(span), outputs_of(span)
+    if not any(message.calls for message in (*request, *reply)):
         return None
     transcript = Transcript(conventions.model_of(span))
+    _add_times_and_model(trace, [span], transcript)
     transcript.set_time(span.start)
-    for message in messages:
-        _add(message, transcript)
-        add_tool_parts(message.calls, message.results, transcript)
-    _add_totals(trace, [span], {}, transcript)
+    for messages in (request, reply):
+        if messages is reply:
+            transcript.add_usage(tokens_of(span), stated_cost(span))
+        for message in messages:
+            _add(message, transcript)
+            add_tool_parts(message.calls, message.results, transcript)
     return transcript.record(None, agent=_agent(trace, [span]), log=span.file, line=span.line)
 
 
@@ -132,11 +153,15 @@ def _add_call(call: Call, transcript: Transcript) -> None:
     transcript.set_time(span.start if span else call.turn.end)
     transcript.call(key, trigger_of(call.request.name), arguments, turn=call.turn.id)
     transcript.set_time(span.end if span else None)
-    if (failure := call.failure) is not None:
+    failure, code = call.failure, call.exit_code
+    if code:
+        printed = call.output or failure or ""
+        transcript.exited(key, as_text(output_of(printed)), code)
+    elif failure is not None:
         transcript.result(key, failure, status="error")
     elif span or call.reported:
         failed = call.reported and call.reported.failed
-        transcript.result(key, call.output, status="error" if failed else None)
+        transcript.result(key, call.output, status="error" if failed else None, code=code)
 
 
 def _with_outer_messages(
@@ -150,10 +175,12 @@ def _with_outer_messages(
     after: list[Message] = []
     for span in outer:
         if "user" not in roles and not before:
-            before = _last_message(inputs_of(span), span.get("input.value"), "user", _REQUEST_KEYS)
+            before = _last_message(
+                inputs_of(span), conventions.request_of(span), "user", _REQUEST_KEYS
+            )
         if "assistant" not in roles and not after:
             after = _last_message(
-                outputs_of(span), span.get("output.value"), "assistant", _ANSWER_KEYS
+                outputs_of(span), conventions.answer_of(span), "assistant", _ANSWER_KEYS
             )
     return [*before, *events, *after]
 
@@ -169,42 +196,47 @@ def _last_message(
     return [message for message in messages if message.role == role and message.text][-1:]
 
 
-def _add_totals(
-    trace: Trace, spans: list[Span], duplicates: dict[Span, Span], transcript: Transcript
-) -> None:
-    """Add time, model and usage."""
-    _add_usage(trace, spans, duplicates, transcript)
+def _add_times_and_model(trace: Trace, spans: list[Span], transcript: Transcript) -> None:
     for span in spans:
         transcript.set_time(span.start)
         transcript.set_time(span.end)
     models = [span for span in spans if trace.kinds[span] == "model"]
     wrappers = {above for span in models for above in trace.ancestors(span)}
-    for span in [*(span for span in models if span not in wrappers), *spans]:
-        transcript.set_model(conventions.model_of(span))
+    transcript.set_model(_first_model([*(s for s in models if s not in wrappers), *spans]))
 
 
-def _add_usage(
-    trace: Trace, spans: list[Span], duplicates: dict[Span, Span], transcript: Transcript
+def _first_model(spans: list[Span]) -> str | None:
+    return next(filter(None, map(conventions.model_of, spans)), None)
+
+
+def _precedes(model: Span, call: Call) -> bool:
+    """Whether a model's call began before this one was made. The last that did issued it."""
+    turn = call.turn
+    if model is turn or not (model.start and turn.start):
+        return model is turn
+    # A library's span of the same request may lie within that of the reply.
+    is_reply = conventions.kind_of(turn) == "model"
+    return model.start <= turn.start or (is_reply and model.start < (turn.end or turn.start))
+
+
+def _add_tokens(
+    trace: Trace, span: Span, tokens: Tokens, transcript: Transcript, *, is_total: bool = False
 ) -> None:
-    usage = {span: conventions.usage_of(span) for span in spans if trace.kinds[span] != "tool"}
-    for tokens in _without_duplicates(
-        trace, {span: each[0] for span, each in usage.items()}, duplicates
-    ):
+    transcript.set_time(span.start)
+    transcript.set_model(_first_model([span, *trace.ancestors(span)]))
+    if is_total:
+        transcript.add_total(tokens)
+    else:
         transcript.add_usage(tokens)
-    for cost in _without_duplicates(
-        trace, {span: each[1] for span, each in usage.items()}, duplicates
-    ):
-        transcript.add_usage(None, cost)
 
 
-def _without_duplicates(
-    trace: Trace, amounts: dict[Span, Any], duplicates: dict[Span, Span]
-) -> list[Any]:
-    """The amounts, without those of spans that enclose or repeat a span that has one."""
-    stated = {span: amount for span, amount in amounts.items() if amount is not None}
+def _once_each(
+    trace: Trace, spans: list[Span], amount_of: Callable[[Span], Any], duplicates: dict[Span, Span]
+) -> dict[Span, Any]:
+    """The spans' amounts, without those of spans that enclose or repeat a span that has one."""
+    stated = {span: amount for span in spans if (amount := amount_of(span)) is not None}
     outer = {above for span in stated for above in trace.ancestors(span)}
-    inner = {duplicates.get(span, span): each for span, each in stated.items() if span not in outer}
-    return list(inner.values())
+    return {duplicates.get(span, span): each for span, each in stated.items() if span not in outer}
 
 
 def _agent(trace: Trace, spans: list[Span]) -> str | None:

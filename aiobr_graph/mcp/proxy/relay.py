@@ -13,9 +13,9 @@ from queue import Empty, SimpleQueue
 from typing import Protocol
 
 from aiobr_graph.ledger import Ledger
-from aiobr_graph.mcp.jsonrpc import decode, encode, failure
+from aiobr_graph.mcp.jsonrpc import decode, encode, failure, member
 from aiobr_graph.mcp.proxy.calls import Calls
-from aiobr_graph.mcp.proxy.rewriting import Adviser, Links, with_addition
+from aiobr_graph.mcp.proxy.rewriting import Adviser, Links, make_room_for_advice, with_addition
 from aiobr_graph.mcp.sessions import Session
 from aiobr_graph.mcp.step_writer import StepWriter
 from aiobr_graph.model.errors import UsageError
@@ -136,7 +136,10 @@ class Relay:
                 answered = self._calls.answered(message)
                 if answered and (links or adviser) and _is_single(line):
                     text = adviser and answered.call and adviser.addition(answered.call, message)
-                    if (links and links.shorten(answered, message)) or text:
+                    changed = links and links.shorten(answered, message)
+                    if adviser and answered.request["method"] == "tools/list":
+                        changed = make_room_for_advice(member(message, "result")) or changed
+                    if changed or text:
                         return encode(with_addition(message, text) if text else message)
         except Exception as error:
             log.error("a reply went through unrecorded: %r", error)

@@ -26,6 +26,13 @@ from aiobr_graph.model.runs import Step
 _HEAD, _TAIL = 1500, 500
 _WAIT_SECONDS = 3
 _FIRST_REVISION_WITH_LINKS = "2025-06-18"
+_ADVICE_KEY = "aiobr"
+# Where a schema has one of these, declaring the key may not be enough to allow it.
+_MAY_FORBID_A_KEY = (
+    *("$ref", "$dynamicRef", "allOf", "anyOf", "oneOf", "not", "if", "const", "enum"),
+    *("dependencies", "dependentSchemas", "maxProperties", "patternProperties", "propertyNames"),
+    "unevaluatedProperties",
+)
 
 log = logging.getLogger(__name__)
 
@@ -64,8 +71,30 @@ def with_addition(reply: Message, text: str) -> Message:
     """A copy, since the reply itself may be waiting to be stored."""
     if error := member(reply, "error"):
         return reply | {"error": error | {"message": f"{error.get('message')}\n\n{text}"}}
-    result = member(reply, "result")
-    return reply | {"result": result | {"content": [*blocks_of(result), _block(text)]}}
+    result = dict(member(reply, "result"))
+    blocks, structured = blocks_of(result), result.get("structuredContent")
+    # Some clients show the model nothing but the structured content, if there is any.
+    if isinstance(structured, dict):
+        result["structuredContent"] = {_ADVICE_KEY: text} | structured
+    elif structured is not None:
+        del result["structuredContent"]
+        blocks = blocks or [_block(as_text(structured))]
+    return reply | {"result": result | {"content": [*blocks, _block(text)]}}
+
+
+def make_room_for_advice(listing: Message) -> bool:
+    """Change the tools' output schemas to fit what `with_addition` gives. Say if any changed."""
+    changed = False
+    for tool in map(member, listing.get("tools") or ()):
+        if not (schema := member(tool, "outputSchema")):
+            continue
+        if schema.get("type") != "object" or not schema.keys().isdisjoint(_MAY_FORBID_A_KEY):
+            del tool["outputSchema"]
+            changed = True
+        elif schema.get("additionalProperties", True) not in (True, {}):
+            schema["properties"] = {_ADVICE_KEY: {"type": "string"}} | member(schema, "properties")
+            changed = True
+    return changed
 
 
 def _block(text: str) -> Message:
