@@ -5,6 +5,7 @@ import runpy
 from pathlib import Path
 
 from aiobr_graph.adapters.live_run import LiveRun
+from aiobr_graph.model.usage import TOKEN_KINDS
 
 ROOT = Path(__file__).parents[2]
 
@@ -24,6 +25,11 @@ def only(ledger):
 
 def outline(run):
     return [(step.trigger, step.status) for step in run.steps]
+
+
+def tokens_of(holder):
+    """Those of a run or a step: input, read from the cache, written to it, and output."""
+    return tuple(getattr(holder, kind) for kind in TOKEN_KINDS)
 
 
 def runs_in_memory():

@@ -12,7 +12,7 @@ from autogen_agentchat.messages import HandoffMessage, TextMessage, ToolCallExec
 from autogen_agentchat.teams import RoundRobinGroupChat, Swarm
 from autogen_agentchat.tools import AgentTool, TeamTool
 from autogen_agentchat.ui import Console
-from autogen_core import CancellationToken, FunctionCall
+from autogen_core import CancellationToken, ComponentModel, FunctionCall
 from autogen_core.code_executor import CodeResult
 from autogen_core.models import ChatCompletionClient, CreateResult, RequestUsage
 
@@ -26,6 +26,7 @@ from tests.adapters.reading import (
     outline,
     recorded,
     runs_in_memory,
+    tokens_of,
 )
 
 GET = ("get_order", {"order": 17})
@@ -310,3 +311,19 @@ def test_the_workbench_adds_guards_and_fixes(ledger, in_a_team):
         return [each.content[0].content for each in events], ledger.replay(ledger.runs()[0])
 
     payments.assert_advised(ledger, guard, play, "declined")
+
+
+def test_steps_have_the_tokens_and_the_model_of_the_member_that_asked(ledger):
+    def member(name, model, *script):
+        client = Scripted(script)
+        client.dump_component = lambda: ComponentModel(provider="scripted", config={"model": model})
+        return AssistantAgent(name, client, tools=[get_order, refund], max_tool_iterations=9)
+
+    team = team_of(
+        member("a", "small", GET, "Paid"), member("b", "big", [GET, GET], REFUND, "Done")
+    )
+    asyncio.run(Recorder(ledger).wrap(team).run(task="Go"))
+    run = only(ledger)
+    assert (run.model, tokens_of(run)) == ("big", (35, 0, 0, 15))
+    steps = [(step.model, step.input_tokens) for step in run.steps]
+    assert steps == [("small", 7), (None, 7), (None, None), (None, 7)]

@@ -24,6 +24,7 @@ from tests.adapters.reading import (
     outline,
     recorded,
     runs_in_memory,
+    tokens_of,
 )
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
@@ -38,6 +39,7 @@ class Scripted(BaseLLM):
 
     script: list
     native: bool = True
+    usage: dict = {"total_tokens": 10}  # noqa: RUF012
     heard: list = []  # noqa: RUF012
 
     def supports_function_calling(self):
@@ -48,7 +50,7 @@ class Scripted(BaseLLM):
         with llm_call_context():
             reply = self.spelt(self.script.pop(0))
             self._emit_call_started_event(messages)
-            self._emit_call_completed_event(reply, LLMCallType.LLM_CALL, usage={"total_tokens": 10})
+            self._emit_call_completed_event(reply, LLMCallType.LLM_CALL, usage=self.usage)
         return reply
 
     async def acall(self, messages, *arguments, **options):
@@ -297,3 +299,22 @@ def test_advice_reaches_a_model_that_calls_tools_in_text(ledger):
     ledger.approve(guard)
     [shown], run = paying(ledger, [payments.MADE_UP, "Done"], native=False)
     assert "this call was refused" in shown and not run.steps
+
+
+@pytest.mark.parametrize("native", [True, False])
+@pytest.mark.parametrize(
+    "usage",
+    [
+        {"input_tokens": 7, "output_tokens": 3, "total_tokens": 10, "cached_prompt_tokens": 4},
+        {"prompt_token_count": 7, "completion_tokens": 3, "cached_prompt_tokens": 4},
+        {"inputTokens": 3, "outputTokens": 3, "totalTokens": 10, "cacheReadInputTokens": 4},
+    ],
+)
+def test_a_reply_has_its_tokens_by_kind_on_its_step(ledger, recorder, usage, native):
+    agent = agent_of(GET, REFUND, "Done", native=native)
+    agent.llm.usage = usage
+    crew_of(agent, "Refund order 17").kickoff()
+    recorder.close()
+    run = only(ledger)
+    assert list(map(tokens_of, run.steps)) == [(3, 4, 0, 3)] * 2
+    assert (run.model, tokens_of(run), run.tokens) == ("scripted", (9, 12, 0, 9), 30)

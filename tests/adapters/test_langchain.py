@@ -30,6 +30,7 @@ from tests.adapters.reading import (
     outline,
     recorded,
     runs_in_memory,
+    tokens_of,
 )
 
 IDS = itertools.count()
@@ -40,6 +41,7 @@ class Scripted(BaseChatModel):
 
     script: list
     model: str = "scripted"
+    details: dict = {}  # noqa: RUF012
     _llm_type = "scripted"
 
     def bind_tools(self, tools, **options):
@@ -52,7 +54,8 @@ class Scripted(BaseChatModel):
         reply = AIMessage(
             "".join(part for part in parts if isinstance(part, str)),
             tool_calls=[{"name": n, "args": a, "id": f"call-{next(IDS)}"} for n, a in calls],
-            usage_metadata={"input_tokens": 7, "output_tokens": 3, "total_tokens": 10},
+            usage_metadata={"input_tokens": 7, "output_tokens": 3, "total_tokens": 10}
+            | {"input_token_details": self.details},
         )
         return ChatResult(generations=[ChatGeneration(message=reply)])
 
@@ -293,6 +296,7 @@ def test_a_paused_thread_is_unknown_and_another_recorder_continues_it(ledger, wa
     assert outline(run) == [("get_order", "ok"), ("confirm", "ok")]
     assert (run.steps[1].said, run.steps[1].cue) == ("One moment", "yes")
     assert (run.outcome, run.answer, run.tokens) == ("success", "Done", 30)
+    assert (run.input_tokens, [each.steps_before for each in run.other_usage]) == (21, [1, 2])
 
 
 def test_a_breakpoint_is_a_pause_and_a_block_can_finish_the_run(ledger):
@@ -441,3 +445,32 @@ def test_the_middleware_adds_guards_and_fixes(ledger, asynchronous):
         return shown, ledger.replay(ledger.runs()[0])
 
     payments.assert_advised(ledger, guard, play, "ValueError: declined")
+
+
+@pytest.mark.parametrize(
+    ("details", "hour"),
+    [
+        ({"cache_read": 4, "cache_creation": 2}, None),
+        ({"flex_cache_read": 4, "flex_cache_creation": 2, "flex": 1}, None),
+        ({"cache_read": 4, "cache_creation": 0, "ephemeral_1h_input_tokens": 2}, 2),
+    ],
+)
+def test_a_reply_has_its_tokens_by_kind_on_the_first_step_that_it_asked_for(ledger, details, hour):
+    @tool
+    def rephrase() -> str:
+        """Ask another model."""
+        return Scripted(script=["Rephrased"], model="small").invoke("Say").text
+
+    model = Scripted(script=[[("rephrase", {}), GET], REFUND, "Done"], details=details)
+    agent = create_agent(model, [get_order, refund, rephrase])
+    agent.invoke(asking("Go"), watched(Recorder(ledger)))
+    run = only(ledger)
+    assert list(map(tokens_of, run.steps)) == [(1, 4, 2, 3), (None,) * 4, (1, 4, 2, 3)]
+    assert (run.steps[0].hour_cache_tokens, run.model) == (hour, "scripted")
+    assert (tokens_of(run), run.tokens) == ((10, 12, 6, 12), 40)
+    assert {each.model for each in run.other_usage} == {"small", None}
+
+
+def test_the_users_name_for_the_model_stays(ledger):
+    agent_of(GET, "Done").invoke(asking("Go"), watched(Recorder(ledger, model="ours")))
+    assert (only(ledger).model, only(ledger).steps[0].model) == ("ours", None)

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from functools import partial
 
 import pytest
@@ -21,6 +22,7 @@ from tests.adapters.reading import (
     outline,
     recorded,
     runs_in_memory,
+    tokens_of,
 )
 
 
@@ -360,3 +362,21 @@ def test_a_call_goes_without_advice_where_the_ledger_fails(ledger, logged):
     with pytest.raises(ValueError, match=r"^declined$"):
         pay("card_7")
     assert "went without advice" in logged.text
+
+
+def test_a_replys_usage_goes_on_the_next_step_and_one_within_a_tool_does_not(ledger):
+    @dataclass
+    class Reported:
+        prompt_tokens: int
+        completion_tokens: int
+
+    recorder = Recorder(ledger)
+    summarise = recorder.tool(lambda: run.used(Reported(5, 1), "small"), name="summarise")
+    with recorder.run("Go") as run:
+        run.used({"input_tokens": 1, "cache_read_input_tokens": 90, "output_tokens": 9}, "big")
+        summarise()
+        summarise()
+        run.used(None)
+    stored = only(ledger)
+    assert list(map(tokens_of, stored.steps)) == [(1, 90, 0, 9), (None,) * 4]
+    assert (stored.model, tokens_of(stored)) == ("big", (11, 90, 0, 11))

@@ -11,7 +11,8 @@ def location(tmp_path):
 @pytest.fixture
 def project(tmp_path, monkeypatch, aiobr):
     """The current folder, with a home of its own."""
-    for name in ("CLAUDE_PROJECT_DIR", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME"):
+    homes = ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME", "XDG_DATA_HOME", "OPENCODE_DB")
+    for name in ("CLAUDE_PROJECT_DIR", *homes):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     # `status` shortens it for the whole process.

@@ -3,6 +3,7 @@ import json
 import re
 
 from tests.hooks.project import claude_log
+from tests.importers.opencode_samples import asked, call, database, export, reply
 
 
 def codex_log(file, cwd):
@@ -34,3 +35,13 @@ def test_local_finds_the_sessions_of_this_folder_and_of_no_other(project, tmp_pa
     found = project.aiobr("report", "--local")
     assert "2 logs of Claude Code, 2 logs of Codex and 2 logs of Gemini CLI" in found.stderr
     assert found.stdout.startswith("6 runs") and (project.ledger / ".gitignore").exists()
+
+
+def test_local_takes_only_this_folders_sessions_from_opencodes_database(project, tmp_path):
+    folders = [project.folder, project.folder / "src", f"{project.folder}-old"]
+    work = asked("Go"), reply(call(output="a"))
+    sessions = [export(n, *work, directory=str(folder)) for n, folder in enumerate(folders)]
+    database(tmp_path / "home/.local/share/opencode/opencode.db", *sessions).close()
+    database(tmp_path / "home/.local/share/opencode/opencode-dev.db", sessions[2]).close()
+    found = project.aiobr("report", "--local")
+    assert "Found 1 log of OpenCode." in found.stderr and found.stdout.startswith("2 runs")

@@ -313,3 +313,37 @@ def test_only_with_advise_does_a_reply_carry_a_guard_or_a_fix(proxy, ledger):
 
     payments.assert_advised(ledger, guard, play, "declined")
     assert play(options=())[0] == [payments.CARDS, "declined", "declined", "paid"]
+
+
+CLOSED = {
+    "type": "object",
+    "properties": {"ok": {"type": "boolean"}},
+    "additionalProperties": False,
+}
+
+
+@pytest.mark.parametrize(
+    ("schema", "value", "is_listed"),
+    [
+        ({"type": "object"}, {"ok": True}, True),
+        (CLOSED, {"ok": True}, True),
+        ({"type": "object", "additionalProperties": {"type": "boolean"}}, {"ok": True}, True),
+        ({"type": "object", "$ref": "#/$defs/a", "$defs": {"a": CLOSED}}, {"ok": True}, False),
+        ({"type": "array"}, ["ok"], False),
+    ],
+)
+def test_advice_is_in_what_a_structured_result_shows_and_fits_the_listed_schema(
+    proxy, ledger, schema, value, is_listed
+):
+    jsonschema = pytest.importorskip("jsonschema", reason="the mcp extra is not installed")
+    guard, wire = payments.teach_payments(ledger, "mcp://shop/pay"), proxy("--advise")
+    tools = reply(1, {"tools": [{"name": "pay", "outputSchema": schema}]})
+    (tool,) = wire.say(request(1, "tools/list"), tools)["result"]["tools"]
+    wire.say(call(1, "cards"), reply(1, text(payments.CARDS)))
+    paid = reply(1, text(structuredContent=value))
+    result = wire.say(call(1, "pay", arguments=payments.MADE_UP[1]), paid)["result"]
+    shown = json.dumps(result.get("structuredContent") or result["content"])
+    assert json.dumps(guard.message)[1:-1] in shown and "ok" in shown
+    assert ("outputSchema" in tool) == is_listed
+    jsonschema.validate(result.get("structuredContent"), tool.get("outputSchema", {}))
+    assert wire.end() == "" and ledger.replay(ledger.runs()[0]).steps[-1].result == value

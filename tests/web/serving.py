@@ -20,11 +20,11 @@ needs_proc = pytest.mark.skipif(not Path("/proc/self/stat").exists(), reason="th
 
 @contextmanager
 def serving(location, *options, **environment):
-    """Gives an HTTP client. Its `url` is the server's, and its `process` the server."""
+    """Gives an HTTP client. Its `url` is the server's, `process` the server and `log` its log."""
     command = [sys.executable, "-m", "aiobr_graph", "--ledger", str(location), "serve"]
     inherited = {name: value for name, value in os.environ.items() if name != "AIOBR_TOKEN"}
     with (
-        tempfile.TemporaryFile("w+") as log,
+        tempfile.NamedTemporaryFile("w+") as log,
         subprocess.Popen(
             [*command, "--port", "0", *map(str, options)],
             stdout=subprocess.PIPE,
@@ -36,7 +36,7 @@ def serving(location, *options, **environment):
         try:
             url = process.stdout.readline().rpartition(" ")[2].strip()
             with httpx.Client(base_url=url, timeout=120, trust_env=False) as client:
-                client.url, client.process = url, process
+                client.url, client.process, client.log = url, process, Path(log.name)
                 yield client
         finally:
             process.terminate()

@@ -89,3 +89,23 @@ def test_without_the_flag_nothing_is_written(ledger, location):
     with serving(location) as client:
         answer = client.post("/v1/traces", json=otlp(spans()))
     assert (answer.status_code, "--ingest" in answer.text, ledger.runs()) == (403, True, [])
+
+
+def test_what_makes_no_run_is_told_to_the_sender_and_in_the_log(server):
+    def unread(trace, parent=None):
+        return [span("GET", parent, 0, 1, {"http.method": "GET"}, trace * 16)]
+
+    partly = server.post("/v1/traces", json=otlp(unread("e1"))).json()["partialSuccess"]
+    assert partly["rejectedSpans"] == "1" and "no agent, model or tool" in partly["errorMessage"]
+    answer = server.post("/v1/traces", content=as_protobuf(unread("e2")), headers=PROTOBUF)
+    assert ExportTraceServiceResponse.FromString(answer.content).partial_success.rejected_spans == 1
+    early = server.post("/v1/traces", json=otlp(unread("e3", "root"))).json()["partialSuccess"]
+    assert early["rejectedSpans"] == "0" and "so far" in early["errorMessage"]
+    later = spans(trace="e3" * 16)
+    assert server.post("/v1/traces", json=otlp(later)).json() == {}
+    logs = {"resourceLogs": [{"scopeLogs": [{"logRecords": [{"body": {"stringValue": "hi"}}]}]}]}
+    assert server.post("/v1/logs", json=logs).json()["partialSuccess"]["rejectedLogRecords"] == "1"
+    misspelt = server.post("/v1/traces", json={"resourceSpans": [{"scopespans": []}]}).json()
+    assert "holds no span" in misspelt["partialSuccess"]["errorMessage"]
+    logged = server.log.read_text()
+    assert all(part in logged for part in ("e1" * 16, "e2" * 16, "so far", "/v1/logs"))

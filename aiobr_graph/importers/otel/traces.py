@@ -94,10 +94,12 @@ def _runs(trace: Trace, notify: Notify) -> Iterator[RunRecord]:
 def _transcript(trace: Trace, timeline: Timeline, run_root: Span | None) -> Transcript:
     transcript, spans = Transcript(), timeline.spans
     _add_times_and_model(trace, spans, transcript)
-    aside = trace.models_in_tools(run_root)
-    paying = [span for span in (*spans, *aside) if trace.kinds[span] != "tool"]
+    paying = [
+        span for span in (*spans, *trace.models_in_tools(run_root)) if trace.kinds[span] != "tool"
+    ]
     counted = _once_each(trace, paying, tokens_of, timeline.duplicates)
-    waiting = deque(s for s in counted if trace.kinds[s] == "model" and s not in aside)
+    own = set(spans)
+    waiting = deque(span for span in counted if trace.kinds[span] == "model" and span in own)
     for event in _with_outer_messages(timeline.events, trace, spans):
         while waiting and isinstance(event, Call) and _precedes(waiting[0], event):
             _add_tokens(trace, waiting[0], counted.pop(waiting.popleft()), transcript)

@@ -35,7 +35,6 @@ _WRITTEN = (
 )
 # Langfuse's names for usage are free, and are told by their words. The first that fits decides.
 _LANGFUSE_KINDS = {
-    "repeated": ("priority",),
     "by_lifetime": ("ephemeral",),
     "written": ("cache_creation", "cache_write"),
     "read": ("cache",),
@@ -73,7 +72,8 @@ def _of_langfuse(details: Any) -> Tokens | None:
     sums, hour = dict.fromkeys([*_LANGFUSE_KINDS, None], 0), 0
     for name, value in details.items():
         kinds = (kind for kind, words in _LANGFUSE_KINDS.items() if any(w in name for w in words))
-        sums[next(kinds, None)] += count_of(value) or 0
+        # LangChain's count for the priority tier repeats the others.
+        sums[None if name.endswith("_priority") else next(kinds, None)] += count_of(value) or 0
         hour = max(hour, count_of(value) or 0) if "_1h" in name else hour
     total, written = count_of(details.get("total")), max(sums["written"], sums["by_lifetime"])
     rest = sums["read"] + written + sums["output"]

@@ -56,7 +56,7 @@ def reply(messages, tools, tool_choice, config):
         ToolCall(f"{name}-{len(own)}-{n}", function, arguments)
         for n, (function, arguments) in enumerate(turns[0] if turns else [])
     ]
-    words = "GRADE: I" if "[BEGIN DATA]" in messages[-1].text else "Working." if calls else "Done."
+    words = "GRADE: I" if "GRADE" in messages[-1].text else "Working." if calls else "Done."
     message = ChatMessageAssistant(content=words, tool_calls=calls or None, metadata={"of": name})
     output = ModelOutput.from_message(message, stop_reason="tool_calls" if calls else "stop")
     output.usage = USAGE
@@ -158,7 +158,9 @@ def timed():
 @task
 def agents():
     helper = react(name="helper", description="Helps.", tools=[echo()])
-    other = react(name="colleague", description="Works.", prompt="You are a colleague", tools=[echo()])
+    other = react(
+        name="colleague", description="Works.", prompt="You are a colleague", tools=[echo()]
+    )
     return Task(
         samples(delegate="C", hand_over="C"),
         solver=react(tools=[as_tool(helper), handoff(other)], attempts=2),

@@ -232,3 +232,49 @@ def test_protobuf_gives_the_same_run(write):
     assert (run.id, story(run), run.tokens) == ("otel:" + "ab" * 16, STORY, 10 * len(TURNS))
     with pytest.raises(UnreadableError, match="log  is not OTLP protobuf"):
         read(as_protobuf(spans())[:-3])
+
+
+@pytest.mark.parametrize(
+    ("code", "status", "kept"), [(1, "error", "Exit code 1\nError: x"), (0, "ok", "Error: x")]
+)
+def test_exit_code_decides_whether_a_command_failed(code, status, kept):
+    ended = {"gen_ai.tool.call.result": "Error: x", "process.exit.code": code}
+    (step,) = read([otlp([tool("shell", None, 0, 1, attributes=ended)])])[0].steps
+    assert (step.status, step.error or step.result) == (status, kept)
+
+
+def observation(name, parent, start, end, kind, **fields):
+    fields = {
+        key: each if isinstance(each, str) else json.dumps(each) for key, each in fields.items()
+    }
+    named = {f"langfuse.observation.{key}": each for key, each in ({"type": kind} | fields).items()}
+    return span(name, parent, start, end, named)
+
+
+def test_langfuses_generations_and_tools_tell_the_same_story():
+    messages, found = chat(), [observation("clerk", None, 0, 99, "agent")]
+    replies = [n for n, message in enumerate(messages) if message["role"] == "assistant"]
+    for clock, (turn, n) in enumerate(zip(TURNS, replies, strict=True)):
+        asked = {"input": {"tools": [], "messages": messages[:n]}, "output": messages[n]}
+        paid = {"model.name": "m", "cost_details": {"input": 0.25, "output": 0.25}}
+        found.append(
+            observation(f"g{n}", "clerk", clock * 9, clock * 9 + 1, "generation", **asked, **paid)
+        )
+        for call in turn.calls:
+            ran = {"input": {"args": [], "kwargs": call.arguments}, "output": call.output}
+            each = observation(call.name, "clerk", clock * 9 + 2, clock * 9 + 3, "tool", **ran)
+            found.append(each | {"span_id": f"{n}{call.id}"})
+    (run,) = read(found)
+    assert (story(run), run.agent, run.model, run.cost) == (STORY, "clerk", "m", 2.5)
+
+
+def test_langfuses_level_marks_a_failure_and_its_root_has_the_goal():
+    root = observation("r", None, 0, 9, "span", input={"args": ["go"], "kwargs": {}}, output="done")
+    failed = observation("a", "r", 1, 2, "tool", level="ERROR", status_message="too late")
+    warned = observation("b", "r", 3, 4, "tool", level="WARNING", status_message="slow", output="x")
+    (run,) = read([failed, warned, observation("c", "r", 5, 6, "retriever"), root])
+    assert [(s.trigger, s.error, s.result) for s in run.steps] == [
+        ("a", "too late", None),
+        ("b", None, "x"),
+    ]
+    assert (run.goal, run.answer) == ("go", "done")
