@@ -15,7 +15,8 @@ MAGIC = b"SQLite format 3\0"
 _SESSIONS = "SELECT id, parent_id, directory, time_created FROM session ORDER BY time_created, id"
 _MESSAGES = "SELECT id, data FROM message WHERE session_id = ? ORDER BY time_created, id"
 _PARTS = "SELECT id, data FROM part WHERE message_id = ? ORDER BY id"
-_OF_OPENCODE_2 = "SELECT 1 FROM session_message WHERE session_id = ? AND type = 'assistant'"
+_OF_OPENCODE_2 = """SELECT DISTINCT session_id FROM session_message
+    WHERE type = 'assistant' AND session_id NOT IN (SELECT session_id FROM message)"""
 
 
 def holds_log(source: Source) -> bool:
@@ -34,19 +35,16 @@ def session_folders(file: Path) -> set[str]:
 
 
 def records(source: Source) -> Iterator[Record]:
-    """One session at a time, with its number in place of a line."""
+    """One session at a time, with its number in place of a line. Then those that are `unread`."""
     with _opened(source.name) as database:
-        has_newer_table = "session_message" in _tables(database)
         for number, (own, parent, folder, created) in enumerate(database.execute(_SESSIONS), 1):
             if source.folders is None or folder in source.folders:
-                info = {"id": own, "parentID": parent, "directory": folder}
-                session = {
-                    "info": info | {"time": {"created": created}},
-                    "messages": list(_messages(database, own, source.name)),
-                    "unread": has_newer_table
-                    and database.execute(_OF_OPENCODE_2, (own,)).fetchone(),
-                }
-                yield Record(session, source.name, number)
+                time, messages = {"created": created}, list(_messages(database, own, source.name))
+                info = {"id": own, "parentID": parent, "directory": folder, "time": time}
+                yield Record({"info": info, "messages": messages}, source.name, number)
+        if "session_message" in _tables(database):
+            for (own,) in database.execute(_OF_OPENCODE_2):
+                yield Record({"unread": own}, source.name, 1)
 
 
 def _messages(database: sqlite3.Connection, session: str, name: str) -> Iterator[dict[str, Any]]:

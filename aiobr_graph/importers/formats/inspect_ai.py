@@ -79,7 +79,7 @@ def _reward(headline: Any, sample: Record, log: LogFile) -> float | None:
             return values
         key = name if isinstance(name, str) and name in values else next(iter(values), None)
         if len(values) > 1:
-            log.notify("Samples with several scores, of which this one is the reward", str(key))
+            log.notify("Samples with several scores, of which only one is the reward", str(key))
         return values.get(key)
 
     score = chosen(first(sample.value, "scores", "score"), dig(headline, "scorer"))

@@ -49,7 +49,7 @@ class Solver:
         self.main = main = Transcript()
         main.set_model(model)
         messages = [each.value for each in sample.field("messages").objects()]
-        self._replies = {self._words(each) for each in messages if each.get("role") == "assistant"}
+        self._replies = {self._words(m) for m in messages if m.get("role") == "assistant"} - {""}
         events = self._grouped_by_tool([each.value for each in sample.field("events").objects()])
         self._add_events(events, main, "")
         main.set_time(None)

@@ -21,6 +21,11 @@ from aiobr_graph.model.usage import Usage
 from aiobr_graph.text.refusals import Refusal
 
 NAME = "opencode"
+_PARTS = (
+    *("text", "file", "subtask", "tool", "step-finish"),
+    # These are known to add nothing to a run.
+    *("agent", "compaction", "patch", "reasoning", "retry", "snapshot", "step-start"),
+)
 _TYPED_COMMAND = "The following tool was executed by the user"
 _DROPPED = "Tool execution aborted"
 _SHELL_NOTE = re.compile(r"<((?:shell_|bash_)?metadata)>\n([^<>]*)</\1>\s*\Z")
@@ -41,11 +46,11 @@ def recognise(record: Record) -> str | None:
 def read(log: LogFile) -> Iterator[RunRecord]:
     """A run for each session. A sub-agent's is a session with a parent."""
     for session in log.records():
-        if not recognise(session):
+        if unread := name_of(session.get("unread")):
+            log.notify("Sessions in the tables of OpenCode 2, which are not read", unread)
+        elif not recognise(session):
             raise session.error("is no session of OpenCode, with `info.id` and `messages`")
-        if session.get("unread"):
-            log.notify("Sessions in the tables of OpenCode 2, which are not read", session.place)
-        if run := _run(session, log):
+        elif run := _run(session, log):
             yield run
 
 
@@ -66,6 +71,8 @@ def _run(session: Record, log: LogFile) -> RunRecord | None:
             transcript.left_out["Messages that OpenCode copied into a fork"] += 1
             origin = (prompt and log.index.holder(prompt)) or origin
             continue
+        for kind in (part.get("type") for part in parts if part.get("type") not in _PARTS):
+            log.report_unread("OpenCode", kind)
         transcript.set_time(time)
         ending = _ending(about.get("error"))
         if role == "user":

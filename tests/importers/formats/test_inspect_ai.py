@@ -157,7 +157,8 @@ def test_early_log_has_no_spans_and_counts_cached_tokens_in_the_input():
         {"event": "step", "action": "begin", "type": "scorer"},
         model_event("Is it SECRET?", "GRADE: C"),
     ]
-    run, child = read([log(sample(events=events, attachments={"1": "three"}))])
+    kept = [{"role": "assistant", "content": ""}]
+    run, child = read([log(sample(events=events, messages=kept, attachments={"1": "three"}))])
     assert (run.input_tokens, run.cache_read_tokens, run.tokens) == (30, 60, 100)
     assert (run.steps[0].result, child.steps[0].cancelled_by) == ("three", "user")
     assert "SECRET" not in repr(run)

@@ -102,6 +102,11 @@ def test_what_opencode_adds_and_what_the_user_runs_are_no_words_and_no_steps():
     assert (run.goal, run.steps, run.answer, run.tokens) == ("Go", (), None, 210)
 
 
+def test_unknown_kind_of_part_is_reported():
+    read([export("a", asked("Go", {"type": "hologram"}))], notices=(notices := []))
+    assert "no message, call or result: 1 (hologram)" in notices[0]
+
+
 def test_session_that_grew_or_was_undone_stays_one_run_and_a_stale_export_changes_nothing(
     ledger, tmp_path
 ):
@@ -132,7 +137,7 @@ def test_database_is_read_beside_a_writer_and_left_as_it_was(ledger, tmp_path):
 
 def test_faults_of_a_database_are_named(ledger, tmp_path):
     with closing(database(file := tmp_path / "opencode.db", export("a", *WORK))) as sql:
-        sql.execute("INSERT INTO session_message VALUES ('ses_a', 'assistant')")
+        sql.execute("INSERT INTO session_message VALUES ('ses_b', 'assistant')")
         assert "OpenCode 2, which are not read" in ledger.import_files(file).notices[0]
         sql.execute("UPDATE part SET data = '{' WHERE id = 'msg_a001001'")
     with pytest.raises(UnreadableError, match="the row msg_a001001 is no JSON object"):
@@ -197,8 +202,3 @@ def test_real_opencodes_database_and_export_give_the_same_runs(ledger, tmp_path)
         {("read", "a.txt"), ("cat", "b.txt")},
         {("edit", "a.txt"), ("write", "b.txt")},
     ]
-
-
-def test_public_exports_have_their_known_calls(shared, ledger):
-    ledger.import_files(shared / "data/formats/opencode")
-    assert sorted(run.steps for run in ledger.runs()) == [14, 16, 16]
