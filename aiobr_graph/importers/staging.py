@@ -48,6 +48,7 @@ class StagedRun(NamedTuple):
     prefix_key: str | None
     started_by: str | None
     is_excerpt: bool
+    revisable: bool
 
 
 def _validated_triples(run: Trajectory) -> list[Triple]:
@@ -102,6 +103,7 @@ def prepare_run(
         prefix_key=keys[-1] if unfinished else None,
         started_by=None if record.forked else run.parent_run,
         is_excerpt=record.is_excerpt,
+        revisable=record.revisable,
     )
 
 

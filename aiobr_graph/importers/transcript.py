@@ -359,6 +359,10 @@ class Transcript:
                 name_of(key), tokens, cost, time=self._now, steps=steps, step=step
             )
 
+    def end_reply(self) -> None:
+        """Say that the model call which was counted last issues none of the calls that follow."""
+        self._model_calls.end_reply()
+
     def add_total(self, tokens: Tokens | None) -> None:
         """Count many model calls at once. Those that `add_usage` has counted are among them."""
         if tokens:

@@ -164,7 +164,9 @@ class RunRecord(RunFacts):
     log which has grown continues its run. `former_ids` are those that earlier versions of the
     reader gave it. `record_ids` name those of its records that another log may copy. `parent_id`
     is the `id` of the run that started this one or, if it is `forked`, whose history it goes on
-    from. An excerpt gives way to the run's own log. `line` is where it begins in its file.
+    from. `line` is where it begins in its file. It is `revisable` if its log may be rewritten,
+    as by an undo or a new score: then a record that contradicts an earlier one corrects it.
+    An excerpt gives way to the run's own log.
     """
 
     id: str
@@ -175,6 +177,7 @@ class RunRecord(RunFacts):
     parent_id: str | None = None
     forked: bool = False
     is_excerpt: bool = False
+    revisable: bool = False
     line: int | None = None
 
     def __post_init__(self) -> None:

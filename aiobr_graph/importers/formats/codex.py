@@ -138,6 +138,7 @@ class _Session:
         self._request, self._turns = "", 0
         self._total: Tokens | None = None if self._parent or meta.get("history_base") else Usage()
         self._uncounted_step: int | None = None
+        self._has_spoken = False
         self._tier: str | None = None
 
     def continues_with(self, meta: dict[str, Any]) -> bool:
@@ -175,6 +176,8 @@ class _Session:
                 transcript.reopen_goal()
         else:
             transcript.set_time(time_of(record.get("timestamp")), extend=False)
+            if kind == "compacted":
+                transcript.end_reply()
             if not (kind == "event_msg" and self._calls.add_event(payload)):
                 self._log.report_unread("Codex", payload.get("type") or kind)
 
@@ -188,6 +191,7 @@ class _Session:
             if self._uncounted_step is None and step < self._transcript.next_step:
                 self._uncounted_step = step
         elif item.get("role"):
+            self._has_spoken = item.get("role") == "assistant"
             chat_messages.add_message(item, self._transcript)
         else:
             self._log.report_unread("Codex", item.get("type") or item.get("record_type"))
@@ -206,7 +210,10 @@ class _Session:
         if not copied:
             used = replace(used, service_tier=self._tier) if isinstance(used, Usage) else used
             self._transcript.add_usage(used, step=self._uncounted_step)
-        self._uncounted_step = None
+        # Early versions log the count before its reply. One that follows words alone has no step.
+        if self._has_spoken and self._uncounted_step is None:
+            self._transcript.end_reply()
+        self._uncounted_step, self._has_spoken = None, False
 
     def finished(self) -> Iterator[RunRecord]:
         self._log.report_left_out(self._transcript, self._start)
