@@ -27,7 +27,7 @@ def state_folder(location: str, name: str) -> Path:
 
 
 class State:
-    """The `hooks` folder, with a folder for each kind of note: `logs`, `seen` and `trouble`."""
+    """The `hooks` folder, with one for each kind of note: `logs`, `seen`, `handed`, `trouble`."""
 
     def __init__(self, ledger: Path) -> None:
         self.ledger = ledger

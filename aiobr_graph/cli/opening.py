@@ -1,5 +1,7 @@
 """The ledger that a command works on."""
 
+from pathlib import Path
+
 import click
 
 from aiobr_graph.cli.output import notify
@@ -31,3 +33,10 @@ def note_retractions(ledger: Ledger) -> Ledger:
     if notice := ledger.retraction_notice():
         notify(notice)
     return ledger
+
+
+def project_folder(given: str | None) -> str | None:
+    """The value of `--project` as logs name it: a path from here is made absolute."""
+    if given and given.partition("/")[0] in (".", "..") and Path(given).is_dir():
+        return str(Path(given).resolve())
+    return given

@@ -9,7 +9,7 @@ import click
 
 from aiobr_graph.cli import exit_status
 from aiobr_graph.cli.importing import import_paths, label_options, showing_progress
-from aiobr_graph.cli.opening import ledger_location, named_ledger, open_ledger
+from aiobr_graph.cli.opening import ledger_location, named_ledger, open_ledger, project_folder
 from aiobr_graph.cli.output import complain, notify, print_json, say
 from aiobr_graph.model.errors import AiobrError, NotFoundError, UsageError
 from aiobr_graph.model.reports import Report
@@ -18,6 +18,7 @@ from aiobr_graph.report.formats import as_markdown, as_text
 from aiobr_graph.text.phrasing import counted, listed
 
 _WIDEST = 110
+_FILTERS = ("since", "until", "model", "agent", "tag", "project")
 
 
 @click.command()
@@ -28,6 +29,14 @@ _WIDEST = 110
     help="Also read this project's logs of Claude Code, Codex, Gemini CLI and OpenCode.",
 )
 @label_options
+@click.option(
+    "--since", metavar="DAY", help="Only runs that began on this day or later: 2026-01-31."
+)
+@click.option("--until", metavar="DAY", help="Only runs that began on this day or earlier.")
+@click.option("--model", help="Only runs of this model.")
+@click.option("--agent", help="Only runs of this agent.")
+@click.option("--tag", help="Only runs with this tag.")
+@click.option("--project", metavar="FOLDER", help="Only runs in or below this folder; . is here.")
 @click.option(
     "--format",
     "format",
@@ -42,6 +51,8 @@ def report(paths: tuple[str, ...], local: bool, format: str, **options: Any) -> 
     Without PATH it reports on the runs that the ledger holds.
     """
     errors: list[AiobrError] = []
+    chosen = {name: options.pop(name) for name in _FILTERS}
+    chosen["project"] = project_folder(chosen["project"])
     logs = (*paths, *(_local_logs() if local else ()))
     if logs:
         imported, errors = import_paths(logs, **options)
@@ -55,7 +66,10 @@ def report(paths: tuple[str, ...], local: bool, format: str, **options: Any) -> 
             raise UsageError(f"there is no agent's log in {', '.join(map(os.fspath, logs))}")
     with showing_progress() as show:
         show("Learning", 0, None)
-        found = open_ledger().report()
+        found = open_ledger().report(**chosen)
+    if not found.totals.runs and any(chosen.values()):
+        given = " ".join(f"--{name} {value}" for name, value in chosen.items() if value)
+        raise NotFoundError(f"no run fits {given}; `aiobr runs` lists them all")
     if not found.totals.runs:
         raise UsageError("there are no runs to report on; name a log, or a folder of logs")
     print_report(found, format)
@@ -78,6 +92,8 @@ def _local_logs() -> list[os.PathLike[str]]:
         places = listed(map(str, local_logs.homes().values()), "or")
         raise NotFoundError(f"no session in {project.checkout} has a log in {places}")
     notify(f"Found {listed(counts)}.")
+    if found.get("Claude Code") and not Path(location).exists():
+        notify("Claude Code deletes its logs after 30 days. The ledger keeps what it has read.")
     if not named_ledger():
         notify(f"The ledger is in {location}.")
     return [log for logs in found.values() for log in logs]

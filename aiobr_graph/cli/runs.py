@@ -3,12 +3,11 @@
 import dataclasses
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import click
 
-from aiobr_graph.cli.opening import open_ledger
+from aiobr_graph.cli.opening import open_ledger, project_folder
 from aiobr_graph.cli.output import (
     cell_text,
     format_option,
@@ -46,9 +45,7 @@ _VALUE_SHOWN = 150
 @format_option
 def runs(format: str, project: str | None, **filters: Any) -> None:
     """List the runs, newest first."""
-    if project and project.partition("/")[0] in (".", "..") and Path(project).is_dir():
-        project = str(Path(project).resolve())
-    found = open_ledger().runs(project=project, **filters)
+    found = open_ledger().runs(project=project_folder(project), **filters)
     optional = [
         name
         for name in ("task", "agent", "project", "log", "retracted")

@@ -68,7 +68,10 @@ class _Hook:
         if source in ("compact", "clear"):
             self._session.forget_what_was_told()
         with Ledger.open_briefly(self._state.ledger, _LOCK_WAIT_SECONDS) as ledger:
-            text = ledger.brief(hurried=True)
+            # A session that is taken up again may have made its mistakes before it was told.
+            run = self._agent.run_id(self._payload["session_id"])
+            is_new = source not in ("resume", "compact")
+            text = ledger.brief(hurried=True, session=run if is_new else None)
         return self._say(text) if text and self._session.is_news("brief") else None
 
     def prompt(self) -> None:

@@ -552,17 +552,33 @@ class Ledger:
         rows, branches = self.query("@lessons"), self.query("@lesson-branches")
         return summaries(rows, branches, self.adviser.stored().lessons)
 
-    def report(self, *, learn: bool = True) -> model.reports.Report:
+    def report(
+        self,
+        *,
+        learn: bool = True,
+        since: date | str | None = None,
+        until: date | str | None = None,
+        model: str | None = None,
+        agent: str | None = None,
+        tag: str | None = None,
+        project: str | None = None,
+    ) -> model.reports.Report:
         """What works, what fails and why, with the runs behind each claim.
 
         It first runs the rules if any run is new to them. Without `learn` it writes nothing, and
-        says how many runs it has not learned from.
+        says how many runs it has not learned from. The other arguments choose the runs that it
+        counts: `since` and `until` are the first and last local day on which they began, and
+        `project` is their folder or one above it.
         """
         from aiobr_graph.report import reports
+        from aiobr_graph.report.run_filter import RunFilter
 
+        chosen = RunFilter(
+            since=since, until=until, model=model, agent=agent, tag=tag, project=project
+        )
         if learn:
             self.catch_up()
-        with self._parts.claims.current() as claims:
+        with self._parts.claims.current(chosen) as claims:
             return reports.assemble(claims)
 
     # Skills and Guards
@@ -917,13 +933,16 @@ class Ledger:
         budget: int | None = None,
         *,
         hurried: bool = False,
+        session: str | None = None,
         notify: Callable[[str], None] = lambda problem: None,
     ) -> str:
         """Internal: the few lines that an agent should know, as Markdown.
 
         `hurried` runs no claim of the user's, and `notify` hears of each that was left out.
+        What it tells is noted for the run whose own id is `session`.
         """
         from aiobr_graph.report import brief
+        from aiobr_graph.store import handovers
 
         self.upgrade_rules()
         kinds = model.memories.BINDING_KINDS
@@ -934,7 +953,10 @@ class Ledger:
         )
         for problem in problems:
             notify(f"A claim was left out. {problem}")
-        return brief.brief(memories, guards, learned, budget or model.reports.BRIEF_BUDGET)
+        text = brief.brief(memories, guards, learned, budget or model.reports.BRIEF_BUDGET)
+        if session:
+            handovers.note(self._journal, session, brief.handed(text, learned))
+        return text
 
     def with_brief(self, document: str, text: str, *, replace: bool) -> str | None:
         """Internal: the document with this brief in its block; None if that is another ledger's."""

@@ -12,9 +12,9 @@ from aiobr_graph.rdf.sparql.query_forms import QUERY_PREFIXES, TOKEN, names_its_
 from aiobr_graph.rdf.terms import AKU
 from aiobr_graph.rdf.terms import text as quoted
 
-_KEYWORDS = ("section", "each", "rank", "figure", "say", "detail", "brief")
-_HEADER = re.compile(r"""#\s*(\w+)(?:\s+(if\s(?:"[^"]*"|[^:])*?|[\w-]+))?\s*:\s*(.*?)\s*""")
-_FIGURE = re.compile(r"(count|sum)\s+[?$](\w+)(?:\s+by\s+[?$](\w+))?(?:\s+if\s+(.+))?", re.I)
+_KEYWORDS = ("section", "each", "rank", "figure", "item", "examples", "say", "detail", "brief")
+_HEADER = re.compile(r"""#\s*(\w+)(?:\s+(if\s(?:"[^"]*"|[^:])*?|[?$]?[\w-]+))?\s*:\s*(.*?)\s*""")
+_FIGURE = re.compile(r"(count|sum|median)\s+[?$](\w+)(?:\s+if\s+(.+))?", re.I)
 _TEST = re.compile(r"[?$]?(\w+)(?:\s*([=>])\s*(.+))?")
 _AND = re.compile(r' and (?=(?:[^"]*"[^"]*")*[^"]*$)')
 _NUMBER = re.compile(r"\d+(\.\d+)?")
@@ -29,14 +29,10 @@ class Test(NamedTuple):
 
 
 class Measure(NamedTuple):
-    """A figure: the `count` or `sum` of a variable, over the rows that pass the tests.
-
-    With `by`, there is one for each value of that other variable.
-    """
+    """A figure: the `count`, `sum` or `median` of a variable, over the rows that pass the tests."""
 
     function: str
     variable: str
-    by: str | None
     tests: tuple[Test, ...]
 
 
@@ -47,7 +43,10 @@ class Line(NamedTuple):
 
 @dataclass
 class ClaimFile:
-    """`lines` has the sentences of each sort: `say`, `detail` and `brief`."""
+    """`lines` has the sentences of each sort: `say`, `detail` and `brief`.
+
+    `items` has, for a variable, the words for one of its values in a list.
+    """
 
     name: str
     query: str
@@ -55,6 +54,8 @@ class ClaimFile:
     each: tuple[str, ...] = ()
     rank: tuple[str, ...] = ()
     figures: dict[str, Measure] = field(default_factory=dict)
+    items: dict[str, str] = field(default_factory=dict)
+    has_examples: bool = True
     lines: dict[str, list[Line]] = field(
         default_factory=lambda: {"say": [], "detail": [], "brief": []}
     )
@@ -87,9 +88,12 @@ def _take(file: ClaimFile, keyword: str, qualifier: str, value: str) -> None:
     elif keyword == "figure":
         figure = _FIGURE.fullmatch(value)
         if not (figure and qualifier.isidentifier()) or qualifier in file.figures:
-            raise QueryError("a figure has a name of its own, then `count ?name` or `sum ?name`")
-        tests = _tests(figure[4] or "")
-        file.figures[qualifier] = Measure(figure[1].lower(), figure[2], figure[3], tests)
+            raise QueryError(
+                "a figure has a name of its own, then `count ?name`, `sum ?name` or `median ?name`"
+            )
+        file.figures[qualifier] = Measure(figure[1].lower(), figure[2], _tests(figure[3] or ""))
+    elif keyword == "item" and qualifier:
+        file.items[qualifier.lstrip("?$")] = value
     elif qualifier and not (keyword in file.lines and qualifier.split()[0] == "if"):
         return  # A comment that happens to begin with a keyword.
     elif keyword in file.lines:
@@ -98,9 +102,11 @@ def _take(file: ClaimFile, keyword: str, qualifier: str, value: str) -> None:
         if not re.fullmatch(r"\w[\w -]{0,40}", value):
             raise QueryError("a section's name is a word or a few, such as `cost`")
         file.section = value
+    elif keyword == "examples":
+        file.has_examples = value != "none"
     elif keyword == "each":
         file.each = tuple(re.findall(r"\w+", value))
-    else:
+    elif keyword == "rank":
         file.rank = tuple(re.findall(r"\w+", value))
 
 
@@ -132,19 +138,26 @@ def figure_query(query: str, measure: Measure, group: dict[str, str | None]) -> 
     prologue, body, has_value = _as_subquery(query)
     filters = [f"sameTerm(?{n}, {t})" if t else f"!BOUND(?{n})" for n, t in group.items()]
     filters += map(_as_sparql, measure.tests)
-    total = f"COUNT(DISTINCT ?{measure.variable})"
-    if measure.function == "sum":
-        total = f"SUM(?{measure.variable})"
-        filters.append(f"isNumeric(?{measure.variable})")
-    lines = [
-        f"SELECT ({total} AS ?{'figure_' if has_value else 'value'}) WHERE {{",
+    variable, name = f"?{measure.variable}", "?figure_" if has_value else "?value"
+    if measure.function != "count":
+        filters.append(f"isNumeric({variable})")
+    rows = [
         "  {",
         body,
         "  }",
         f"  MINUS {{ ?run {AKU.retractedAt} [] }}",
         *(f"  FILTER ({each})" for each in filters),
-        "}",
     ]
+    if measure.function == "median":
+        lines = [
+            f"SELECT (COALESCE(MIN(?middle_), 0) AS {name}) WHERE {{ SELECT ?middle_ WHERE {{",
+            *(f"{{ SELECT DISTINCT ({variable} AS ?middle_) WHERE {{", *rows, "} }"),
+            *(f"{{ SELECT ({variable} AS ?other_) WHERE {{", *rows, "} }"),
+            "} GROUP BY ?middle_ HAVING (2 * SUM(IF(?other_ <= ?middle_, 1, 0)) >= COUNT(*)) }",
+        ]
+    else:
+        total = "SUM(" if measure.function == "sum" else "COUNT(DISTINCT "
+        lines = [f"SELECT ({total}{variable}) AS {name}) WHERE {{", *rows, "}"]
     if has_value:
         lines = ["SELECT (?figure_ AS ?value) WHERE {", *lines, "}"]
     return "\n".join(filter(None, [prologue, *lines]))

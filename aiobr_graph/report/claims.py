@@ -17,6 +17,7 @@ from aiobr_graph.rdf.sparql.named import named_query
 from aiobr_graph.rdf.terms import Term, iri
 from aiobr_graph.report import claim_files, trends
 from aiobr_graph.report.claim_files import ClaimFile
+from aiobr_graph.report.effects import verdict_on
 from aiobr_graph.report.findings import (
     Context,
     Finding,
@@ -25,6 +26,7 @@ from aiobr_graph.report.findings import (
     table_of,
 )
 from aiobr_graph.report.own_claims import require_fitting
+from aiobr_graph.report.run_filter import RunFilter
 from aiobr_graph.report.skills import words_for
 from aiobr_graph.store import graphs, own_files
 from aiobr_graph.store.journal.transactions import Journal
@@ -49,7 +51,9 @@ class Claims:
         sandbox: Sandbox,
         skills: Callable[[], list[Skill]],
         own: dict[str, bytes],
+        run_filter: RunFilter,
     ) -> None:
+        self._filter = run_filter
         self._journal, self._view, self._sandbox, self._skills = journal, view, sandbox, skills
         self._found: dict[str, list[Finding]] = {}
         self.problems: list[str] = []
@@ -99,10 +103,11 @@ class Claims:
             retracted={row["run"].value for row in retracted.rows},
             sentences={row["sentence"].value for row in sentences.rows},
             has_log_a_run=2 * len({run["log"] for run in runs.values()}) > len(runs) > 1,
+            run_filter=self._filter,
         )
 
     def _table(self, text: str, parameters: dict[str, Term] | None = None) -> Table:
-        return self._view.evaluate(prepare(text, parameters), table_of)
+        return self._view.evaluate(prepare(self._filter.applied_to(text), parameters), table_of)
 
     def _run_ours(self, file: ClaimFile) -> list[Finding]:
         if file.name == "trends":
@@ -112,6 +117,9 @@ class Claims:
             # One that was imported is another ledger's word, and no finding of this one's.
             base = self._journal.head().base
             return [finding for finding in found if finding.value("about").startswith(base)]
+        if file.name == "effect":
+            for finding in found:
+                finding.words = {"verdict": verdict_on(finding, len(found))}
         if file.name == "skills":
             words = {skill.id: words_for(skill) for skill in self._skills()}
             for finding in found:
@@ -129,7 +137,11 @@ class Claims:
 
     def _run_own(self, file: ClaimFile) -> list[Finding]:
         request = Request(
-            file.query, {}, timeout=_SECONDS, max_bytes=_MOST_BYTES, max_memory=_MEMORY
+            self._filter.applied_to(file.query),
+            {},
+            timeout=_SECONDS,
+            max_bytes=_MOST_BYTES,
+            max_memory=_MEMORY,
         )
         try:
             answer = self._sandbox.run(request)
@@ -161,13 +173,15 @@ class KeptClaims:
         self._kept: tuple[object, Claims] | None = None
 
     @contextmanager
-    def current(self) -> Iterator[Claims]:
+    def current(self, run_filter: RunFilter | None = None) -> Iterator[Claims]:
+        run_filter = run_filter or RunFilter()
         own, problem = own_files.in_use_or_problem(self._journal, "claims")
         view = self._view()
         with self._lock, view.pinned() as head:
-            state = head.generation, head.hash, own, problem
+            state = head.generation, head.hash, own, problem, run_filter
             if self._kept is None or self._kept[0] != state:
-                self._kept = state, Claims(self._journal, view, self._sandbox, self._skills, own)
+                parts = self._journal, view, self._sandbox, self._skills
+                self._kept = state, Claims(*parts, own, run_filter)
                 if problem:
                     self._kept[1].problems.append(problem)
             yield self._kept[1]

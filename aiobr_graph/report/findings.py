@@ -1,10 +1,13 @@
 """From a claim's rows to its findings: grouping, counting, ranking and filling in the sentences."""
 
 import re
+import shlex
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property
+from statistics import median_low
 from typing import Any, NamedTuple
 
 from pyoxigraph import NamedNode
@@ -14,13 +17,16 @@ from aiobr_graph.model.reports import Claim, Figure, Mention
 from aiobr_graph.rdf.sparql.evaluation import python_value, stored_term
 from aiobr_graph.redaction.secrets import for_sharing
 from aiobr_graph.report.claim_files import ClaimFile, Line, Measure, Test, figure_query
+from aiobr_graph.report.run_filter import RunFilter
 from aiobr_graph.text.names import mint, named
-from aiobr_graph.text.phrasing import code, listed, printable
+from aiobr_graph.text.phrasing import code, listed, money, percent, printable
 
 PLACEHOLDER = re.compile(r"\{\??(\w+)(?::([^{}]*))?\}")
+TOP = re.compile(r"top ([1-9][0-9]?)")
 _OPTIONAL = re.compile(r"\[([^][]*\{\??\w[^][]*)\]")
 _LONGEST_VALUE = 130
 _LONGEST_LOG = 70
+_LONGEST_RULE = 240
 _MOST_LISTED = 3
 _EXAMPLES = 2
 
@@ -43,11 +49,12 @@ class Context(NamedTuple):
     retracted: Collection[str]
     sentences: Collection[str]
     has_log_a_run: bool
+    run_filter: RunFilter
 
 
 class _Piece(NamedTuple):
     text: str
-    figure: str | None = None
+    figure: Figure | None = None
 
 
 def table_of(solutions: Any) -> Table:
@@ -73,6 +80,7 @@ class Finding:
     def __init__(self, file: ClaimFile, rows: list[Solution], context: Context) -> None:
         self.file, self._rows, self._context = file, rows, context
         self.words: dict[str, str] = {}
+        self._item = ""
         self._group = {n: stored_term(rows[0][n]) if n in rows[0] else None for n in file.each}
         self.id = mint("", "", file.name, *(term or "" for term in self._group.values()))[1:]
 
@@ -99,8 +107,7 @@ class Finding:
         return {row["run"].value for row in self._rows if "run" in row}
 
     def figures(self) -> Iterator[Figure]:
-        for name in self.file.figures:
-            yield from self._figures(name)
+        return map(self._figure, self.file.figures)
 
     def sentence(self, sort: str) -> str | None:
         """The first line of this sort that applies."""
@@ -112,7 +119,8 @@ class Finding:
         lines = [next(self._sentences("say"), []), *self._sentences("detail")]
         text, *details = ("".join(piece.text for piece in pieces) for pieces in lines)
         mentions = tuple(m for n, pieces in enumerate(lines) for m in self._mentions(n, pieces))
-        said = {mention.figure for mention in mentions}
+        said = {p.figure.name: p.figure for pieces in lines for p in pieces if p.figure}
+        own = {each.name: each for each in self.figures() if each.value or each.name in said}
         rows = self._counted(next(iter(self.file.figures.values())))
         about = self.term("about")
         return Claim(
@@ -121,9 +129,9 @@ class Finding:
             details=tuple(details),
             runs=_iris(rows, "run"),
             steps=_iris(rows, "step"),
-            examples=self._examples(rows),
+            examples=self._examples(rows) if self.file.has_examples else (),
             about=about.value if isinstance(about, NamedNode) else None,
-            figures=tuple(each for each in self.figures() if each.value or each.name in said),
+            figures=tuple((own | said).values()),
             mentions=mentions,
         )
 
@@ -133,36 +141,16 @@ class Finding:
             rows = [row for row in rows if _row_passes(row, test)]
         return rows
 
-    def _figures(self, name: str) -> list[Figure]:
-        """With `by`, the largest few."""
+    def _figure(self, name: str) -> Figure:
         measure = self.file.figures[name]
         rows = self._counted(measure)
-        if measure.by is None:
-            return [self._figure(name, measure, rows, self._group)]
-        parts = defaultdict(list)
-        for row in rows:
-            if measure.by in row:
-                parts[row[measure.by]].append(row)
-        largest = sorted(parts, key=lambda t: (-_total(measure, parts[t]), t.value))[:_MOST_LISTED]
-        return [
-            self._figure(
-                f"{name} {self._shown(term)}",
-                measure,
-                parts[term],
-                self._group | {measure.by: stored_term(term)},
-            )
-            for term in largest
-        ]
-
-    def _figure(
-        self, name: str, measure: Measure, rows: list[Solution], group: dict[str, str | None]
-    ) -> Figure:
+        query = figure_query(self.file.query, measure, self._group)
         return Figure(
-            name=name,
+            name=f"{name} {self._item}".rstrip(),
             value=_total(measure, rows),
             runs=_iris(rows, "run"),
             steps=_iris(rows, measure.variable if measure.variable.endswith("Step") else "step"),
-            query=figure_query(self.file.query, measure, group),
+            query=self._context.run_filter.applied_to(query),
         )
 
     def _sentences(self, sort: str) -> Iterator[list[_Piece]]:
@@ -188,6 +176,8 @@ class Finding:
             name, form = found.groups("")
             if name in self.file.figures:
                 filling = self._as_figure(name, form) if allows_zero or self.value(name) else []
+            elif top := TOP.fullmatch(form):
+                filling = self._as_items(name, int(top[1]), sort)
             else:
                 text = self._as_text(name, form, sort)
                 filling = [_Piece(text)] if text else []
@@ -198,18 +188,28 @@ class Finding:
         return [*pieces, _Piece(template[at:])]
 
     def _as_figure(self, name: str, form: str) -> list[_Piece]:
-        """`form` is a noun, or its singular and plural with a bar between them."""
-        if self.file.figures[name].by is None:
-            value = self.value(name)
-            one, _, several = form.partition("|")
-            noun = one if value == 1 or not one else several or f"{one}s"
-            return [_Piece(f"{_spelt(value)} {noun}".rstrip(), name)]
-        pieces, figures = [], self._figures(name)
-        for number, figure in enumerate(figures, 1):
-            joint = "" if number == 1 else " and " if number == len(figures) else ", "
-            pieces += [_Piece(f"{joint}{figure.name[len(name) + 1 :]} in ")]
-            pieces += [_Piece(_spelt(figure.value), figure.name)]
-        return pieces
+        figure = self._figure(name)
+        return [_Piece(spelt(figure.value, form), figure)]
+
+    def _as_items(self, name: str, most: int, sort: str) -> list[_Piece]:
+        """The values with the largest first figure of their `item` line, each in those words."""
+        line, parts = Line((), self.file.items[name]), defaultdict(list)
+        for row in self._rows:
+            if name in row:
+                parts[row[name]].append(row)
+        file = replace(self.file, each=(*self.file.each, name))
+        items = [Finding(file, rows, self._context) for rows in parts.values()]
+        ranks = [n for n, _ in PLACEHOLDER.findall(line.template) if n in file.figures][:1]
+        items.sort(key=lambda item: [-item.number(rank) for rank in ranks])
+        shown: list[list[_Piece]] = []
+        for item in items:
+            item._item = item.quoted(name)
+            if len(shown) < most and all(map(item.number, ranks)):
+                shown += filter(None, [item._filled_line(line, sort)])
+        joints = ["", *[", "] * (len(shown) - 2), " and "]
+        return [
+            p for joint, item in zip(joints, shown, strict=False) for p in (_Piece(joint), *item)
+        ]
 
     def _as_text(self, name: str, form: str, sort: str) -> str | None:
         if sort == "brief" and name in ("say", "detail"):
@@ -217,6 +217,8 @@ class Finding:
         if name in self.words:
             return self.words[name]
         terms = list(dict.fromkeys(row[name] for row in self._rows if name in row))
+        if form == "rule":
+            return _rule_command(terms[0].value) if terms else None
         shown = terms[: _MOST_LISTED if form == "list" else 1]
         more = ["others"] if form == "list" and len(terms) > len(shown) else []
         return listed([*map(self._shown, shown), *more]) if shown else None
@@ -227,7 +229,7 @@ class Finding:
             return f"{value.astimezone(UTC) if value.tzinfo else value:%Y-%m-%d %H:%M} UTC"
         if _is_number(value):
             # It may be a year or a port, which takes no comma.
-            return _spelt(value).replace(",", "")
+            return spelt(value).replace(",", "")
         if isinstance(term, NamedNode):
             return named(term.value)
         if term.value in self._context.sentences:
@@ -238,11 +240,11 @@ class Finding:
         start = 0
         for text, figure in pieces:
             if figure:
-                variable = self.file.figures[figure.partition(" ")[0]].variable
+                variable = self.file.figures[figure.name.partition(" ")[0]].variable
                 is_of_steps = variable != "run" and self.term("step") is not None
                 counts = "tasks" if variable == "task" else "steps" if is_of_steps else "runs"
                 yield Mention(
-                    figure=figure, counts=counts, line=line, start=start, end=start + len(text)
+                    figure=figure.name, counts=counts, line=line, start=start, end=start + len(text)
                 )
             start += len(text)
 
@@ -268,7 +270,10 @@ def _total(measure: Measure, rows: Sequence[Solution]) -> int | float:
     terms = [row[measure.variable] for row in rows]
     if measure.function == "count":
         return len(set(terms))
-    total: int | float = sum(filter(_is_number, map(python_value, terms)))
+    numbers = list(filter(_is_number, map(python_value, terms)))
+    total: int | float = (
+        median_low(numbers or [0]) if measure.function == "median" else sum(numbers)
+    )
     return total
 
 
@@ -298,7 +303,25 @@ def _iris(rows: Iterable[Solution], name: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(row[name].value for row in rows if name in row))
 
 
-def _spelt(number: float) -> str:
-    if isinstance(number, int):
-        return f"{number:,}"
-    return f"{number:,.2f}".removesuffix(".00") if abs(number) >= 0.1 else f"{number:.2g}"
+def spelt(number: float, form: str = "") -> str:
+    """`form` is `$`, `%`, a noun, or its singular and plural with a bar between them."""
+    if form == "$":
+        return f"${money(number)}"
+    if form == "%":
+        return percent(number / 100)
+    if isinstance(number, int) or (form and abs(number) >= 1):
+        digits = f"{number:,.0f}" if isinstance(number, float) else f"{number:,}"
+    else:
+        digits = f"{number:,.2f}".removesuffix(".00") if abs(number) >= 0.1 else f"{number:.2g}"
+    one, _, several = form.partition("|")
+    return f"{digits} {one if digits == '1' or not one else several or f'{one}s'}".rstrip()
+
+
+def _rule_command(rule: str) -> str | None:
+    """The command that puts this text in the brief, unless it would have to be cut."""
+    text = printable(for_sharing(rule))
+    if len(text) > _LONGEST_RULE:
+        return None
+    is_plain = "'" in text and not re.search(r'["$`\\!]', text)
+    quoted = f'"{text}"' if is_plain else shlex.quote(text)
+    return code(f"aiobr remember --kind rule {'-- ' if text[:1] == '-' else ''}{quoted}")

@@ -4,7 +4,7 @@ import textwrap
 
 from aiobr_graph.model.reports import Claim, Report, Section, Totals
 from aiobr_graph.text.names import is_learned, named, short
-from aiobr_graph.text.phrasing import code, counted
+from aiobr_graph.text.phrasing import code, counted, money, percent
 
 _NAME_LENGTH = 50
 
@@ -16,7 +16,7 @@ def headline(totals: Totals) -> str:
     labelled = totals.successes + totals.failures
     outcomes = ", none with an outcome"
     if labelled:
-        share = f"{totals.successes / labelled:.0%}"
+        share = percent(totals.successes / labelled)
         outcomes = f": {totals.successes:,} succeeded ({share}) and {totals.failures:,} failed"
         if labelled < totals.runs:
             outcomes = f": of the {labelled:,} with an outcome, {outcomes[2:]}"
@@ -48,7 +48,13 @@ def coverage(runs: int, totals: Totals) -> str:
 
 
 def table(groups: tuple[Totals, ...]) -> list[list[str]]:
-    """A row of headings, then one for each group. Names are raw text, and no column is empty."""
+    """A row of headings, then one for each group. Names are raw text, and no column is empty.
+
+    Groups with no outcome and with a price are compared in the section on cost instead.
+    """
+    is_graded = any(each.successes + each.failures for each in groups)
+    if not is_graded and any(each.list_cost for each in groups):
+        return []
     rows = [
         {
             "agent": each.agent,
@@ -77,7 +83,7 @@ def as_markdown(report: Report) -> str:
     for section in report.sections:
         lines += ["", f"## {section.title}", ""]
         for claim in section.claims:
-            lines.append(f"- {claim.text}")
+            lines.append(f"- {_sentence(claim)}")
             lines += [f"  - {detail}" for detail in _beneath(claim)]
         lines += ["", rest] if (rest := remainder(section)) else []
     return "\n".join(lines) + "\n"
@@ -97,7 +103,7 @@ def as_text(report: Report, width: int) -> str:
     for section in report.sections:
         lines += ["", section.title.upper()]
         for claim in section.claims:
-            lines.append(wrapped(claim.text, "- ", "  "))
+            lines.append(wrapped(_sentence(claim), "- ", "  "))
             lines += [wrapped(detail, "    ", "    ") for detail in _beneath(claim)]
         lines += [wrapped(rest, "  ", "  ")] if (rest := remainder(section)) else []
     return "\n".join(lines) + "\n"
@@ -116,7 +122,11 @@ def why_name(claim: Claim) -> str:
 
 def _beneath(claim: Claim) -> list[str]:
     names = [*claim.examples, why_name(claim)]
-    return [*claim.details, f"Open: {', '.join(names)}"]
+    return [*claim.details, *([f"Open: {', '.join(names)}"] if claim.examples else [])]
+
+
+def _sentence(claim: Claim) -> str:
+    return claim.text if claim.examples else f"{claim.text} ({why_name(claim)})"
 
 
 def _quoted(rows: list[list[str]]) -> list[list[str]]:
@@ -125,9 +135,5 @@ def _quoted(rows: list[list[str]]) -> list[list[str]]:
     return rows[:1] + [[code(c, _NAME_LENGTH) if c and s else c for c, s in row] for row in body]
 
 
-def money(cost: float) -> str:
-    return f"{cost:,.2f}" if cost >= 0.1 else f"{cost:.4f}"
-
-
 def _share(part: int, whole: int) -> str | None:
-    return f"{part:,} ({part / whole:.0%})" if whole else None
+    return f"{part:,} ({percent(part / whole)})" if whole else None

@@ -13,24 +13,32 @@ LONGEST = 12_000
 # For each section: its title, the most claims that it shows of one file, and what lists them all.
 _SECTIONS = {
     "diagnoses": ("Why runs fail", 6, "aiobr query @failure-modes"),
+    "cost": ("Where the money went", 8, None),
+    "feedback": ("What you keep saying", 4, "aiobr query @refusals"),
+    "checks": ("Tests, lint and builds", 5, None),
     "errors": ("Errors, and what fixed them", 7, "aiobr query @error-kinds"),
     "guards": ("What can be caught before the call", 5, "aiobr guards"),
     "choices": ("Choices that matter", 3, "aiobr query @lessons"),
     "skills": ("What works", 7, "aiobr skills"),
+    "effect": ("Since the agent was told", 5, None),
     "trends": ("Lately", 4, None),
     "unknowns": ("What this cannot tell", 5, None),
 }
 _MOST_CLAIMS = 5
 _MOST_MINOR = 3
+_FEW_RUNS = 20
 _MOST_GROUPS = 10
 _COUNTED = ("runs", "successes", "failures", "steps", "errors")
 
 
 def assemble(claims: Claims) -> Report:
+    runs = claims.context.runs.values()
     *ours, last = _SECTIONS
+    # Where runs are graded, a failure costs more than its tokens do.
+    if 2 * sum(run["outcome"] != "unknown" for run in runs) > len(runs):
+        ours.sort(key=lambda name: name in ("cost", "feedback", "checks"))
     names = dict.fromkeys([*ours, *(f.section for f in claims.files.values() if f.section != last)])
     sections = [_section(claims, name) for name in (*names, last)]
-    runs = claims.context.runs.values()
     # What is the same for all runs is no reason to set them apart.
     keys = [key for key in ("agent", "model") if len({run[key] for run in runs}) > 1]
     groups = claims.totals(*keys) if keys else []
@@ -58,7 +66,7 @@ def assemble_within(claims: Claims, reach: Reach) -> Report:
     for name in ("errors", "guards"):
         title, most, _ = _SECTIONS[name]
         found = [e for e in claims.findings(name) if e.sentence("say") and is_visible(e)]
-        if shown := tuple(each.claim for each in _weightiest(found, most)):
+        if shown := tuple(each.claim for each in _weightiest(claims, found, most)):
             sections.append(Section(name=name, title=title, claims=shown))
     return Report(totals=Totals(), groups=(), sections=tuple(sections))
 
@@ -79,14 +87,16 @@ def _section(claims: Claims, name: str) -> Section:
     for file in claims.files.values():
         if file.section == name:
             found = [each for each in claims.findings(file.name) if each.sentence("say")]
-            kept = _weightiest(found, most)
+            kept = _weightiest(claims, found, most)
             shown += [each.claim for each in kept]
             omitted += len(found) - len(kept)
     return Section(name=name, title=title, claims=tuple(shown), omitted=omitted, more=more)
 
 
-def _weightiest(found: list[Finding], most: int) -> list[Finding]:
-    return ([each for each in found if not each.value("minor")] or found[:_MOST_MINOR])[:most]
+def _weightiest(claims: Claims, found: list[Finding], most: int) -> list[Finding]:
+    """With few runs, little has had the chance to recur, so a minor finding is better than none."""
+    spare = found[:_MOST_MINOR] if len(claims.context.runs) < _FEW_RUNS else []
+    return ([each for each in found if not each.value("minor")] or spare)[:most]
 
 
 def _totals(claims: Claims, finding: Finding, keys: list[str]) -> Totals:

@@ -1,10 +1,12 @@
 """A Skill's procedure in words, for `claims/skills.rq`."""
 
-from aiobr_graph.model.skills import Procedure, Skill
+from aiobr_graph.model.skills import Procedure, ProcedureStep, Skill
 from aiobr_graph.redaction.secrets import for_sharing
 from aiobr_graph.rules.link.call import ID_FIELDS
 from aiobr_graph.skills.wording import departure, needs_line
+from aiobr_graph.text import programs
 from aiobr_graph.text.phrasing import code, listed
+from aiobr_graph.text.tool_calls import is_coding_tool
 
 _NAME_LENGTH = 80
 _ARGUMENTS_SHOWN = 3
@@ -16,21 +18,33 @@ def words_for(skill: Skill) -> dict[str, str]:
     words = {"steps": ", then ".join(usual)}
     if skill.current and not skill.origin:
         procedure = skill.observed
-        words["way"] = _way(procedure) + (": tried in" if _usual_error(procedure) else ":")
+        if way := _way(procedure):
+            words["way"] = way + (": tried in" if _usual_error(procedure) else ":")
         words["conditions"] = _conditions(procedure)
         if procedure.deviations:
             words["departure"] = departure(procedure.deviations[0], code)
     return words
 
 
-def _way(procedure: Procedure) -> str:
+def _way(procedure: Procedure) -> str | None:
+    """None where it is only what every coding agent does: look at files, and then change them."""
     *before, effect = procedure.steps
+    if is_coding_tool(effect.trigger):
+        return None
+    if effect.action != effect.trigger:
+        before = [step for step in before if step.usual and _is_work(step)]
+        if not (before and _is_work(effect)):
+            return None
     shown = [step for step in before if step.usual] or before
     names = listed([code(step.action, _NAME_LENGTH) for step in shown])
     how = ("mostly " if shown[0].usual else "often ") if any(s.optional for s in shown) else ""
     if _usual_error(procedure):
         how = f"which worked {how}"
     return code(effect.action, _NAME_LENGTH) + (f", {how}after {names}" if shown else "")
+
+
+def _is_work(step: ProcedureStep) -> bool:
+    return not is_coding_tool(step.trigger) and programs.weight(step.action) == programs.OWN_WORK
 
 
 def _usual_error(procedure: Procedure) -> str | None:

@@ -20,7 +20,7 @@ from aiobr_graph.rules.guard import rule as guard
 from aiobr_graph.rules.guard.call_shapes import read_guards
 from aiobr_graph.rules.lessons import Lesson, lesson_triples
 from aiobr_graph.rules.link import updating
-from aiobr_graph.store import graphs
+from aiobr_graph.store import graphs, handovers
 from aiobr_graph.store.catalogue import count_derived, count_world, withdrawn_lessons
 from aiobr_graph.store.derived import (
     Change,
@@ -150,6 +150,7 @@ class Rules:
         self, names: Collection[str], min_support: int | None, fit: bool, linked: list[Change]
     ) -> tuple[Head, list[Change]]:
         """The link rule is written first, since the others read its graph."""
+        handovers.record(self._journal)
         for written in updating.update(self._journal, self._view):
             linked += written
         with self._view.pinned() as head:

@@ -162,6 +162,11 @@ class Graph:
         return Call(Step(**fields))
 
     @cached_property
+    def causes(self) -> dict[str, str]:
+        """For each failed step whose cause is known, its `aku:knownCause`."""
+        return {row["step"]: row["cause"] for row in self.select("step-causes")}
+
+    @cached_property
     def facts(self) -> dict[str, list[str]]:
         """For each step, what was known before its call."""
         facts = defaultdict(list)

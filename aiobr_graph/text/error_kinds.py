@@ -60,6 +60,7 @@ _PARTICULAR = re.compile(r"[\d@/\\]|\w\.\w|^[a-f]{8,}$")
 _OPERAND = re.compile(r"^([a-z]+: )[\w.]+(?=: .*(?:[Nn]o such file|not found|denied|a directory))")
 _BLANKS = re.compile(rf"{BLANK}(?:[ ,]*{BLANK}|\.\.\.)+")
 _MESSAGE_KEYS = ("message", "error", "detail", "msg", "reason", "stderr", "errors", "text")
+_NAME = r"""["'`]?([A-Za-z][\w:-]{0,60})["'`]?"""
 _CAUSES = {
     r"^([\w+-]+): (?:command )?not found|command not found: ([\w+-]+)": (
         "{0} is not installed here."
@@ -70,6 +71,13 @@ _CAUSES = {
     r"^([\w-]+): (?:invalid|illegal) option -- '?(\w)'?$": "Here {0} has no option {2}.",
     r"^([\w-]+): (?:unknown|unrecognized) (?:option|flag|predicate):? '?(-[\w-]+)": (
         "Here {0} has no option {1}."
+    ),
+    rf"Unknown skill: {_NAME}$": "There is no skill called {0} here.",
+    rf"No such tool available: {_NAME}$": "There is no tool called {0} here.",
+    rf"Agent type {_NAME} not found": "There is no agent type called {0} here.",
+    rf"(?:[Mm]issing script:|Script not found) {_NAME}$": "There is no script called {0} here.",
+    rf"(?i)(?:unrecognized|unknown|no such) (?:sub)?command:? {_NAME}(?: for .*)?$": (
+        "{program} has no sub-command {0} here."
     ),
     r"^([\w-]+): (-[\w-]+): .*(?:not found|No such file)": "Here {0} has no option {1}.",
 }
@@ -154,10 +162,12 @@ def complaint_in(error: str, result: object, *, shell: bool) -> str:
     return result if shell and isinstance(result, str) and not telling_line(error) else error
 
 
-def known_cause(kind: str) -> str | None:
-    """What an error says of the machine, where it says anything."""
+def known_cause(error: str, program: str | None = None) -> str | None:
+    """What an error's kind or line says of the machine, where it says anything."""
     for pattern, sentence in _CAUSES.items():
-        if found := re.search(pattern, kind):
+        if (found := re.search(pattern, error)) and (program or "{program}" not in sentence):
             names = list(filter(None, found.groups()))
-            return sentence.format(*map(code, [*names, f"-{names[-1]}"]))
+            return sentence.format(
+                *map(code, [*names, f"-{names[-1]}"]), program=code(program or "")
+            )
     return None

@@ -7,6 +7,9 @@ from aiobr_graph.text.phrasing import code, counted
 def fix_line(fix: Fix) -> str:
     if not fix.tried:
         return fix.advice
+    if not fix.worked:
+        record = f"that got past it {fix.passed} of {fix.tried} times, and then met another error"
+        return f"{fix.advice.removesuffix('.')}: {record}."
     record = f"that worked {fix.worked} of {fix.tried} times, in {counted(fix.tasks, 'task')}"
     record += f"; {fix.passed} more met another error" if fix.passed else ""
     warning = f" It overrides a safeguard ({code(fix.overrides)})." if fix.overrides else ""

@@ -11,6 +11,18 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
+def money(cost: float) -> str:
+    return f"{cost:,.2f}" if cost >= 0.1 else f"{cost:.4f}"
+
+
+def percent(share: float) -> str:
+    """Only all is 100%, and only none is 0%."""
+    whole = f"{share:.0%}"
+    if whole in ("0%", "100%") and 0 < share < 1 - 1e-9:
+        return f"{min(max(share, 0.001), 0.999):.1%}"
+    return whole
+
+
 def listed(items: Iterable[str], conjunction: str = "and") -> str:
     *others, last = items
     return f"{', '.join(others)} {conjunction} {last}" if others else last

@@ -96,7 +96,8 @@ _ONE_LEVEL = _names(
     """alembic apk apt apt-get brew bun bundle bunx cargo composer conda dbt deno django-admin dnf
     docker docker-compose dotnet flutter gem git go gradle gradlew helm just kubectl make mamba
     mix mvn npm npx pip pipx pnpm podman poetry rails rake ruff rustup swift systemctl terraform
-    uv uvx yarn yum bun+run docker+compose go+mod npm+run pnpm+exec pnpm+run uv+pip
+    mise mise+run task turbo turbo+run uv uvx yarn yum bun+run
+    docker+compose go+mod npm+run pnpm+exec pnpm+run uv+pip
     yarn+run"""
 )
 _TWO_LEVELS = _names("aws az gcloud gh glab")
@@ -111,3 +112,8 @@ def weight(action: str) -> int:
 def has_subcommands(action: str) -> bool:
     program, *rest = action.split()
     return action in _ONE_LEVEL or (program in _TWO_LEVELS and len(rest) < 2 and rest != ["api"])
+
+
+def may_have_subcommands(action: str) -> bool:
+    """Whether this is a program of which nothing is known here."""
+    return " " not in action and weight(action) == OWN_WORK and action not in _ONE_LEVEL

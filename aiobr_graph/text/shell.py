@@ -87,7 +87,7 @@ class Command(NamedTuple):
 
 def script_of(trigger: str, arguments: Any) -> str | None:
     """What a shell tool was told to run; None for any other call."""
-    if not arguments or not _is_shell(trigger):
+    if not arguments or not is_shell(trigger):
         return None
     # Codex's `exec` takes JavaScript.
     if trigger == "exec" and isinstance(arguments, str) and "tools." in arguments:
@@ -251,7 +251,7 @@ def _text(node: tree_sitter.Node) -> str:
 
 
 @lru_cache(maxsize=1024)
-def _is_shell(trigger: str) -> bool:
+def is_shell(trigger: str) -> bool:
     return bool(_SHELL_TOOL.search(re.sub("(?<=[a-z])(?=[A-Z])", "_", trigger)))
 
 

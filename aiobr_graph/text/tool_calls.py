@@ -3,6 +3,11 @@
 import re
 
 _MCP_NAME = re.compile(r"mcp__(.+?)__(.+)", re.DOTALL)
+_CODING_TOOL = re.compile(
+    r"(read|write|view|create|(multi|notebook)?edit|replace)(file|manyfiles)?|(apply)?patch|grep|glob"
+    r"|strreplace\w*|todo(read|write)|task(create|update|list|get|output|stop)?|\w*plan(mode)?"
+    r"|writestdin|skill|toolsearch|agent|askuserquestion|reportintent"
+)
 _UNTRUSTED = re.compile(r"\A<untrusted_context>\n(.*)\n</untrusted_context>\Z", re.S)
 _TIMED_OUT = "Command was automatically cancelled because it exceeded the timeout"
 _SHELL_START = re.compile(r"\A(?:Command: .*?\nDirectory: [^\n]*\n)?(?:Output|Stdout): ", re.S)
@@ -40,3 +45,9 @@ def gemini_output(text: str, *, shell: bool) -> tuple[str, bool]:
     if killed:
         output += f"\nSignal: {end[2]}"
     return shell_output(output, code), killed or code != 0
+
+
+def is_coding_tool(trigger: str) -> bool:
+    """Whether a tool only reads, searches or edits files, or keeps the agent's own notes."""
+    name = trigger.rpartition("/")[2].replace("_", "").lower()
+    return _CODING_TOOL.fullmatch(name) is not None

@@ -15,7 +15,7 @@ from aiobr_graph.report import formats as report_text
 from aiobr_graph.skills import wording as skill_text
 from aiobr_graph.text import lesson_text
 from aiobr_graph.text.names import short
-from aiobr_graph.text.phrasing import code, counted, safe
+from aiobr_graph.text.phrasing import code, counted, money, safe
 from aiobr_graph.web import markup
 from aiobr_graph.web.querying import ledger_of
 
@@ -138,7 +138,7 @@ _environment.filters.update(
     excerpt=markup.excerpt,
     marked=markup.marked,
     number=lambda value: f"{value:,}" if isinstance(value, int) else f"{round(value, 3):,.10g}",
-    cost=report_text.money,
+    cost=money,
     percent=lambda share: f"{share:.0%}",
     along=lambda share: f"{share:.2%}",
 )

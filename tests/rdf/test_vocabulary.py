@@ -17,7 +17,9 @@ WITHOUT_DOMAIN = {
         ("inputTokens", "cacheReadTokens", "cacheWriteTokens", "outputTokens", "model", "listCost"),
         "Trajectory, Transition, Usage",
     ),
-    **dict.fromkeys(("hourCacheTokens", "serviceTier"), "Transition, Usage"),
+    **dict.fromkeys(
+        ("hourCacheTokens", "serviceTier", "day", "lostCacheCost"), "Transition, Usage"
+    ),
     "taskKey": "a run, or a step outside any run",
     "lastVersion": "a run, or a step outside any run",
     "tasks": "Guard, Observation",

@@ -5,7 +5,9 @@ from collections.abc import Iterable, Sequence
 from aiobr_graph.model.json_values import as_text
 from aiobr_graph.redaction.secrets import for_sharing
 from aiobr_graph.rules.link.call import Call
+from aiobr_graph.text.error_kinds import telling_line
 from aiobr_graph.text.phrasing import clipped
+from aiobr_graph.text.programs import FEEDERS
 from aiobr_graph.text.shell import Command
 
 _SHOWN = 120
@@ -76,11 +78,13 @@ def _of_scripts(
         flags = (f"{command.action} {flag}" for flag in command.flags)
         return not {command.action, *flags, *command.variables, *command.wrappers}.isdisjoint(about)
 
-    blamed = [c for c in before.commands if concerned(c)] or [
-        c
-        for c in before.commands
-        if any(w in before.complaint for w in (*c.outputs, *c.operands) if len(w) > 3)
-    ]
+    def is_named(command: Command) -> bool:
+        """What `echo` prints is in the output, and no part of the complaint."""
+        words = (*command.outputs, *(() if command.action in FEEDERS else command.operands))
+        return any(word in (line or "") for word in (command.program, *words) if len(word) > 3)
+
+    line = telling_line(before.complaint, shell=True)
+    blamed = [*filter(concerned, before.commands)] or [*filter(is_named, before.commands)]
     old = (blamed or [before.main or Command("", (), (), (), (), "", "")])[0]
     known = {command.text for command in before.commands}
     added = [

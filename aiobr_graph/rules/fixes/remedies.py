@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 from aiobr_graph.model.guards import Fix
 from aiobr_graph.rules.fixes.examples import example_pair
-from aiobr_graph.rules.fixes.wording import advice_for
+from aiobr_graph.rules.fixes.values import with_values
+from aiobr_graph.rules.fixes.wording import advice_for, is_dropped
 from aiobr_graph.rules.graph import Graph, RunRow, StepRow
+from aiobr_graph.rules.link.call import Call
 from aiobr_graph.rules.link.retries import A_REFUSAL, WINDOW, subjects
 from aiobr_graph.text import programs
 from aiobr_graph.text.error_kinds import known_cause
@@ -18,7 +20,11 @@ from aiobr_graph.text.refusals import forbids
 _LEAST = 2
 _COMMON = 0.34
 _DISTINCTIVE = 2.5
+_USUAL = 0.6
+_NEARLY_ALL = 0.9
+_MOST_COMPANIONS = 3
 _EXAMPLES_READ = 6
+_VALUES_READ = 20
 _OF_ARGUMENTS = ("add ", "drop ", "change ")
 # What can be said of a changed argument, the most useful first.
 _FINER = ("set", "without", "source", "told", "asked", "form")
@@ -65,6 +71,12 @@ class Remedy(NamedTuple):
     advice: str
     tried: Sequence[Try] = ()
     changes: Sequence[str] = ()
+    gist: str = ""
+    """The advice with its main changes alone, and without their values."""
+
+    def is_worded(self, advice: str | None) -> bool:
+        """Whether an approval of this advice is one of this remedy."""
+        return bool(advice) and advice in (self.advice, self.gist)
 
 
 def failures_by_kind(runs: Sequence[RunRow]) -> dict[tuple[str, str], list[Failure]]:
@@ -88,15 +100,41 @@ class Remedies:
         retries = [retry for failure in failures if (retry := self._retry(failure))]
         step = failures[-1].step
         kind, shell = step.error_kind or "", "shell" in step.signs
+        causes = Counter(self._graph.causes.get(each.step.id) for each in failures)
+        known = next((c for c, count in causes.items() if count >= _USUAL * len(failures)), None)
         changes = self._of_script(kind, retries) if shell else _of_arguments(kind, retries)
-        known = known_cause(kind)
-        if changes:
-            tried = [each for each in retries if set(changes) <= set(each.changes)]
-            advice = " ".join(filter(None, [known, advice_for(changes)]))
-            return Remedy("change", advice, tried, changes)
+        # Where the cause is known, a step in between did not mend it.
+        is_fix = changes and not (known and changes[0].startswith("between "))
+        if is_fix and (remedy := self._of_changes(changes, retries, known)):
+            return remedy
         if known:
             return Remedy("known", known)
-        return None if shell else _way_round(self._graph, failures) or _what_retries_show(retries)
+        return None if shell else _way_round(self._graph, failures) or _no_repeating(retries)
+
+    def _of_changes(self, main: list[str], retries: list[Try], known: str | None) -> Remedy | None:
+        """With all else that those retries changed. None unless they did better than the others."""
+        changes = _with_companions(main, _having(main, retries))
+        tried = _having(changes, retries)
+        mending = _mending(tried)
+        if not mending or not _beats(
+            tried, [e for e in retries if not set(main) <= set(e.changes)]
+        ):
+            return None
+        calls = [self._calls(each) for each in mending[-_VALUES_READ:]]
+        words = [with_values(change, calls) for change in changes]
+        if main[0].startswith("between ") and self._was_done_before(main[0], tried):
+            words[0] = words[0].replace("between", "again", 1)
+        advice, gist = (" ".join(filter(None, [known, advice_for(c)])) for c in (words, main))
+        return Remedy("change", advice, tried, changes, gist)
+
+    def _was_done_before(self, between: str, tried: list[Try]) -> bool:
+        done = f" by {between.partition(' ')[2]}"
+        facts = (self._graph.facts[each.failure.step.id] for each in tried)
+        return 2 * sum(any(fact.endswith(done) for fact in own) for own in facts) > len(tried)
+
+    def _calls(self, retry: Try) -> list[Call]:
+        """From the one that failed to its retry."""
+        return [*map(self._graph.call, retry.failure.run.steps[retry.failure.at : retry.at + 1])]
 
     def fix(self, remedy: Remedy) -> Fix:
         if remedy.kind == "change":
@@ -120,16 +158,13 @@ class Remedies:
         return None
 
     def _with_example(self, remedy: Remedy) -> Fix:
-        _, advice, tried, changes = remedy
-        worked = [each for each in tried if each.worked]
-        safe = [each for each in worked if not subjects(each.changes, "override")]
-        shown = safe if 2 * len(safe) > len(worked) else [e for e in worked if e not in safe]
+        _, advice, tried, changes, _ = remedy
+        worked, mending = [each for each in tried if each.worked], _mending(tried)
+        safe = [each for each in mending if not subjects(each.changes, "override")]
+        shown = safe if 2 * len(safe) > len(mending) else [e for e in mending if e not in safe]
         # The retry that changed least shows the fix best.
         plain = sorted(shown[-200:], key=lambda each: len(each.changes))[:_EXAMPLES_READ]
-        pairs = []
-        for each in plain:
-            steps = each.failure.run.steps[each.failure.at : each.at + 1]
-            pairs.append((example_pair([*map(self._graph.call, steps)], changes), each))
+        pairs = [(example_pair(self._calls(each), changes), each) for each in plain]
         (before, after), example = min(pairs, key=lambda pair: pair[0][0] == pair[0][1])
         return Fix(
             advice=advice,
@@ -165,6 +200,8 @@ class Remedies:
                 action in programs.SETTING_UP or distinctive(change)
             )
 
+        if not any(each.worked for each in retries):
+            return self._past_it(kind, retries)
         removed = _marker(retries, lambda change: _is_blamed(change, kind))
         rest = [each for each in retries if not removed or removed in each.changes]
         # A retry that met another error says nothing against its change.
@@ -184,6 +221,54 @@ class Remedies:
             )
             found[-1:] = sorted([flag or added, *filter(None, [second])], key="run source".__eq__)
         return found
+
+    def _past_it(self, kind: str, retries: list[Try]) -> list[str]:
+        """Every retry failed. One that dropped what the error names has still got past it."""
+        past = [each._replace(result="worked") if each.passed else each for each in retries]
+        changes = self._of_script(kind, past) if any(each.worked for each in past) else []
+        return changes if changes and _is_blamed(changes[0], kind) else []
+
+
+def _having(changes: Sequence[str], retries: list[Try]) -> list[Try]:
+    return [each for each in retries if set(changes) <= set(each.changes)]
+
+
+def _mending(tried: Sequence[Try]) -> list[Try]:
+    """Those that worked, or else those that at least got past the error."""
+    return [each for each in tried if each.worked] or [each for each in tried if each.passed]
+
+
+def _beats(tried: list[Try], others: list[Try]) -> bool:
+    """Whether more of these got past the error. Where neither ever failed, the commoner wins."""
+    ours, theirs = (
+        [each.worked or each.passed for each in group if each.result != "unknown"]
+        for group in (tried, others)
+    )
+    if all(ours) and all(theirs):
+        return len(ours) > len(theirs) or len(theirs) < _LEAST
+    return len(theirs) < _LEAST or sum(ours) * len(theirs) > sum(theirs) * len(ours)
+
+
+def _with_companions(main: list[str], tried: list[Try]) -> list[str]:
+    """The main changes, and those that came with them nearly every time."""
+    mending = _mending(tried)
+    counts = Counter(change for each in mending for change in each.changes)
+    # Within a change, what it is about: a flag's program, or an argument's name.
+    about = {change.split(" ")[1].partition("=")[0] for change in main if " " in change}
+
+    def matters(change: str) -> bool:
+        kind, _, subject = change.partition(" ")
+        if kind in ("run", "unrun"):
+            sets_up = kind == "run" and subject in programs.SETTING_UP
+            is_work = sets_up or programs.weight(subject) == programs.OWN_WORK
+            return is_work and not any(each.partition(" ")[2].startswith(subject) for each in main)
+        if kind in ("set", "add", "drop"):
+            return subject.partition("=")[0] not in about and f"set {subject}=" not in str(counts)
+        return kind in ("flag", "unflag", "variable", "under", "ununder")
+
+    common = (c for c, count in counts.items() if count >= max(3, _NEARLY_ALL * len(mending)))
+    more = sorted(change for change in common if change not in main and matters(change))
+    return sorted([*main, *more[:_MOST_COMPANIONS]], key=lambda change: not is_dropped(change))
 
 
 def _is_blamed(change: str, kind: str) -> bool:
@@ -217,18 +302,27 @@ def _of_arguments(kind: str, retries: list[Try]) -> list[str]:
         finer = re.compile(rf"{kind_of_change} {re.escape(name)}(=|$| from )")
         if found := _marker(rest, finer.match, 0.6):
             return [found]
-    return [argument]
+    # That an argument was changed, with nothing on how, tells nobody what to do.
+    return [] if argument.startswith("change ") else [argument]
 
 
 def _unchanged(retries: list[Try]) -> list[str]:
     """The same call, after another step or just later."""
     same = [each for each in retries if not _changes_the_call(each)]
-    between = _marker(same, lambda change: change.startswith("between "))
+    between = _marker(same, _is_step_between)
     if between and "shell" not in same[0].step.signs:
         return [between]
     alone = [each for each in retries if "same" in each.changes]
     at_once = sum(each.at == each.failure.at + 1 for each in alone if each.worked)
     return ["same"] if at_once >= _LEAST and _marker(alone, "same".__eq__) else []
+
+
+def _is_step_between(change: str) -> bool:
+    """A command that only looks at files is no step to advise."""
+    kind, _, action = change.partition(" ")
+    return kind == "between" and (
+        programs.weight(action) == programs.OWN_WORK or action in programs.SETTING_UP
+    )
 
 
 def _changes_the_call(retry: Try) -> bool:
@@ -275,11 +369,9 @@ def _way_round(graph: Graph, failures: Sequence[Failure]) -> Remedy | None:
     return None
 
 
-def _what_retries_show(retries: list[Try]) -> Remedy:
+def _no_repeating(retries: list[Try]) -> Remedy | None:
     same = [each for each in retries if "same" in each.changes]
-    if len(same) >= _LEAST and not any(each.worked for each in same):
-        advice = f"Do not repeat the same call: that worked 0 of {len(same)} times."
-        return Remedy("repeat", advice, same, ["same"])
-    worked = sum(each.worked for each in retries)
-    tried = f"{worked} of {len(retries)} retries worked" if retries else "no run tried again"
-    return Remedy("check", f"Check for this before the call: {tried}.", retries)
+    if len(same) < _LEAST or any(each.worked for each in same):
+        return None
+    advice = f"Do not repeat the same call: that worked 0 of {len(same)} times."
+    return Remedy("repeat", advice, same, ["same"])

@@ -16,7 +16,7 @@ from aiobr_graph.rules.lessons import Lesson
 from aiobr_graph.rules.link.retries import WINDOW
 from aiobr_graph.text.names import mint
 
-QUERIES = ("error-kinds", "retries")
+QUERIES = ("error-kinds", "retries", "step-causes")
 _MOST_CITED = 1000
 _MIN_FAILURES = 3
 _MIN_RUNS = 2
@@ -32,12 +32,13 @@ def error_lessons(survey: Survey, approved: Mapping[str, str]) -> list[Lesson]:
     lessons = {}
     for row in survey.graph.select("error-kinds"):
         found = failures.get((row["trigger"], row["kind"].lower()))
-        if found and row["times"] >= _MIN_FAILURES and row["runs"] >= _MIN_RUNS:
+        is_telling = any(map(str.isalnum, row["kind"]))
+        if found and is_telling and row["times"] >= _MIN_FAILURES and row["runs"] >= _MIN_RUNS:
             name = mint(
                 survey.graph.base, "lesson", "error", row["trigger"], row["kind"].casefold()
             )
             if remedy := remedies.remedy(found):
-                fix = replace(remedies.fix(remedy), approved=approved.get(name) == remedy.advice)
+                fix = replace(remedies.fix(remedy), approved=remedy.is_worded(approved.get(name)))
                 lesson = _lesson(survey, name, row, found, fix, _has_gone(survey, found, callers))
                 lessons[name] = replace(lesson, statements=_statements(remedy))
     return [lessons[name] for name in sorted(lessons)]

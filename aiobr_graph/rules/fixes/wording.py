@@ -11,7 +11,6 @@ _NAME_LENGTH = 60
 _ADVICE = {
     "add": "give {0}",
     "drop": "leave out {0}",
-    "change": "change {0}",
     "told": "correct {0} from what the error says",
     "source": "take {0} from the result of {1}",
     "asked": "ask the user for another {0}",
@@ -19,6 +18,7 @@ _ADVICE = {
     "form": "write {0} like {1}",
     "set": "set {0}",
     "between": "call {0} first",
+    "again": "call {0} again first",
     "instead": "go on with {0}",
     "same": "try the same call again",
     "flag": "use {0}",
@@ -54,11 +54,14 @@ def advice_for(changes: Sequence[str]) -> str:
         names = (code(name, _NAME_LENGTH) for name in subject.split(" from ", 1))
         phrases.append(_ADVICE[kind].format(*names))
     sentence = listed(phrases)
-    if changes[0].startswith("un") and len(changes) > 1:
-        sentence = (
-            f"in place of {code(changes[0].partition(' ')[2], _NAME_LENGTH)}, {listed(phrases[1:])}"
-        )
+    dropped = [code(c.partition(" ")[2], _NAME_LENGTH) for c in changes if is_dropped(c)]
+    if 0 < len(dropped) < len(changes):
+        sentence = f"in place of {listed(dropped)}, {listed(phrases[len(dropped) :])}"
     return f"{sentence[0].upper()}{sentence[1:]}."
+
+
+def is_dropped(change: str) -> bool:
+    return change.startswith(("unflag ", "unrun ", "ununder "))
 
 
 def error_lesson(action: str, kind: str, times: int, runs: int, fix: Fix) -> str:

@@ -1,5 +1,6 @@
 """Finding the conditions under which a call fails although it otherwise works."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from heapq import nlargest
@@ -8,6 +9,7 @@ from typing import NamedTuple
 
 from aiobr_graph.rules.graph import Graph, RunRow, StepRow
 from aiobr_graph.rules.statistics import fisher
+from aiobr_graph.text import programs
 from aiobr_graph.text.identifiers import field_words
 
 # A call can lack these to its cost.
@@ -18,8 +20,9 @@ _SUSPECT = (
     *RETRYING,
     *("missing ", "unseen ", "unreturned ", "unknown ", "unmade "),
     *("length ", "exceeds ", "outnumbers ", "apart ", "short ", "shared "),
-    *("uneven ", "labelled "),
+    *("uneven ", "labelled ", "empty "),
 )
+_NO_PATH = re.compile(r"(?i)no such|not (found|exist|a dir)|can(no|')t|unable|could not")
 LEAST_FAILURES = 3
 _PRECISION = 0.6
 _ALWAYS = 0.9
@@ -71,10 +74,13 @@ class Table:
         self.cases = cases
         self.everything = (1 << len(cases)) - 1
         self.bad = self.mask([n for n, case in enumerate(cases) if case.bad])
+        # A call with a script has other facts than one without, so a lack of them says nothing.
+        has_scripts = any("shell" in case.step.signs for case in cases)
         places = defaultdict(list)
         for place, case in enumerate(cases):
             for fact in case.facts:
-                places[fact].append(place)
+                if not (has_scripts and fact.startswith(_NEEDED)) and not _is_bystander(fact):
+                    places[fact].append(place)
         good = len(cases) - self.bad.bit_count()
         clauses: dict[Clause, int] = {}
         for fact in sorted(fact for fact in places if len(places[fact]) >= LEAST_FAILURES):
@@ -102,6 +108,13 @@ class Table:
         return (mask & self.bad).bit_count(), mask.bit_count()
 
 
+def _is_bystander(fact: str) -> bool:
+    """`cd` and `echo` come with a command that fails, and are not its cause."""
+    kind, _, subject = fact.partition(" ")
+    program = subject.partition(" ")[0]
+    return kind in ("runs", "flag") and programs.weight(program) == programs.SCAFFOLDING
+
+
 class Candidate(NamedTuple):
     clauses: tuple[Clause, ...]
     mask: int
@@ -127,7 +140,7 @@ def error_conditions(cases: Sequence[Case]) -> list[Condition]:
     for trigger in failing:
         table = Table(by_tool[trigger][-_WINDOW:])
         if _always_fails(table, cases[-_WINDOW:]):
-            found.append(Condition(trigger, ()))
+            found.append(Condition(trigger, _named_values(table.cases)))
             continue
         known = [n for n, c in enumerate(table.cases) if any(g.met_by(c) for g in general)]
         picked = cover(table, table.everything & ~table.mask(known), _holds)
@@ -174,10 +187,17 @@ def _candidates(table: Table, left: int) -> list[Candidate]:
         for seed in nlargest(_SEEDS, singles, key=promise)
         for other in singles
         if (both := seed.mask & other.mask) not in (seed.mask, other.mask)
+        and not _is_idle(seed.clauses + other.clauses)
     }
     groups = (singles, [Candidate(*pair) for pair in pairs.items()])
     best = [each for group in groups for each in nlargest(_TRIED, group, key=gain) if gain(each)]
     return sorted(best, key=gain, reverse=True)
+
+
+def _is_idle(clauses: Sequence[Clause]) -> bool:
+    """That some tool has been called before adds nothing to a call's being a retry."""
+    facts = [clause.fact for clause in clauses]
+    return any(f.startswith(RETRYING) for f in facts) and any(f.startswith("after ") for f in facts)
 
 
 def comparisons(table: Table, clauses: Sequence[Clause]) -> float:
@@ -199,13 +219,25 @@ def _holds(table: Table, candidate: Candidate, left: int) -> bool:
         return False
     kinds = Counter(case.step.error_kind for case in met if case.bad)
     # Failures that have nothing else in common seldom have the condition for their cause.
-    if max(kinds.values()) < kinds.total() / 2:
+    [(usual, count)] = kinds.most_common(1)
+    if count < kinds.total() / 2 or not all(_may_cause(c, usual or "") for c in candidate.clauses):
         return False
     # Any other condition may owe its failures to one that was found before it.
     judged = candidate.mask & (table.everything if suspect else left)
     rest = table.split(left & ~candidate.mask)
     tried = comparisons(table, candidate.clauses)
     return _stands_out(_by_task(list(table.among(judged))), rest, tried)
+
+
+def _may_cause(clause: Clause, error: str) -> bool:
+    """In a script of several commands, an error that one program signs is not another's."""
+    kind, _, subject = clause.fact.partition(" ")
+    if kind not in ("runs", "flag", "folder", "unknown"):
+        return True
+    missing = re.match(r"([\w+-]+): (?:command )?not found", error)
+    if missing and missing[1] not in subject.split():
+        return False
+    return kind != "unknown" or bool(_NO_PATH.search(error))
 
 
 def _by_task(cases: Sequence[Case], most: int = _A_TASK) -> tuple[int, int]:
@@ -240,6 +272,15 @@ def _always_fails(table: Table, everyone: Sequence[Case]) -> bool:
     tools = len({case.step.trigger for case in everyone})
     chance = fisher(*_by_task(table.cases), sum(others), len(others)) * tools
     return chance <= _LEVEL or (not others and len(table.cases) >= 5)
+
+
+def _named_values(cases: Sequence[Case]) -> tuple[Clause, ...]:
+    """A value that every call had and every error names: nothing is known of other values."""
+    shared = set(cases[0].facts).intersection(*(case.facts for case in cases))
+    values = sorted(fact for fact in shared if fact.startswith("value "))
+    errors = [case.step.error or "" for case in cases if case.bad]
+    named = (f for f in values if all(f.partition(" = ")[2] in error for error in errors))
+    return tuple(map(Clause, named))[:1]
 
 
 def _about_any_tool(by_tool: dict[str, list[Case]]) -> list[Condition]:

@@ -1,7 +1,7 @@
-"""Whether a call ran tests, a linter or a build, and whether that passed."""
+"""Whether a call ran tests, a linter or a build, whether that passed, and what failed."""
 
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 from aiobr_graph.rules.link.call import Call
 from aiobr_graph.text import programs
@@ -44,14 +44,94 @@ _DID_NOT_RUN = re.compile(
 )
 
 
-def check_result(call: Call, result: Any) -> str | None:
-    """`passed`, `failed` or None. Where a later command hides the exit status, output decides."""
-    checks = [each for each in call.commands if _is_check(each)]
+# How test runners name a test that failed. Each pattern has one group.
+_FAILING_TEST = re.compile(
+    "|".join(
+        [
+            r"^--- FAIL: (\S+)",
+            r"^(?:FAILED|ERROR) (\S+::\S+)",
+            r"^(?:FAIL|ERROR): (\w+ \([\w.]+\))",
+            r"^\(fail\) (.+?)(?: \[[\d.]+m?s\])?$",
+            r"^ *● (.+ › .+)$",
+            r"^ *FAIL +(\S+ > .+)$",
+            r"^test (\S+) \.\.\. FAILED",
+            r"^not ok \d+ (?:- )?(.+)$",
+            r"^rspec \S+ # (.+)$",
+            r"^ *Failed ([\w.]+) \[",
+            r"^([\w.]+ > .+) FAILED$",
+        ]
+    ),
+    re.MULTILINE,
+)
+# The same for rules: golangci-lint, ESLint, Biome, Ruff or flake8, mypy, tsc, Clippy and RuboCop.
+_BROKEN_RULE = re.compile(
+    "|".join(
+        [
+            r"^\S+\.go:\d+(?::\d+)?: .* \(([a-z][a-z\d_]+)\)$",
+            r"^ +\d+:\d+ +error +.*  ([@\w/-]+)$",
+            r"^\S+ (lint/\w+/\w+|organizeImports|format) .*━",
+            r"^(?:\S+:\d+:\d+: )?([A-Z]{1,5}\d{3,4}) (?:\[\*\] )?[A-Za-z`']",
+            r"^\S+:\d+: error: .*  \[([a-z-]+)\]$",
+            r"\berror (TS\d+):",
+            r"#\[(?:deny|warn)\((clippy::\w+)\)|`-D (clippy::[\w-]+)`",
+            r"^\S+:\d+:\d+: [CWE]: (?:\[\w+\] )?(\w+/\w+):",
+        ]
+    ),
+    re.MULTILINE,
+)
+# Task runners put the task's name before each line.
+_TASK_PREFIX = re.compile(
+    r"^(?:\[[\w:.-]+\] |[@\w/.-]+(?::| )(?:test|lint|typecheck)[\w:-]*: )", re.M
+)
+_MOST_NAMES = 20
+_LONGEST_NAME = 200
+
+
+class Check(NamedTuple):
+    """`command` is such as `bun run test`, and `kinds` has `test`, `lint` or `build`."""
+
+    result: str
+    command: str
+    kinds: frozenset[str]
+    failing_tests: list[str]
+    broken_rules: list[str]
+
+
+def check_of(call: Call, result: Any) -> Check | None:
+    """None if the call ran no check, or nothing tells how it ended."""
+    checks = [each for each in call.commands if _name_of(each)]
     in_background = (call.script or "").rstrip().endswith("&")
     if not checks or call.status == "cancelled" or in_background:
         return None
     output = "\n".join(_ends(text) for text in (call.step.error, *_texts(result)) if text)
     output = _COLOUR.sub("", output)
+    plain = _TASK_PREFIX.sub("", output.replace("\r", ""))
+    if (
+        verdict := _verdict(call, checks, f"{output}\n{plain}" if plain != output else output)
+    ) is None:
+        return None
+    names = list(dict.fromkeys(filter(None, map(_name_of, checks))))
+    tests, rules = (
+        _names(pattern, plain) if verdict == "failed" else []
+        for pattern in (_FAILING_TEST, _BROKEN_RULE)
+    )
+    return Check(verdict, " && ".join(names), frozenset(map(_kind_of, names)), tests, rules)
+
+
+def _names(pattern: re.Pattern[str], output: str) -> list[str]:
+    lines = "\n".join(line for line in output.split("\n") if len(line) < 2 * _LONGEST_NAME)
+    found = (match[match.lastindex or 0].strip() for match in pattern.finditer(lines))
+    return [name[:_LONGEST_NAME] for name in dict.fromkeys(found)][:_MOST_NAMES]
+
+
+def _kind_of(command: str) -> str:
+    if re.search(r"test|spec|jest|mocha|\b(tox|nox|bats|e2e|ci|verify)\b", command):
+        return "test"
+    return "build" if re.search(r"build|compile|tsc|type|mypy|pyright|make$", command) else "lint"
+
+
+def _verdict(call: Call, checks: list[Command], output: str) -> str | None:
+    """Where a later command hides the exit status, the output decides."""
     has_failed, has_passed = _FAILED.search(output), _PASSED.search(output)
     if _DID_NOT_RUN.search(output) and not has_passed:
         return None
@@ -65,16 +145,23 @@ def check_result(call: Call, result: Any) -> str | None:
     return "passed" if call.status == "ok" and not output.strip() else None
 
 
-def _is_check(command: Command) -> bool:
+def _name_of(command: Command) -> str | None:
+    """The words that make it a check, with its launcher. None for any other command."""
     if command.role == "inner" or not _NOT_CHECKING.isdisjoint(command.flags):
-        return False
+        return None
+    launchers = [name for name in command.wrappers if " " in name]
     words = [*command.action.split(), *command.operands[:3]]
-    while words[0] in programs.TASK_RUNNERS and len(words) > 1:
-        words = words[1:]
-        if programs.CHECKING_TASK.search(words[0]):
-            return True
-    is_bare_build = command.action == "make" and not command.operands
-    return is_bare_build or bool(programs.CHECKERS.fullmatch(words[0]))
+    for at, word in enumerate(words):
+        is_task = at > 0 and programs.CHECKING_TASK.search(word)
+        if is_task or programs.CHECKERS.fullmatch(word):
+            # An option before the task, such as `--filter`, may make it another command.
+            spelt = command.text.split()
+            whole = at > 0 and words[0] in spelt and word in spelt
+            name = spelt[spelt.index(words[0]) : spelt.index(word) + 1] if whole else None
+            return " ".join([*launchers, *(name or words[: at + 1])])
+        if word not in programs.TASK_RUNNERS:
+            return None
+    return "make" if words == ["make"] else None
 
 
 def _texts(result: Any) -> list[str]:

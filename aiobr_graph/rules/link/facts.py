@@ -24,6 +24,7 @@ from aiobr_graph.text.identifiers import (
     shape,
 )
 from aiobr_graph.text.names import LINK_PREFIXES
+from aiobr_graph.text.shell import is_shell
 
 FACTS = LINK_PREFIXES["call"]
 ARGUMENTS = LINK_PREFIXES["arg"]
@@ -32,12 +33,15 @@ _CATEGORY = re.compile(r"[a-z][a-z_-]{0,23}")
 # Elsewhere a capital or a space may be part of someone's name. Not so in a field like `status`.
 _CLASS = re.compile(r"(?:[^\W\d]|[ ()-]){1,32}")
 _FIELD = re.compile(r"[^\W\d][\w.-]{0,60}")
+_WORD = re.compile(r"[a-z][a-z:-]{1,23}")
 _MOST_FIELDS = 24
 _THRESHOLDS = (1, 10, 100, 1000)
 
 
 def facts_of(call: Call, known: Knowledge) -> list[str]:
     facts = set(_of_script(call, known) if call.script is not None else _of_values(call, known))
+    if not call.arguments and is_shell(call.step.trigger):
+        facts.add("empty arguments")
     if call.arguments and call.identity in known.failed:
         facts.add("repeats failure")
     if (blamed := known.blamed[call.action]) and blamed & set(map(call.setting, call.names)):
@@ -179,6 +183,11 @@ def _of_script(call: Call, known: Knowledge) -> Iterator[str]:
         if command.role == "fallback":
             continue
         yield f"runs {command.action}"
+        # A program that we do not know may have sub-commands, of which only one is broken.
+        if command.words and programs.may_have_subcommands(command.action):
+            yield from (
+                f"runs {command.action} {w}" for w in command.words[:1] if _WORD.fullmatch(w)
+            )
         yield from (f"flag {command.action} {flag}" for flag in command.flags)
         yield from (f"wrapped {wrapper} {command.action}" for wrapper in command.wrappers)
         if programs.weight(command.action) == programs.OWN_WORK:

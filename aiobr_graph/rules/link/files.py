@@ -79,12 +79,13 @@ def accesses(call: Call, project: str | None) -> list[Access]:
             if any(command.action == "patch" for command in call.commands):
                 found += [Access("writes", path) for path in _PATCHING.findall(output[:_READ])]
     elif call.status not in ("error", "cancelled"):
-        found = list(_of_tool(call))
+        found = list(named_files(call))
     known = (Access(mode, _within(path, project)) for mode, path in found if _is_path(path))
     return list(dict.fromkeys(known))[:_MOST_FILES]
 
 
-def _of_tool(call: Call) -> Iterator[Access]:
+def named_files(call: Call) -> Iterator[Access]:
+    """Those that a file tool is given, whether or not its call works."""
     words = field_words(call.step.trigger.rpartition("/")[2].rpartition("__")[2])
     if "patch" in words:
         for value in call.arguments.values():

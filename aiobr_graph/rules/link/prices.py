@@ -1,66 +1,41 @@
-"""What a run's tokens cost at list prices, from genai-prices' offline table or the user's own."""
+"""What tokens cost at list prices, from genai-prices' offline table or the user's own."""
 
 import json
-from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from datetime import UTC, datetime
 from decimal import Decimal
 from functools import lru_cache
-from typing import Any
+from time import tzname
+from typing import Any, NamedTuple
 
-from aiobr_graph.model.runs import Trajectory, with_totals
 from aiobr_graph.model.settings import Prices
-from aiobr_graph.model.usage import TOKEN_KINDS, Usage, usage_in
-from aiobr_graph.rdf.terms import AKU, Triple, double, text
-from aiobr_graph.rdf.trajectories import usage_iri
+from aiobr_graph.model.usage import TOKEN_KINDS, Usage
 
 
-def cost_triples(stored: Trajectory, prices: Prices) -> list[Triple]:
-    """`aku:listCost` of each model call and of the run, and the models that have no price."""
-    run = with_totals(stored)
-    triples, costs, unpriced = list[Triple](), list[float](), set[str]()
-    for subject, usage in _model_calls(run, len(stored.other_usage)):
-        model = usage.model or run.model or ""
-        cost = _cost(usage, model, usage.started_at or run.started_at, prices)
-        if cost is None:
-            unpriced.add(model)
-            continue
-        costs.append(cost)
-        if subject:
-            triples.append((f"<{subject}>", AKU.listCost, double(round(cost, 9))))
-    if run.tokens and run.output_tokens is None:
-        unpriced.add("")
-    if costs:
-        triples.append((f"<{run.id}>", AKU.listCost, double(round(sum(costs), 9))))
-    return triples + [(f"<{run.id}>", AKU.unpricedModel, text(name)) for name in sorted(unpriced)]
+class Price(NamedTuple):
+    """In US dollars: a call, its prompt alone, and one token that it reads from the cache."""
+
+    total: float
+    prompt: float
+    cached_token: float
 
 
 def prices_in_use(prices: Prices) -> str:
-    """Text that changes with the table's release and with the user's prices."""
+    """Text that changes with the table's release, the user's prices and the local time zone."""
     from importlib.metadata import version
 
-    return json.dumps([version("genai-prices"), prices], sort_keys=True)
+    return json.dumps([version("genai-prices"), prices, tzname], sort_keys=True)
 
 
-def _model_calls(run: Trajectory, stored: int) -> Iterator[tuple[str | None, Usage]]:
-    """Each with its IRI. Another writer's run may have tokens that no node holds."""
-    for step in run.steps:
-        if (usage := usage_in(step)) and usage.tokens:
-            time = step.started_at or step.ended_at
-            yield step.id, replace(usage, steps_before=step.position - 1, started_at=time)
-    for number, usage in enumerate(run.other_usage, 1):
-        if usage.tokens:
-            yield usage_iri(run.id, number) if number <= stored else None, usage
-
-
-def _cost(usage: Usage, model: str, time: datetime | None, prices: Prices) -> float | None:
+def price_of(usage: Usage, model: str, time: datetime | None, prices: Prices) -> Price | None:
     if own := prices.get(model):
-        kinds = ((name.removesuffix("_tokens"), getattr(usage, name)) for name in TOKEN_KINDS)
-        return sum(count * own.get(kind, own["input"]) for kind, count in kinds) / 1e6
+        rates = [own.get(kind.removesuffix("_tokens"), own["input"]) / 1e6 for kind in TOKEN_KINDS]
+        costs = [rate * getattr(usage, kind) for rate, kind in zip(rates, TOKEN_KINDS, strict=True)]
+        return Price(sum(costs), sum(costs[:-1]), own.get("cache_read", own["input"]) / 1e6)
     if (listed := _listed(model)) is None:
         return None
     from genai_prices import Usage as Counts
+    from genai_prices.types import calc_unit_price
 
     # A total is priced scaled down, so that no surcharge for a long prompt applies.
     scale = 1 if usage.steps_before is not None else 10 ** len(str(usage.prompt_tokens))
@@ -79,7 +54,9 @@ def _cost(usage: Usage, model: str, time: datetime | None, prices: Prices) -> fl
         genai_request_timestamp=time and time.replace(tzinfo=time.tzinfo or UTC),
         price_context=tier if usage.service_tier else None,
     )
-    return float(price.total_price) * scale
+    rate = price.model_price.cache_read_mtok or price.model_price.input_mtok
+    cached = calc_unit_price(rate, 1, usage.prompt_tokens // scale, 10**6)
+    return Price(float(price.total_price) * scale, float(price.input_price) * scale, float(cached))
 
 
 @lru_cache(maxsize=1024)

@@ -7,15 +7,18 @@ from typing import Any
 
 from aiobr_graph.model.json_values import as_text
 from aiobr_graph.model.runs import Trajectory, Transition
+from aiobr_graph.model.settings import Prices
 from aiobr_graph.rdf.terms import AKU, PROV, Term, Triple, double, integer, literal, text
 from aiobr_graph.rdf.trajectories import step_iri
 from aiobr_graph.rules.link import retries
 from aiobr_graph.rules.link.call import Call, is_particular, keyed_id, names_in
-from aiobr_graph.rules.link.checks import check_result
+from aiobr_graph.rules.link.causes import Causes
+from aiobr_graph.rules.link.checks import Check, check_of
 from aiobr_graph.rules.link.facts import argument_term, fact_terms, facts_of
 from aiobr_graph.rules.link.files import accesses
 from aiobr_graph.rules.link.knowledge import Knowledge
-from aiobr_graph.text.error_kinds import known_cause
+from aiobr_graph.rules.link.sessions import session_facts
+from aiobr_graph.rules.link.spending import spending_triples
 from aiobr_graph.text.names import LINK_PREFIXES, task_key
 
 SOURCES = LINK_PREFIXES["source"]
@@ -33,7 +36,9 @@ Pairs = list[tuple[Term, Term]]
 
 
 def link_triples(
-    run: Trajectory, result_of: Callable[[Transition], Any] = lambda step: step.result
+    run: Trajectory,
+    result_of: Callable[[Transition], Any] = lambda step: step.result,
+    prices: Prices | None = None,
 ) -> list[Triple]:
     """`result_of` gives a step's whole result, where the step holds only a summary."""
     walk = _Walk(run)
@@ -42,6 +47,8 @@ def link_triples(
     triples = [
         (f"<{run.id}>", AKU.taskKey, text(task_key(run.id, run.task, run.goal))),
         (f"<{run.id}>", AKU.lastVersion, integer(max(versions))),
+        *((f"<{run.id}>", *pair) for pair in session_facts(run)),
+        *spending_triples(run, walk.sizes, prices or {}),
     ]
     for step, pairs, signs in zip(run.steps, facts, walk.finish(), strict=True):
         pairs += [(AKU.sign, text(sign)) for sign in sorted(signs)]
@@ -53,7 +60,11 @@ class _Walk:
     """Steps are known by their index. A later step may add to the signs of an earlier one."""
 
     def __init__(self, run: Trajectory) -> None:
+        self.sizes: list[int] = []
         self._run = run
+        self._causes = Causes()
+        self._failed_checks: dict[str, int] = {}
+        self._changed_code = -1
         self._known = Knowledge(run.goal)
         self._recent: deque[tuple[int, Call]] = deque(maxlen=retries.WINDOW)
         self._retried: set[int] = set()
@@ -64,12 +75,24 @@ class _Walk:
     def take(self, step: Transition, result: Any) -> Pairs:
         call, index, known = Call(step), len(self._signs), self._known
         known.hear(step.cue)
+        files, check = accesses(call, self._run.project), check_of(call, result)
+        output = step.error if result is None else result
+        self.sizes.append(0 if output is None else len(as_text(output)))
         pairs = [
-            *_of_step(self._run, step, call, result),
+            *_of_step(self._run, step, call),
+            *((getattr(AKU, mode), text(path)) for mode, path in files),
+            *self._of_check(index, call, check),
             *map(fact_terms, facts_of(call, known)),
             *self._sources(call),
-            *self._retry(call),
+            *self._retry(call, check),
         ]
+        if result is not None or step.error:
+            pairs.append((AKU.resultSize, integer(self.sizes[-1])))
+        if call.error_kind and (cause := self._causes.of(call)):
+            pairs.append((AKU.knownCause, text(cause)))
+        self._causes.take(call, result, files)
+        if any(mode == "writes" for mode, _ in files):
+            self._changed_code = index
         self._signs.append(set(_signs(call, result, known, underway=index > 0)))
         self._sign_earlier_steps(index, call, result)
         known.take(call, result)
@@ -109,7 +132,27 @@ class _Walk:
                 elif name in known.holders:
                     yield argument_term(path, SOURCES), self._step(known.holders[name][0])
 
-    def _retry(self, call: Call) -> Pairs:
+    def _of_check(self, index: int, call: Call, check: Check | None) -> Iterator[tuple[Term, Term]]:
+        """What a check found, and for a commit the last check of each kind, if that failed."""
+        if check:
+            yield AKU.checkResult, text(check.result)
+            yield AKU.checkCommand, text(check.command)
+            yield from ((AKU.failingTest, text(name)) for name in check.failing_tests)
+            yield from ((AKU.brokenRule, text(name)) for name in check.broken_rules)
+            # Of several checks in one script, only what it printed tells which failed.
+            named = {"test"} if check.failing_tests else check.kinds - {"test"}
+            failed = check.kinds if len(check.kinds) == 1 else named & check.kinds
+            for kind in check.kinds:
+                self._failed_checks.pop(kind, None)
+            is_named = len(check.kinds) == 1 or check.failing_tests or check.broken_rules
+            if check.result == "failed" and is_named:
+                self._failed_checks |= dict.fromkeys(failed, index)
+        if call.status == "ok" and any(each.action == "git commit" for each in call.commands):
+            earlier = set(self._failed_checks.values())
+            yield from ((AKU.afterFailedCheck, self._step(n)) for n in sorted(earlier))
+            self._failed_checks = {}
+
+    def _retry(self, call: Call, check: Check | None) -> Pairs:
         waiting = [
             (n, c) for n, c in self._recent if c.status == "error" and n not in self._retried
         ]
@@ -119,6 +162,12 @@ class _Walk:
         self._retried.add(again)
         failed, *between = (each for n, each in self._recent if n >= again)
         changes = retries.changes(failed, between, call, self._known)
+        if check and self._changed_code > again and check_of(failed, failed.step.result):
+            # The edit is what mended a check, however else its command differs.
+            kept = (each for each in changes if each.startswith(("override ", "hidden")))
+            changes = ["edited", *kept]
+        if check and check.result == "failed" and call.status == "ok" and "hidden" not in changes:
+            changes.append("hidden")
         return [
             (AKU.retries, self._step(again)),
             (AKU.retryResult, text(retries.result_of(failed, call, changes))),
@@ -144,31 +193,21 @@ class _Walk:
                 signs[n].add("changes")
 
 
-def _of_step(
-    run: Trajectory, step: Transition, call: Call, result: Any
-) -> Iterator[tuple[Term, Term]]:
+def _of_step(run: Trajectory, step: Transition, call: Call) -> Iterator[tuple[Term, Term]]:
     """What the step shows by itself."""
     yield AKU.action, text(call.action)
     if step.id != step_iri(run.id, step.position):
         yield AKU.order, integer(step.position)
     if call.error_kind:
         yield AKU.errorKind, text(call.error_kind)
-        if cause := known_cause(call.error_kind):
-            yield AKU.knownCause, text(cause)
     for path, value, _ in call.values:
         if isinstance(value, bool | int | float) or (
             isinstance(value, str) and len(value) <= _SHORT
         ):
             yield argument_term(path), literal(value)
-    for mode, path in accesses(call, run.project):
-        yield getattr(AKU, mode), text(path)
-    if verdict := check_result(call, result):
-        yield AKU.checkResult, text(verdict)
     if step.started_at and step.ended_at:
         seconds = step.ended_at.timestamp() - step.started_at.timestamp()
         yield AKU.seconds, double(round(max(0.0, seconds), 3))
-    if result is not None or step.error:
-        yield AKU.resultSize, integer(len(as_text(step.error if result is None else result)))
 
 
 def _signs(call: Call, result: Any, known: Knowledge, *, underway: bool) -> Iterator[str]:

@@ -13,7 +13,7 @@ from aiobr_graph.model.runs import Trajectory
 from aiobr_graph.rdf.sparql.evaluation import stored_triples
 from aiobr_graph.rdf.terms import Triple
 from aiobr_graph.rdf.trajectories import step_iri, usage_iri
-from aiobr_graph.rules.link.prices import cost_triples, prices_in_use
+from aiobr_graph.rules.link.prices import prices_in_use
 from aiobr_graph.rules.link.rule import link_triples
 from aiobr_graph.store import graphs
 from aiobr_graph.store.artifacts import whole_result
@@ -141,7 +141,7 @@ def _batches(
         batch.lengths[run.id, usage_iri] = len(run.other_usage)
         if run.retracted_at is None:
             own = {f"<{name}>" for name in (run.id, *parts)}
-            triples = link_triples(run, partial(whole_result, journal)) + cost_triples(run, prices)
+            triples = link_triples(run, partial(whole_result, journal), prices)
             batch.triples += [triple for triple in triples if triple[0] in own]
         if len(batch.triples) >= _TRIPLES_AT_ONCE:
             yield batch
