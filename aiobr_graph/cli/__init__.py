@@ -13,7 +13,13 @@ from aiobr_graph.model.errors import AiobrError, InvalidDataError
 
 # Each heading of the help, with its commands and the modules that hold them.
 _SECTIONS = {
-    "Start": {"demo": "demo", "report": "report", "import": "importing", "validate": "importing"},
+    "Start": {
+        "demo": "demo",
+        "report": "report",
+        "import": "importing",
+        "validate": "importing",
+        "fetch-contexts": "importing",
+    },
     "Look": {
         "world": "maintenance",
         "runs": "runs",

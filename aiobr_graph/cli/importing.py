@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import click
@@ -12,6 +13,7 @@ import click
 from aiobr_graph.cli import exit_status
 from aiobr_graph.cli.opening import ledger_location
 from aiobr_graph.cli.output import complain, formats_option, notify, one_line, print_json, say
+from aiobr_graph.files.context_folder import context_files
 from aiobr_graph.model.changes import ImportReport, LabelSources
 from aiobr_graph.model.errors import AiobrError
 from aiobr_graph.text.phrasing import counted
@@ -34,21 +36,27 @@ _LABEL_OPTIONS = (
 )
 
 
-def _files_by_url(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
-    """A URL may hold `=` too, so the last one divides."""
-    parts = [pair.rpartition("=") for pair in pairs]
-    if not all(url and file for url, _, file in parts):
-        raise click.BadParameter("write it as URL=FILE")
-    return {url: file for url, _, file in parts}
+def _files_by_url(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, Any]:
+    files: dict[str, Any] = {}
+    for each in given:
+        # A URL may hold `=` too, so the last one divides.
+        url, _sign, file = each.rpartition("=")
+        if Path(each).is_dir():
+            files = context_files(each) | files
+        elif url and file:
+            files[url] = file
+        else:
+            raise click.BadParameter(f"{each!r} is neither a folder nor URL=FILE")
+    return files
 
 
 _context_option = click.option(
     "--context",
     "contexts",
-    metavar="URL=FILE",
+    metavar="FOLDER|URL=FILE",
     multiple=True,
     callback=_files_by_url,
-    help="Read the JSON-LD context at URL from FILE.",
+    help="Read JSON-LD contexts from a folder that fetch-contexts filled, or one from FILE.",
 )
 _fetch_contexts_option = click.option(
     "--fetch-contexts", is_flag=True, help="Let JSON-LD contexts come from the network."
@@ -171,6 +179,10 @@ def _summary(report: ImportReport) -> str:
 @click.command()
 @click.argument("files", metavar="FILE...", nargs=-1, required=True)
 @click.option("--shapes", metavar="FILE", multiple=True, help="Also apply these SHACL shapes.")
+@click.option(
+    "--ontology", metavar="FILE", multiple=True, help="Classes and individuals for those shapes."
+)
+@click.option("--syntax-only", is_flag=True, help="Only check that it reads with nothing lost.")
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
 @_base_option
 @_context_option
@@ -179,17 +191,17 @@ def _summary(report: ImportReport) -> str:
     "text", "json", "turtle", "jsonld", help="turtle and jsonld give the standard SHACL report."
 )
 def validate(files: tuple[str, ...], format: str, **options: Any) -> None:
-    """Check JSON-LD, Turtle, TriG or N-Quads: files, folders, or - for standard input.
+    """Check RDF documents: files, folders, or - for standard input.
 
-    Needs no ledger. Exits with 0 if all conforms, 1 if not, and 2 if something cannot be read.
+    Reads JSON-LD, also from HTML pages, and Turtle, TriG, N-Quads and RDF/XML. Needs no ledger.
+    Exits with 0 if all conforms, 1 if not, and 2 if something cannot be read.
     """
     from aiobr_graph.ledger.validating import validate_readable
 
     report, unreadable = validate_readable(files, **options)
     for name in report.skipped:
         notify(f"{name}  skipped: not RDF data")
-    for reason in unreadable:
-        notify(f"error: {reason}")
+    _tell_unreadable(unreadable)
     if format == "json":
         fields = ("conforms", "findings", "files", "skipped")
         print_json({name: getattr(report, name) for name in fields} | {"unreadable": unreadable})
@@ -198,3 +210,34 @@ def validate(files: tuple[str, ...], format: str, **options: Any) -> None:
     elif report.files or report.findings:
         say(str(report))
     raise click.exceptions.Exit(2 if unreadable else 0 if report else 1)
+
+
+@click.command("fetch-contexts")
+@click.argument("files", metavar="FILE...", nargs=-1, required=True)
+@click.option("--into", metavar="FOLDER", required=True, type=Path, help="Where to keep them.")
+@_base_option
+def fetch_contexts(files: tuple[str, ...], into: Path, base: str | None) -> None:
+    """Download the JSON-LD contexts that documents need, for `validate --context FOLDER`.
+
+    Those that the folder has already are kept as they are.
+    """
+    from aiobr_graph.ledger import validating
+
+    urls, unreadable = validating.fetch_contexts(files, into, base)
+    _tell_unreadable(unreadable)
+    say("\n".join([*map(one_line, urls), f"Fetched {counted(len(urls), 'context')} into {into}."]))
+    raise click.exceptions.Exit(2 if unreadable else 0)
+
+
+def _tell_unreadable(errors: list[str]) -> None:
+    """Files that lack one context, say, are told as one."""
+    by_reason: dict[str, list[str]] = {}
+    for error in errors:
+        reason = error.partition("  ")[2]
+        by_reason.setdefault(reason if reason.startswith("the context") else error, []).append(
+            error
+        )
+    for first, *others in by_reason.values():
+        notify(
+            f"error: {first}" + (f" (and {counted(len(others), 'more file')})" if others else "")
+        )

@@ -5,20 +5,28 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from aiobr_graph.files import sources
+from aiobr_graph.files import atomic, sources
+from aiobr_graph.files.context_folder import ContextFiles, context_files, context_name
 from aiobr_graph.model.errors import UnreadableError, UsageError
 from aiobr_graph.model.validation import Finding, ValidationReport
 from aiobr_graph.rdf import documents
-from aiobr_graph.rdf.validation import conformance, shacl_report, user_shapes, violations
+from aiobr_graph.rdf.parsing.context_loader import ContextLoader
+from aiobr_graph.rdf.validation import conformance, shacl_report
+from aiobr_graph.rdf.validation.violations import Violation, distinct
+
+if TYPE_CHECKING:
+    from aiobr_graph.rdf.validation.user_shapes import UserShapes
 
 _Path = str | os.PathLike[str]
 _Input = _Path | Mapping[str, Any]
 Inputs = _Input | Iterable[_Input]
-_Results = list[tuple[Finding, violations.Violation]]
+_Results = list[tuple[Finding, Violation]]
 _IN_MEMORY = "<data>"
 
 
@@ -27,22 +35,37 @@ def validate_readable(
     *,
     shapes: Inputs,
     strict: bool,
-    contexts: Mapping[str, _Path] | None,
+    contexts: ContextFiles | None,
     fetch_contexts: bool,
     base: str | None,
+    ontology: Inputs = (),
+    syntax_only: bool = False,
 ) -> tuple[ValidationReport, list[str]]:
     """Go on past unreadable inputs. The report does not conform, and the list has the reasons."""
-    read = partial(
-        documents.read_document, contexts=contexts, fetch_contexts=fetch_contexts, base=base
-    )
-    shape_files = [read(each, relative_iris=True) for each in _shape_sources(_listed(shapes))]
-    own = user_shapes.UserShapes(shape_files) if shape_files else None
+    shapes, ontology = _listed(shapes), _listed(ontology)
+    if syntax_only and shapes:
+        raise UsageError("--syntax-only applies no shapes, so it cannot go with --shapes")
+    if ontology and not shapes:
+        raise UsageError("--ontology is for your own shapes, so it needs --shapes")
+    contexts = context_files(contexts or {})
+    loader = ContextLoader(contexts, fetch=fetch_contexts) if contexts or fetch_contexts else None
+    read = partial(documents.read_document, contexts=loader, base=base)
+    shape_files = [read(each, relative_iris=True) for each in _given_sources(shapes, "shapes")]
+    ontologies = [read(each, relative_iris=True) for each in _given_sources(ontology, "ontology")]
+    own = None
     of_shapes: _Results = []
-    for file in shape_files:
-        of_shapes += _placed(file, user_shapes.shape_violations(file, shape_files))
+    if shape_files:
+        from aiobr_graph.rdf.validation.user_shapes import UserShapes
+
+        own = UserShapes(shape_files, ontologies)
+        for file in shape_files:
+            of_shapes += _placed(file, distinct(own.doubts(file)))
+    for file in ontologies:
+        if not any(file.name == each.name for each in shape_files):
+            of_shapes += _placed(file, distinct(file.losses))
     findings, prefixes = [finding for finding, _ in of_shapes], dict[str, str]()
     results: _Results = []
-    not_data = {*(each.name for each in shape_files), *(contexts or {}).values()}
+    not_data = {*(each.name for each in (*shape_files, *ontologies)), *contexts.values()}
     aside = set(map(os.path.realpath, not_data))
     files, skipped = [], []
     unreadable: list[str] = []
@@ -56,12 +79,13 @@ def validate_readable(
             with documents.without_collection():
                 document = read(source)
                 # The user's own shapes may well be about an ontology or a catalogue.
-                if source.in_folder and own is None and document.holds_no_data:
+                if source.in_folder and not (own or syntax_only) and document.holds_no_data:
                     skipped.append(source.name)
                     continue
                 if own:
                     document = own.with_prefixes(document)
-                told, found = _violations(document, own)
+                found = list(document.losses) if syntax_only else _violations(document, own)
+                told = distinct(_with_details(found))
                 findings += [finding for finding, _ in _placed(document, told)]
                 results += _placed(document, found)
                 prefixes |= document.prefixes
@@ -70,7 +94,7 @@ def validate_readable(
         except UnreadableError as error:
             unreadable.append(str(error))
     if not files and not unreadable:
-        raise UnreadableError("no JSON-LD, Turtle, TriG or N-Quads file was found to validate")
+        raise UnreadableError("no RDF file was found to validate")
     conforms = not (unreadable or any(strict or each.severity == "error" for each in findings))
     # A doubt about the shapes is no result on the data, unless it is why the data fails.
     remarks = [
@@ -94,6 +118,25 @@ def validate_readable(
     return report, unreadable
 
 
+def fetch_contexts(inputs: Inputs, folder: Path, base: str | None) -> tuple[list[str], list[str]]:
+    """Save the contexts that the documents need and the folder lacks. Gives URLs, then errors."""
+    loader = ContextLoader(folder if folder.exists() else {}, fetch=True)
+    unreadable: list[str] = []
+    for source in _all_sources(_listed(inputs), unreadable):
+        try:
+            if not source.in_folder or documents.is_document(source):
+                documents.read_document(source, contexts=loader, base=base)
+        except UnreadableError as error:
+            unreadable.append(str(error))
+    urls = {context_name(url): url for url in loader.fetched}
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    for name, url in urls.items():
+        with atomic.replacing(folder / name) as stream:
+            stream.write(loader.fetched[url])
+    return list(urls.values()), unreadable
+
+
 def _listed(given: Inputs) -> list[Any]:
     """The inputs. Objects in a list are a top-level JSON-LD array, and so one document."""
     if isinstance(given, str | os.PathLike | Mapping):
@@ -115,7 +158,7 @@ def _sources(given: Any) -> Iterator[sources.Source]:
         raise UnreadableError(f"{_IN_MEMORY}  is not JSON: {error}") from None
 
 
-def _shape_sources(inputs: list[Any]) -> list[sources.Source]:
+def _given_sources(inputs: list[Any], kind: str) -> list[sources.Source]:
     found = [
         each
         for given in inputs
@@ -123,7 +166,7 @@ def _shape_sources(inputs: list[Any]) -> list[sources.Source]:
         if not each.in_folder or documents.is_document(each)
     ]
     if inputs and not found:
-        raise UnreadableError(f"{inputs[0]}  holds no file of shapes")
+        raise UnreadableError(f"{inputs[0]}  holds no file of {kind}")
     return found
 
 
@@ -135,23 +178,21 @@ def _all_sources(inputs: list[Any], unreadable: list[str]) -> Iterator[sources.S
             unreadable.append(str(error))
 
 
-def _violations(
-    document: documents.Document, own: user_shapes.UserShapes | None
-) -> tuple[list[violations.Violation], list[violations.Violation]]:
-    """What is told as findings, and the results of the SHACL report."""
-    ours = own.our_violations(document) if own else conformance.document_violations(document)
-    theirs = own.violations(document) if own else []
-    return [*conformance.distinct(ours), *_with_details(theirs)], [*ours, *theirs]
+def _violations(document: documents.Document, own: UserShapes | None) -> list[Violation]:
+    if own is None:
+        return conformance.document_violations(document)
+    return [*own.our_violations(document), *own.violations(document)]
 
 
-def _with_details(results: Iterable[violations.Violation]) -> Iterator[violations.Violation]:
+def _with_details(results: Iterable[Violation]) -> Iterator[Violation]:
     """An inner result weighs as much as the one that it explains."""
     for each in results:
         yield each
-        yield from _with_details(replace(inner, severity=each.severity) for inner in each.details)
+        if not each.cause:
+            yield from (replace(inner, severity=each.severity) for inner in each.details)
 
 
-def _placed(document: documents.Document, violations: Iterable[violations.Violation]) -> _Results:
+def _placed(document: documents.Document, violations: Iterable[Violation]) -> _Results:
     results = document.results(violations)
     if document.name != _IN_MEMORY:
         return results

@@ -1,26 +1,33 @@
 """A user's RDF document: read into normalised quads that know their lines."""
 
 import gc
-import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import PurePath
+from typing import TYPE_CHECKING
+from urllib.parse import urljoin
 
 from pyoxigraph import NamedNode, RdfFormat
 
+from aiobr_graph.files.context_folder import ContextFiles
+from aiobr_graph.files.limits import MAX_CHARACTERS
 from aiobr_graph.files.sources import Source
 from aiobr_graph.model.errors import UsageError
 from aiobr_graph.model.validation import Finding
+from aiobr_graph.rdf.parsing import markup
 from aiobr_graph.rdf.parsing.literals import NO_BASE, Quad, Statements
 from aiobr_graph.rdf.parsing.normalization import blank_node_iris, normalise
-from aiobr_graph.rdf.parsing.turtle import read_turtle
-from aiobr_graph.rdf.terms import RDF, SH, Description, Term, Triple, by_subject, text
-from aiobr_graph.rdf.validation.violations import Violation, explain, short_name
+from aiobr_graph.rdf.parsing.turtle import read_rdf_xml, read_turtle
+from aiobr_graph.rdf.terms import RDF, SH, Description, Term, Triple, by_subject, text, well_formed
+from aiobr_graph.rdf.validation.violations import Violation, distinct, explain, short_name
 from aiobr_graph.rdf.vocabulary import AKU_START, OWL
 from aiobr_graph.text.names import BASE_SCHEME, PREFIXES
+
+if TYPE_CHECKING:
+    from aiobr_graph.rdf.parsing.context_loader import ContextLoader
 
 _SYNTAXES = {
     "turtle": RdfFormat.TURTLE,
@@ -30,6 +37,14 @@ _SYNTAXES = {
 }
 FORMATS = ("jsonld", *_SYNTAXES)
 _SUFFIXES = (".jsonld", ".json-ld", ".ttl", ".trig", ".nt", ".nq", ".nquads")
+_XML_SUFFIXES = (".rdf", ".rdfs", ".owl", ".xml")
+_HTML_SUFFIXES = (".html", ".htm", ".xhtml")
+# An IRI, with which Turtle may begin, has no space and begins with none of these signs.
+_MARKUP_START = re.compile(r"\s*<(?:[!?]|[^\s<>]+\s|(?:html|head|body|script)>)", re.IGNORECASE)
+_HTML_START = re.compile(
+    r"(?>\s+|<\?.*?>|<!--.*?-->)*+<(?:!doctype\s+html|html|head|body|meta|script|div)\b(?!:)",
+    re.IGNORECASE | re.DOTALL,
+)
 _JSON_SUFFIXES = (".jsonld", ".json-ld", ".json", ".jsonl")
 _JSON_START = re.compile(r'[\s\[]*\{\s*["}]|\s*\[\s*\]\s*\Z')
 _JSONLD_KEY = re.compile(r'"@(?:context|graph|id|type)"\s*:')
@@ -55,7 +70,7 @@ class Document:
     @property
     def findings(self) -> list[Finding]:
         """What reading lost. `check_document` repeats these."""
-        return [finding for finding, _ in self.results(self.losses)]
+        return [finding for finding, _ in self.results(distinct(self.losses))]
 
     @cached_property
     def triples(self) -> list[Triple]:
@@ -141,10 +156,17 @@ class Document:
 
 
 def is_document(source: Source) -> bool:
-    """Whether a file's name, or the keys at the start of its JSON, say that it is RDF."""
-    if _suffix(source) in _SUFFIXES:
+    """Whether a file's name, with a look at its text where that is not enough, says it is RDF."""
+    suffix = _suffix(source)
+    if suffix in _HTML_SUFFIXES:
+        with source.open(strict=False) as stream:
+            text = stream.read(MAX_CHARACTERS)
+        return "ld+json" in text.lower() and bool(markup.Page(text).scripts)
+    if suffix in _XML_SUFFIXES:
+        return suffix != ".xml" or (PREFIXES["rdf"] in (head := _head(source)) and ":RDF" in head)
+    if suffix in _SUFFIXES:
         return True
-    return _suffix(source) in _JSON_SUFFIXES and bool(_JSONLD_KEY.search(_head(source)))
+    return suffix in _JSON_SUFFIXES and bool(_JSONLD_KEY.search(_head(source)))
 
 
 @contextmanager
@@ -163,16 +185,17 @@ def without_collection() -> Iterator[None]:
 def read_document(
     source: Source,
     *,
-    contexts: Mapping[str, str | os.PathLike[str]] | None = None,
+    contexts: "ContextFiles | ContextLoader | None" = None,
     fetch_contexts: bool = False,
     format: str | None = None,
     base: str | None = None,
     relative_iris: bool = False,
 ) -> Document:
-    """Read JSON-LD, Turtle, TriG, N-Triples or N-Quads; by default, whichever the content is.
+    """Read JSON-LD, also from HTML, or RDF/XML or one of Turtle's family, as the content says.
 
     Raises UnreadableError for a fault of syntax, or a context that may not be read.
     `relative_iris` lets Turtle do without a base, as files of shapes often do.
+    Documents that share a `ContextLoader` have each context processed once.
     """
 
     if format not in (None, *FORMATS):
@@ -181,17 +204,35 @@ def read_document(
         base = NO_BASE if base is None else NamedNode(base).value
     except ValueError as error:
         raise UsageError(f"the base {base!r} is not an absolute IRI: {error}") from None
-    if format == "jsonld" or (format is None and _is_json(source)):
-        from aiobr_graph.rdf.parsing import jsonld
-
-        statements = jsonld.read_jsonld(
-            source.read(), source.name, base, contexts or {}, fetch=fetch_contexts
-        )
+    head, name = "" if format else _head(source), source.name
+    if format == "jsonld" or (not format and _is_json(source, head)):
+        is_whole = 0 < len(head) < _HEAD and well_formed(head) == head
+        json = head if is_whole else source.read()
+        statements = _read_jsonld(json, name, base, contexts, fetch=fetch_contexts)
+    elif _HTML_START.match(head) or (not format and _suffix(source) in _HTML_SUFFIXES):
+        page = markup.Page(markup.markup_text(source))
+        base = urljoin(base, page.base or "")
+        base = base if ":" in base else NO_BASE
+        statements = _read_jsonld(page.json(name), name, base, contexts, fetch=fetch_contexts)
+    elif _MARKUP_START.match(head) and ("xmlns" in head or _suffix(source) in _XML_SUFFIXES):
+        xml = markup.rdf_xml(markup.markup_text(source), name)
+        statements = read_rdf_xml(xml, name, base, relative=relative_iris)
     else:
         guesses = ["nquads", "trig"] if _suffix(source) in (".nq", ".nt") else ["trig", "nquads"]
         syntaxes = [_SYNTAXES[name] for name in ([format] if format else guesses)]
         statements = read_turtle(source, syntaxes, base, relative=relative_iris)
-    return _document(source.name, statements)
+    return _document(name, statements)
+
+
+def _read_jsonld(
+    text: str, name: str, base: str, contexts: "ContextFiles | ContextLoader | None", *, fetch: bool
+) -> Statements:
+    from aiobr_graph.rdf.parsing import jsonld
+    from aiobr_graph.rdf.parsing.context_loader import OFFLINE, ContextLoader
+
+    if not isinstance(contexts, ContextLoader):
+        contexts = ContextLoader(contexts or {}, fetch=fetch) if contexts or fetch else OFFLINE
+    return jsonld.read_jsonld(text, name, base, contexts)
 
 
 def _suffix(source: Source) -> str:
@@ -199,12 +240,11 @@ def _suffix(source: Source) -> str:
 
 
 def _head(source: Source) -> str:
-    with source.open() as stream:
+    with source.open(strict=False) as stream:
         return stream.read(_HEAD)
 
 
-def _is_json(source: Source) -> bool:
-    head = _head(source)
+def _is_json(source: Source, head: str) -> bool:
     if _JSON_START.match(head):
         return True
     return _suffix(source) in _JSON_SUFFIXES and head.lstrip()[:1] not in ("@", "<", "#", "P", "_")

@@ -8,7 +8,7 @@ lets triples be compared as strings.
 import json
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
@@ -172,6 +172,18 @@ def by_subject(triples: Iterable[Triple]) -> dict[Term, Description]:
     for s, p, o in triples:
         nodes.setdefault(s, {}).setdefault(p, []).append(o)
     return nodes
+
+
+def members(nodes: Mapping[Term, Description], head: Term) -> list[Term] | None:
+    """The members of an RDF list, or None if it is not one."""
+    found: list[Term] = []
+    while head != RDF.nil:
+        cell = nodes.get(head, {})
+        if RDF.first not in cell or RDF.rest not in cell or len(found) > len(nodes):
+            return None
+        found.append(cell[RDF.first][0])
+        head = cell[RDF.rest][0]
+    return found
 
 
 def first(node: Description, predicate: Term) -> Any:

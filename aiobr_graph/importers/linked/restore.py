@@ -28,7 +28,8 @@ from aiobr_graph.rdf.terms import (
     parse_ntriples,
     value_of,
 )
-from aiobr_graph.rdf.validation.conformance import distinct, document_violations
+from aiobr_graph.rdf.validation.conformance import document_violations
+from aiobr_graph.rdf.validation.violations import distinct
 from aiobr_graph.store import graphs
 from aiobr_graph.store.artifacts import ARTIFACT_PREFIX, put_artifacts
 from aiobr_graph.store.backends.database import Sql

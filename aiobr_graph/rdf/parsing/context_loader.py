@@ -1,18 +1,24 @@
 """JSON-LD contexts. One named by URL comes from ourselves, a user's file, or the network."""
 
 import json
-import os
 import re
 import warnings
 from collections.abc import Mapping
 from functools import lru_cache
 from http.client import HTTPException
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urljoin
 from urllib.request import Request, urlopen
 
 from pyld import iri_resolver, jsonld
+from pyld.resolved_context import ResolvedContext
 
+from aiobr_graph.files.context_folder import (
+    ContextFiles,
+    context_files,
+    context_name,
+    is_on_the_web,
+)
 from aiobr_graph.files.package_data import resource_texts
 from aiobr_graph.files.sources import Source, one_source, text_source
 from aiobr_graph.model.errors import UnreadableError
@@ -29,6 +35,7 @@ _FETCH_SECONDS = 15
 _FETCH_BYTES = 16 * 2**20
 _MAX_URLS = 64
 _MAX_REMEMBERED = 256
+_MAX_KEYS = 10_000
 _ALTERNATE = re.compile(r'<([^>]*)>(?=[^,]*rel="?alternate)(?=[^,]*application/ld\+json)')
 
 
@@ -36,25 +43,52 @@ class ContextError(Exception):
     """A context cannot be had or used. The reader adds the place."""
 
 
+class Meanings(NamedTuple):
+    """What a context gives every document that uses it. `keys` fills as they are met."""
+
+    context: Context
+    prefixes: dict[str, str]
+    keys: dict[str, Any]
+
+
 class ContextLoader:
     """Has pyld process each context once, and is the only way that pyld gets one by URL."""
 
-    def __init__(self, files: Mapping[str, str | os.PathLike[str]], *, fetch: bool) -> None:
-        self._files, self._fetch = files, fetch
+    def __init__(self, files: ContextFiles, *, fetch: bool) -> None:
+        self.fetched: dict[str, bytes] = {}
+        self._files, self._fetch = context_files(files), fetch
+        self._by_name = {context_name(url): file for url, file in self._files.items()}
+        self._spellings: dict[object, str] = {}
         self._processed: dict[tuple[int, str], tuple[Context, Context]] = {}
+        self._meanings: dict[int, Meanings] = {}
 
     def process(self, active: Context, local: Any, base: str, **flags: bool) -> Context:
+        if isinstance(local, str) and (file := self._file_for(local)):
+            local = self._spellings.setdefault(file, local)
         identity = id(active), json.dumps([local, base, flags])
         if (known := self._processed.get(identity)) is None:
             if len(self._processed) >= _MAX_REMEMBERED:
                 self._processed.clear()
+                self._meanings.clear()
+            start = active
+            # Documents that add terms of their own to a large context share the work on that.
+            if not flags and _begins_with_url(local) and "@propagate" not in identity[1]:
+                start, local = self.process(active, local[0], base), local[1:]
             # The active context is kept too, so that its id stays its own.
-            known = self._processed[identity] = active, self._process(active, local, base, flags)
+            known = self._processed[identity] = active, self._process(start, local, base, flags)
         return known[1]
+
+    def meanings(self, context: Context) -> Meanings:
+        known = self._meanings.get(id(context))
+        if known is None or len(known.keys) > _MAX_KEYS:
+            named = context["mappings"].items()
+            prefixes = {name: term["@id"] for name, term in named if term.get("_prefix")}
+            known = self._meanings[id(context)] = Meanings(context, prefixes, {})
+        return known
 
     def _process(self, active: Context, local: Any, base: str, flags: dict[str, bool]) -> Any:
         # A new cache each time: pyld's @import changes the contexts in it.
-        resolver = jsonld.ContextResolver({}, lambda url, _: self._load(url, base), _MAX_URLS)
+        resolver = _Resolver({}, lambda url, _: self._load(url, base), _MAX_URLS)
         options = {"base": base, "processingMode": "json-ld-1.1", "contextResolver": resolver}
         try:
             with warnings.catch_warnings(action="ignore"):
@@ -68,20 +102,24 @@ class ContextLoader:
                 raise cause from None
             raise ContextError(f"the context is not valid JSON-LD: {reason}") from None
 
+    def _file_for(self, url: str) -> Any:
+        return self._files.get(url) or self._by_name.get(context_name(url))
+
     def _load(self, url: str, base: str) -> dict[str, Any]:
         files = {iri_resolver.resolve(name, base): file for name, file in self._files.items()}
-        on_the_web = url.lower().startswith(("http://", "https://"))
-        if url in files:
-            source = one_source(files[url])
+        if file := files.get(url) or self._file_for(url):
+            source = one_source(file)
         elif url in _OUR_URLS:
             source = text_source(url, resource_texts("ontology", ".jsonld")["context"])
-        elif self._fetch and on_the_web:
-            source = text_source(url, _fetch(url))
+        elif self._fetch and is_on_the_web(url):
+            source = text_source(url, body := _fetch(url))
+            _context_in(source)
+            self.fetched[url] = body
         else:
             url = url.removeprefix(NO_BASE)
             advice = f"supply a copy with --context {url}=FILE"
-            if on_the_web:
-                advice += ", or allow the network with --fetch-contexts"
+            if is_on_the_web(url):
+                advice += ", or use `aiobr fetch-contexts` and then --context FOLDER"
             raise ContextError(f"the context {url} was not read; {advice}")
         return {"document": _context_in(source), "documentUrl": url, "contextUrl": None}
 
@@ -90,11 +128,23 @@ OFFLINE = ContextLoader({}, fetch=False)
 """Shared, so that a thousand files with one context have it processed once."""
 
 
+def _begins_with_url(local: Any) -> bool:
+    return isinstance(local, list) and len(local) > 1 and isinstance(local[0], str)
+
+
 def reason_of(error: jsonld.JsonLdError) -> str:
     """pyld's sentence, with the standard's name for the error and the term at fault."""
     reason = str(error.args[0]).removeprefix("Invalid JSON-LD syntax; ").rstrip(".")
     term = (error.details or {}).get("term")
     return f"{reason} ({error.code}{f', at {term!r}' if isinstance(term, str) else ''})"
+
+
+class _Resolver(jsonld.ContextResolver):  # type: ignore[misc]
+    def resolve(self, active: Context, local: Any, *more: Any) -> Any:
+        # pyld would write each context out as a key to its cache, a third of a large one's time.
+        if isinstance(local, dict) and isinstance(inner := local.get("@context", local), dict):
+            return [ResolvedContext(inner)]
+        return super().resolve(active, local, *more)
 
 
 class _Clone(dict[str, Any]):

@@ -4,7 +4,6 @@ pyld decides what is valid and what it means. It has no hook for where a node ca
 dropped, or going on past an error, so this overrides its steps; hence the pin on its version.
 """
 
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -13,7 +12,13 @@ from typing import Any, NamedTuple
 from pyld import jsonld
 
 from aiobr_graph.rdf import terms
-from aiobr_graph.rdf.parsing.context_loader import Context, ContextError, ContextLoader, reason_of
+from aiobr_graph.rdf.parsing.context_loader import (
+    Context,
+    ContextError,
+    ContextLoader,
+    Meanings,
+    reason_of,
+)
 from aiobr_graph.rdf.parsing.literals import MAPPED_KEY, TEXT_TYPES, LossError, iri_term
 from aiobr_graph.rdf.parsing.located_json import JsonObject
 from aiobr_graph.rdf.terms import AKU, RDF, Term
@@ -30,14 +35,16 @@ _ALWAYS_OBJECTS = (AKU.delta, AKU.values)
 _MALFORMED = (TypeError, KeyError, AttributeError, ValueError, IndexError, OverflowError)
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Key:
-    """What a key means in one context. A property with no map, list or scope has `scalar`."""
+    """What a key means in one context. A property with no map, list or scope is `plain`."""
 
+    context: Context
+    written: str
     iri: Any
     type: str | None
     predicate: Term | None = None
-    scalar: Callable[[Any], JsonObject] | None = None
+    plain: bool = False
     json: bool = False
     dropped: bool = False
 
@@ -62,10 +69,9 @@ class Expansion(jsonld.JsonLdProcessor):  # type: ignore[misc]
         self.prefixes: dict[str, str] = {}
         self._loader, self._base = loader, base
         self._options = {"base": base, "processingMode": "json-ld-1.1", "isFrame": False}
-        self._contexts = {id(self._root): self._root}
-        self._keys: dict[int, dict[str, Key]] = {}
+        self._meanings = dict[int, Meanings]()
+        self._scalar = lru_cache(None, typed=True)(self._expand_scalar)
         self._iris: dict[tuple[int, str, Any, Any], str | None] = {}
-        self._references: dict[int, Callable[[Any], JsonObject]] = {}
         self._last: JsonObject = {}
 
     def expanded(self, document: Any) -> list[JsonObject]:
@@ -76,10 +82,7 @@ class Expansion(jsonld.JsonLdProcessor):  # type: ignore[misc]
 
     def close(self) -> None:
         """Drop the caches, whose cycles would leave a document to the collector."""
-        for keys in self._keys.values():
-            for key in keys.values():
-                key.scalar = None
-        self._references.clear()
+        del self._scalar
         self._iris.clear()
 
     @property
@@ -88,10 +91,9 @@ class Expansion(jsonld.JsonLdProcessor):  # type: ignore[misc]
 
     def _process_context(self, active: Context, local: Any, _: Any, **flags: bool) -> Context:
         context = self._loader.process(active, local, self._base, **flags)
-        if id(context) not in self._contexts:
-            self._contexts[id(context)] = context
-            named = context["mappings"].items()
-            self.prefixes |= {name: term["@id"] for name, term in named if term.get("_prefix")}
+        if id(context) not in self._meanings:
+            self._meanings[id(context)] = meanings = self._loader.meanings(context)
+            self.prefixes |= meanings.prefixes
         return context
 
     def _expand_iri(
@@ -144,11 +146,13 @@ class Expansion(jsonld.JsonLdProcessor):  # type: ignore[misc]
             key = keys[written]
             self.place = Place(node, element, written, key.predicate)
             if key.dropped:
-                self.losses.append((self.place, _dropped_key(written)))
+                self.losses.append((self.place, _dropped_key(written, context is self._root)))
             elif is_value:
                 continue
             elif key.json and not self._is_typed_literal(context, key, value):
                 node.setdefault(key.iri, []).extend(_as_json(key, value))
+            elif key.plain and type(value) is str:
+                node.setdefault(key.iri, []).append(self._scalar(key, value))
             else:
                 try:
                     one = {written: value}
@@ -173,10 +177,10 @@ class Expansion(jsonld.JsonLdProcessor):  # type: ignore[misc]
         node: JsonObject = {}
         for written, value in element.items():
             key, kind = keys[written], type(value)
-            if key.scalar and kind in _SCALARS:
-                node[key.iri] = [key.scalar(value)]
-            elif key.scalar and kind is list and _SCALARS.issuperset(map(type, value)):
-                node[key.iri] = list(map(key.scalar, value))
+            if key.plain and kind in _SCALARS:
+                node[key.iri] = [self._scalar(key, value)]
+            elif key.plain and kind is list and _SCALARS.issuperset(map(type, value)):
+                node[key.iri] = [self._scalar(key, each) for each in value]
             elif key.json and not self._is_typed_literal(context, key, value):
                 node[key.iri] = _as_json(key, value)
             elif key.iri == "@id" and kind is str:
@@ -191,21 +195,23 @@ class Expansion(jsonld.JsonLdProcessor):  # type: ignore[misc]
         return node
 
     def _keys_of(self, context: Context, element: JsonObject) -> dict[str, Key]:
-        keys = self._keys.setdefault(id(context), {})
+        if id(context) not in self._meanings:
+            self._meanings[id(context)] = self._loader.meanings(context)
+        keys = self._meanings[id(context)].keys
         if not element.keys() <= keys.keys():
             keys |= {name: self._key(context, name) for name in element if name not in keys}
         return keys
 
-    def _key(self, context: Context, written: str) -> Key:
-        def scalar(value: Any) -> JsonObject:
-            item: JsonObject = self._expand_value(context, written, value, self._options)
-            if "@value" in item:
-                self._as_links(context, key, [item])
-            return item
+    def _expand_scalar(self, key: Key, value: Any) -> JsonObject:
+        item: JsonObject = self._expand_value(key.context, key.written, value, self._options)
+        if "@value" in item:
+            self._as_links(key.context, key, [item])
+        return item
 
+    def _key(self, context: Context, written: str) -> Key:
         iri = self._expand_iri(context, written, vocab=True)
         term = context["mappings"].get(written) or {}
-        key = Key(iri, term.get("@type"))
+        key = Key(context, written, iri, term.get("@type"))
         try:
             key.predicate = iri_term(iri or "")
         except LossError:
@@ -215,10 +221,7 @@ class Expansion(jsonld.JsonLdProcessor):  # type: ignore[misc]
         if not term.get("reverse"):
             key.json = key.predicate in vocabulary().json_valued
             unusual = key.json or key.type == "@json" or "@context" in term
-            if not unusual and term.get("@container", ["@set"]) == ["@set"]:
-                key.scalar = lru_cache(None, typed=True)(scalar)
-                if key.type == "@id":
-                    key.scalar = self._references.setdefault(id(context), key.scalar)
+            key.plain = not unusual and term.get("@container", ["@set"]) == ["@set"]
         return key
 
     def _as_links(self, context: Context, key: Key, items: list[JsonObject]) -> None:
@@ -271,8 +274,9 @@ def _as_json(key: Key, value: Any) -> list[JsonObject]:
     return [] if value is None else [{"@type": "@json", "@value": value}]
 
 
-def _dropped_key(written: str) -> LossError:
+def _dropped_key(written: str, no_context: bool) -> LossError:
     meant = {"id": "@id", "type": "@type"}.get(written) or near_property(written)
     advice = f"did you mean {meant}?" if meant else "give it a prefix or define it in the @context"
-    message = f"the key {terms.text(written)} maps to no IRI and would be lost; {advice}"
-    return LossError(message, MAPPED_KEY, written)
+    cause = "there is no @context" if no_context else None
+    message = f"the key {terms.text(written)} maps to no IRI and would be lost; {cause or advice}"
+    return LossError(message, MAPPED_KEY, written, cause)

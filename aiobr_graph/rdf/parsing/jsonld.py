@@ -3,30 +3,34 @@
 pyld's own conversion rounds numbers, drops bad IRIs in silence and takes most of its time.
 """
 
-import os
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
+from urllib.parse import quote
 
 from aiobr_graph.model.errors import UnreadableError
 from aiobr_graph.rdf import terms
-from aiobr_graph.rdf.parsing.context_loader import OFFLINE, ContextError, ContextLoader
+from aiobr_graph.rdf.parsing.context_loader import ContextError, ContextLoader
 from aiobr_graph.rdf.parsing.expansion import Expansion, Place
-from aiobr_graph.rdf.parsing.literals import LossError, Quad, Statements, iri_term, jsonld_literal
+from aiobr_graph.rdf.parsing.literals import (
+    NO_BASE,
+    LossError,
+    Quad,
+    Statements,
+    iri_term,
+    jsonld_literal,
+)
 from aiobr_graph.rdf.parsing.located_json import JsonObject, LocatedJson
 from aiobr_graph.rdf.terms import RDF, SH, Term
 from aiobr_graph.rdf.validation.term_checks import near_class
 from aiobr_graph.rdf.validation.violations import Violation
 from aiobr_graph.rdf.vocabulary import vocabulary
 
+_IRI_SIGNS = "/?#%:@!$&'()*+,;="
 
-def read_jsonld(
-    text: str, name: str, base: str, contexts: Mapping[str, str | os.PathLike[str]], *, fetch: bool
-) -> Statements:
+
+def read_jsonld(text: str, name: str, base: str, loader: ContextLoader) -> Statements:
     json = LocatedJson(text, name)
-    expansion = Expansion(
-        ContextLoader(contexts, fetch=fetch) if contexts or fetch else OFFLINE, base
-    )
+    expansion = Expansion(loader, base)
     dataset = _Dataset(json, expansion)
     try:
         for number, document in enumerate(json.values):
@@ -41,6 +45,12 @@ def read_jsonld(
     finally:
         expansion.close()
     return dataset.statements()
+
+
+def _faulty_name(loss: LossError) -> Term | None:
+    if loss.cause == NO_BASE:
+        return f"<{NO_BASE}{quote(loss.written or '', _IRI_SIGNS, errors='replace')}>"
+    return f"_:!{loss.written}" if loss.written else None
 
 
 class _Dataset:
@@ -106,7 +116,7 @@ class _Dataset:
                 except LossError as loss:
                     meant = near_class(loss.written or "")
                     advice = f" (did you mean {meant}?)" if meant else ""
-                    loss.message = f"the @type {loss.message}{advice}"
+                    loss.message, loss.cause = f"the @type {loss.message}{advice}", None
                     self._lose(node, RDF.type, loss)
         elif key in ("@graph", "@included"):
             for member in node[key]:
@@ -131,7 +141,7 @@ class _Dataset:
         except LossError as loss:
             # The node is kept under its faulty name, so that the rest of it is checked too.
             self._lose(node, None, loss, "@id")
-            return f"_:!{loss.written}" if loss.written else self._blank()
+            return _faulty_name(loss) or self._blank()
 
     def _object(
         self, item: JsonObject, node: JsonObject, predicate: Term, graph: Term | None
@@ -147,7 +157,8 @@ class _Dataset:
                 return self.add_node(item, graph)
         except LossError as loss:
             self._lose(node, predicate, loss)
-            return None
+            # Shapes still see a relative link, so that the missing base is the only finding.
+            return _faulty_name(loss) if loss.cause == NO_BASE and "@id" in item else None
         if item.get("@type") == "@json":
             return term
         value = item.get("@value")

@@ -55,9 +55,11 @@ class Statements:
 class LossError(Exception):
     """A value cannot be kept as it was meant. The reader adds the node and the line."""
 
-    def __init__(self, message: str, expected: str, written: str | None = None) -> None:
+    def __init__(
+        self, message: str, expected: str, written: str | None = None, cause: str | None = None
+    ) -> None:
         super().__init__(message)
-        self.message, self.expected, self.written = message, expected, written
+        self.message, self.expected, self.written, self.cause = message, expected, written, cause
 
     def at(self, subject: Term | None, predicate: Term | None, line: int | None) -> Violation:
         named = predicate and predicate != RDF.type
@@ -70,6 +72,7 @@ class LossError(Exception):
             value=None if self.written is None else terms.text(str(self.written)),
             expected=self.expected,
             line=line,
+            cause=self.cause or self.message,
         )
 
 
@@ -78,11 +81,14 @@ def iri_term(iri: str) -> Term:
     """The term for an absolute, well-formed IRI."""
     written = iri.removeprefix(NO_BASE).removeprefix(NO_SCHEME)
     if written != iri or ":" not in iri:
+        # With "@base": null in its context, a document takes no base from outside.
+        advice = ", or give --base" if written != iri else ", or set @base in the context"
         raise LossError(
             f"{terms.text(written)} is a relative IRI and there is no base, so it would be lost;"
-            " write it in full or with a prefix, or give --base",
+            f" write it in full or with a prefix{advice}",
             "an absolute IRI",
             written,
+            cause=NO_BASE,
         )
     try:
         pyoxigraph.NamedNode(iri)

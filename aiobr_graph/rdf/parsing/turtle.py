@@ -1,10 +1,11 @@
-"""Turtle, TriG, N-Triples and N-Quads, parsed by Oxigraph."""
+"""Turtle, TriG, N-Triples, N-Quads and RDF/XML, parsed by Oxigraph."""
 
 import io
 import json
 import re
 import secrets
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cache
 from itertools import accumulate, islice
 from typing import cast
@@ -56,6 +57,17 @@ def read_turtle(
         f"{source.name}:{furthest.lineno or 1}  is not valid JSON-LD, Turtle, TriG or N-Quads"
         f" at column {furthest.offset or 1}: {reason}"
     )
+
+
+def read_rdf_xml(text: str, name: str, base: str, *, relative: bool) -> Statements:
+    data = text.encode()
+    try:
+        return _read(data, RdfFormat.RDF_XML, base, relative=relative)
+    except SyntaxError as error:
+        feed = _LineFeed(data)
+        with suppress(SyntaxError):
+            list(pyoxigraph.parse(feed, RdfFormat.RDF_XML, base_iri=base))
+        raise UnreadableError(f"{name}:{feed.line}  is not valid RDF/XML: {error.msg}") from None
 
 
 def _read_any_length(

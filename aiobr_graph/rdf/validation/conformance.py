@@ -25,7 +25,7 @@ from aiobr_graph.rdf.terms import (
     value_of,
 )
 from aiobr_graph.rdf.validation import shacl, term_checks
-from aiobr_graph.rdf.validation.violations import Violation, shown
+from aiobr_graph.rdf.validation.violations import Violation, distinct, shown
 from aiobr_graph.rdf.vocabulary import AKU_START, vocabulary
 from aiobr_graph.text.names import BASE_SCHEME
 
@@ -44,11 +44,6 @@ def check_document(
     """Every finding on a document, its reading's among them, in the order of its lines."""
     found = document_violations(document, context=context, may_be_unchecked=may_be_unchecked)
     return [finding for finding, _ in document.results(distinct(found))]
-
-
-def distinct(violations: Iterable[Violation]) -> list[Violation]:
-    """Each fault once, since one of our shapes has one message for all its constraints."""
-    return list({(v.focus, v.path, v.value, v.message, v.line): v for v in violations}.values())
 
 
 @without_collection()

@@ -6,7 +6,10 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any
 
+import pyoxigraph
 import rdflib
 
 from aiobr_graph.rdf.terms import Term, text, value_of
@@ -14,8 +17,8 @@ from aiobr_graph.rdf.validation.violations import Violation, violations_in
 
 # rdflib's settings and SPARQL parser, and pyshacl's functions, are global.
 _ONE_AT_A_TIME = threading.Lock()
-_DATE, _TIME = r"-?\d{4,}-\d\d-\d\d", r"\d\d:\d\d:\d\d(\.\d+)?"
-_ZONE, _DECIMAL = r"(Z|[+-]\d\d:\d\d)", r"[+-]?(\d+\.?\d*|\.\d+)"
+_DATE, _TIME = r"-?\d{4,}-\d\d-\d\d", r"\d\d:[0-5]\d:[0-5]\d(\.\d+)?"
+_ZONE, _DECIMAL = r"(Z|[+-]((0\d|1[0-3]):[0-5]\d|14:00))", r"[+-]?(\d+\.?\d*|\.\d+)"
 _INTEGERS = """integer long int short byte unsignedLong unsignedInt unsignedShort unsignedByte
     nonNegativeInteger positiveInteger nonPositiveInteger negativeInteger"""
 _SECONDS = r"(T(?=.)(\d+H)?(\d+M)?(\d+(\.\d+)?S)?)?"
@@ -39,33 +42,47 @@ _LEXICAL_SPACES = {
     }.items()
     for name in names.split()
 }
+_MOMENTS = {rdflib.XSD[name] for name in ("dateTime", "dateTimeStamp", "date", "time")}
+_NO_DATA = pyoxigraph.Store()
 
 
-class _Literal(rdflib.Literal):
-    @property
-    def ill_typed(self) -> bool | None:
-        space = _LEXICAL_SPACES.get(self.datatype) if self.datatype else None
-        return bool(space and not space.fullmatch(self)) or super().ill_typed
+def is_well_formed(node: object) -> bool:
+    """Whether it is a literal whose text is of its datatype, as XSD defines that."""
+    if not isinstance(node, rdflib.Literal):
+        return False
+    if node.datatype is None or not (space := _LEXICAL_SPACES.get(node.datatype)):
+        return not node.ill_typed
+    if not space.fullmatch(node):
+        return False
+    # Python has no year before 1 or after 9999, and no 24:00:00.
+    return not node.ill_typed or (node.datatype in _MOMENTS and sparql_holds(node, "<=", node))
 
-    def __le__(self, other: object) -> bool:
-        # Values that cannot be compared break sh:lessThanOrEquals; rdflib's would crash pyshacl.
-        return super().__le__(other) is True
+
+def sparql_holds(left: object, sign: str, right: object) -> bool:
+    return bool(_NO_DATA.query(f"ASK {{ FILTER ({term_of(left)} {sign} {term_of(right)}) }}"))
 
 
-def rdflib_node(term: Term) -> rdflib.term.Identifier:
-    if term[0] != '"':
-        return rdflib.URIRef(term[1:-1]) if term[0] == "<" else rdflib.BNode(term[2:])
+def rdflib_node(term: Term) -> Any:
+    return _literal(term) if term[0] == '"' else _resource(term)
+
+
+@lru_cache(maxsize=2**14)
+def _resource(term: Term) -> rdflib.term.Identifier:
+    return rdflib.URIRef(term[1:-1]) if term[0] == "<" else rdflib.BNode(term[2:])
+
+
+def _literal(term: Term) -> rdflib.Literal:
     end = term.rindex('"') + 1
     language = term[end + 1 :] if term[end : end + 1] == "@" else None
-    datatype = term[end + 3 : -1] if term[-1] == ">" else None
-    return _Literal(value_of(term[:end]), language, datatype, normalize=False)
+    datatype = _resource(term[end + 2 :]) if term[-1] == ">" else None
+    return rdflib.Literal(value_of(term[:end]), language, datatype, normalize=False)
 
 
 def results_in(report: rdflib.Graph) -> list[Violation]:
-    return violations_in((_term(s), _term(p), _term(o)) for s, p, o in report)
+    return violations_in((term_of(s), term_of(p), term_of(o)) for s, p, o in report)
 
 
-def _term(node: object) -> Term:
+def term_of(node: object) -> Term:
     if not isinstance(node, rdflib.Literal):
         return f"_:{node}" if isinstance(node, rdflib.BNode) else f"<{node}>"
     if node.language:

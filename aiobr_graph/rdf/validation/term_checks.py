@@ -1,10 +1,10 @@
 """Terms that would keep a shape from checking: unknown, misspelt, or with no prefix defined."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from difflib import SequenceMatcher, get_close_matches
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import chain
 
 from aiobr_graph.rdf.terms import RDF, SH, Term, Triple
@@ -38,6 +38,7 @@ def term_violations(triples: Sequence[Triple]) -> Iterator[Violation]:
     yield from _prefix_violations(triples)
 
 
+@lru_cache(maxsize=4096)
 def _term_fault(term: Term, *, is_class: bool) -> Violation | None:
     if term.startswith(AKU_START):
         return unknown_term(term, is_class=is_class)
@@ -87,13 +88,13 @@ def unknown_term(term: Term, *, is_class: bool) -> Violation:
 
 
 def nothing_checked(
-    triples: Sequence[Triple], other_classes: Collection[Term] | None, name: _Name
+    triples: Sequence[Triple], other_classes: tuple[Term, ...] | None, name: _Name
 ) -> Violation:
     """Why no shape found a node to check, most likely. A user's shapes target `other_classes`."""
     types = [triple for triple in triples if triple[1] == RDF.type]
     message, expected = "no shape checked anything", "a node with a class that a shape targets"
     for s, p, o in types[:1000]:
-        if meant := nearest(o[1:-1], [*vocabulary().classes, *(other_classes or ())]):
+        if meant := _near_target(o, other_classes or ()):
             cause = f"no shape targets {name(o)}; did you mean {meant[1:-1]}?"
             return Violation(
                 message=f"{message}: {cause}", focus=s, path=p, value=o, expected=name(meant)
@@ -103,21 +104,33 @@ def nothing_checked(
     elif not types:
         cause = "no node has a type"
     else:
-        advice = "; add yours with --shapes" if other_classes is None else ""
-        cause = f"no shape targets its classes, such as {name(types[0][2])}{advice}"
+        cause = f"no shape targets its classes, such as {name(types[0][2])}"
+    if triples and other_classes is None:
+        cause += "; add yours with --shapes, or give --syntax-only"
     return Violation(message=f"{message}: {cause}", expected=expected, line=1)
+
+
+@lru_cache(maxsize=1024)
+def _near_target(kind: Term, other_classes: tuple[Term, ...]) -> Term | None:
+    return nearest(kind[1:-1], [*vocabulary().classes, *other_classes])
 
 
 def local_name(iri: str) -> str:
     return iri[max(map(iri.rfind, "/#:")) + 1 :]
 
 
+@lru_cache(maxsize=8)
+def _by_local_name(known: tuple[Term, ...]) -> tuple[dict[str, Term], dict[str, Term]]:
+    """The terms by their local names as they are written, and in lower case."""
+    exact = {local_name(term[1:-1]): term for term in known}
+    return exact, {local_name(term[1:-1]).lower(): term for term in sorted(known)}
+
+
 def nearest(written: str, known: Iterable[Term]) -> Term | None:
     """The known term whose local name is most like the written one's, if any is close."""
-    known = list(known)
-    if same := [term for term in known if local_name(term[1:-1]) == local_name(written)]:
-        return same[-1]
-    by_name = {local_name(term[1:-1]).lower(): term for term in sorted(known)}
+    same, by_name = _by_local_name(tuple(known))
+    if found := same.get(local_name(written)):
+        return found
     close = get_close_matches(local_name(written).lower()[:_LONGEST], by_name, n=1, cutoff=0.8)
     return by_name[close[0]] if close else None
 
@@ -138,14 +151,18 @@ def _similar_namespace(iri: str) -> str | None:
     """The namespace of a class or property, where it resembles ours but is not ours."""
     if len(iri) > _LONGEST:
         return None
-    known = [*vocabulary().classes, *vocabulary().properties]
-    names = sorted((term[len(AKU_NAMESPACE) + 1 : -1] for term in known), key=len, reverse=True)
-    name = next((name for name in names if iri.endswith(name)), "")
+    name = next((iri[start:] for start in range(len(iri)) if iri[start:] in _our_names()), "")
     namespace = iri.removesuffix(name)
     if not name or (namespace[-1:].isalpha() and namespace != AKU_NAMESPACE):
         return None
     alike = SequenceMatcher(None, namespace.lower(), AKU_NAMESPACE).ratio() > 0.85
     return namespace if namespace != AKU_NAMESPACE and (alike or _is_near_miss(namespace)) else None
+
+
+@cache
+def _our_names() -> frozenset[str]:
+    known = [*vocabulary().classes, *vocabulary().properties]
+    return frozenset(term[len(AKU_START) : -1] for term in known)
 
 
 def _is_near_miss(namespace: str) -> bool:

@@ -1,7 +1,7 @@
 """The results in a SHACL report, and their wording as findings."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from aiobr_graph.model.validation import Finding
 from aiobr_graph.rdf.terms import (
@@ -28,7 +28,8 @@ class Violation:
 
     A check made in Python leaves `component` alone, words the whole `message` itself and gives
     `expected`. It has no `focus` where the fault is the document's. `messages` are an engine's
-    own, in every language, and `details` the inner results of `sh:node`.
+    own, in every language, and `details` the inner results of `sh:node`. Those with one `cause`
+    have one remedy, and are told as one.
     """
 
     message: str
@@ -44,11 +45,30 @@ class Violation:
     line: int | None = None
     messages: tuple[Term, ...] = ()
     details: tuple["Violation", ...] = ()
+    cause: str | None = None
 
     @property
     def is_error(self) -> bool:
         """A severity of the user's own making counts as `sh:Violation` does."""
         return self.severity not in (SH.Warning, SH.Info)
+
+    @property
+    def order(self) -> tuple[str, ...]:
+        return self.focus or "", self.path or "", self.value or "", self.component, self.message
+
+
+def distinct(violations: Iterable[Violation]) -> list[Violation]:
+    """Each fault once, and the first of each cause with the number of the others."""
+    faults = {(v.focus, v.path, v.value, v.message, v.line, v.is_error): v for v in violations}
+    alike: dict[object, list[Violation]] = {}
+    for key, each in faults.items():
+        alike.setdefault(each.cause or key, []).append(each)
+    found = []
+    for group in alike.values():
+        earliest = min(group, key=lambda each: each.line or 0)
+        others = f" (and {len(group) - 1:,} more like it)" if group[1:] else ""
+        found.append(replace(earliest, message=earliest.message + others))
+    return found
 
 
 def turtle_triples(turtle: str) -> list[Triple]:
@@ -69,13 +89,11 @@ def violations_in(report: Iterable[Triple]) -> list[Violation]:
 
 
 def _violations(results: list[Description], nodes: Mapping[Term, Description]) -> list[Violation]:
-    return sorted(
-        (_violation(result, nodes) for result in results),
-        key=lambda v: (v.focus or "", v.path or "", v.value or "", v.component, v.message),
-    )
+    return sorted((violation_of(result, nodes) for result in results), key=lambda each: each.order)
 
 
-def _violation(result: Description, nodes: Mapping[Term, Description]) -> Violation:
+def violation_of(result: Description, nodes: Mapping[Term, Description]) -> Violation:
+    """One result. `nodes` describe its path and its inner results."""
     path = result.get(SH.resultPath, [""])[0]
     messages = result.get(SH.resultMessage) or [text("breaks a constraint of its shape")]
     return Violation(
@@ -88,7 +106,7 @@ def _violation(result: Description, nodes: Mapping[Term, Description]) -> Violat
         component=result[SH.sourceConstraintComponent][0],
         shape=result.get(SH.sourceShape, [None])[0],
         constraint=result.get(SH.sourceConstraint, [None])[0],
-        messages=tuple(messages),
+        messages=tuple(result.get(SH.resultMessage, ())),
         details=tuple(_violations([nodes[inner] for inner in result.get(SH.detail, ())], nodes)),
     )
 
