@@ -18,7 +18,7 @@ _SECTIONS = {
         "report": "report",
         "import": "importing",
         "validate": "importing",
-        "fetch-contexts": "importing",
+        "fetch": "importing",
     },
     "Look": {
         "world": "maintenance",

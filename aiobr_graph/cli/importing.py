@@ -56,7 +56,7 @@ _context_option = click.option(
     metavar="FOLDER|URL=FILE",
     multiple=True,
     callback=_files_by_url,
-    help="Read JSON-LD contexts from a folder that fetch-contexts filled, or one from FILE.",
+    help="Read JSON-LD contexts from a folder that `aiobr fetch` filled, or one from FILE.",
 )
 _fetch_contexts_option = click.option(
     "--fetch-contexts", is_flag=True, help="Let JSON-LD contexts come from the network."
@@ -212,14 +212,14 @@ def validate(files: tuple[str, ...], format: str, **options: Any) -> None:
     raise click.exceptions.Exit(2 if unreadable else 0 if report else 1)
 
 
-@click.command("fetch-contexts")
+@click.command()
 @click.argument("files", metavar="FILE...", nargs=-1, required=True)
 @click.option("--into", metavar="FOLDER", required=True, type=Path, help="Where to keep them.")
 @_base_option
-def fetch_contexts(files: tuple[str, ...], into: Path, base: str | None) -> None:
-    """Download the JSON-LD contexts that documents need, for `validate --context FOLDER`.
+def fetch(files: tuple[str, ...], into: Path, base: str | None) -> None:
+    """Download the JSON-LD contexts that documents need.
 
-    Those that the folder has already are kept as they are.
+    `validate --context FOLDER` then reads them offline. Those that the folder has are kept.
     """
     from aiobr_graph.ledger import validating
 

@@ -39,8 +39,8 @@ FORMATS = ("jsonld", *_SYNTAXES)
 _SUFFIXES = (".jsonld", ".json-ld", ".ttl", ".trig", ".nt", ".nq", ".nquads")
 _XML_SUFFIXES = (".rdf", ".rdfs", ".owl", ".xml")
 _HTML_SUFFIXES = (".html", ".htm", ".xhtml")
-# An IRI, with which Turtle may begin, has no space and begins with none of these signs.
-_MARKUP_START = re.compile(r"\s*<(?:[!?]|[^\s<>]+\s|(?:html|head|body|script)>)", re.IGNORECASE)
+# Turtle may begin with an IRI, but that has no attribute.
+_XML_START = re.compile(r"\s*<(?:\?xml|!--|!DOCTYPE|[\w:.-]+\s+[\w:.-]+\s*=)")
 _HTML_START = re.compile(
     r"(?>\s+|<\?.*?>|<!--.*?-->)*+<(?:!doctype\s+html|html|head|body|meta|script|div)\b(?!:)",
     re.IGNORECASE | re.DOTALL,
@@ -214,7 +214,7 @@ def read_document(
         base = urljoin(base, page.base or "")
         base = base if ":" in base else NO_BASE
         statements = _read_jsonld(page.json(name), name, base, contexts, fetch=fetch_contexts)
-    elif _MARKUP_START.match(head) and ("xmlns" in head or _suffix(source) in _XML_SUFFIXES):
+    elif _XML_START.match(head):
         xml = markup.rdf_xml(markup.markup_text(source), name)
         statements = read_rdf_xml(xml, name, base, relative=relative_iris)
     else:

@@ -152,3 +152,32 @@ def test_the_pre_commit_hook_runs_the_command(aiobr, saved):
     command = shlex.split(hook["entry"])[1:]
     assert aiobr(*command, saved("a.jsonld", run_document())).exit_code == 0
     assert aiobr(*command, saved("b.jsonld", document(state(-11)))).exit_code == 1
+
+
+THIRD_PARTY = {"@context": {"@vocab": "urn:v:", "part": {"@type": "@id"}}, "@type": "Crate"}
+
+
+def test_syntax_only_asks_just_that_nothing_is_lost(aiobr, saved):
+    clean = saved("clean.jsonld", THIRD_PARTY)
+    assert "--syntax-only" in aiobr("validate", clean).stdout
+    assert aiobr("validate", "--syntax-only", "--strict", clean).stdout == "Conforms: 1 file\n"
+    assert aiobr("validate", "--syntax-only", saved("a.jsonld", {"size": 1})).exit_code == 1
+    assert aiobr("validate", "--syntax-only", saved("b.ttl", "<a:a> <a:b>")).exit_code == 2
+    assert aiobr("validate", "--syntax-only", "--shapes", clean, clean).exit_code == 2
+
+
+def test_a_missing_base_is_one_error_and_hides_no_other(aiobr, saved):
+    parts = [{"@id": f"part {n}", "@type": "File"} for n in range(20)]
+    crate = THIRD_PARTY | {"@id": "./", "part": [*(each["@id"] for each in parts), "gone"]}
+    shapes = """PREFIX sh: <http://www.w3.org/ns/shacl#> [] sh:targetClass <urn:v:Crate> ;
+        sh:property [ sh:path <urn:v:part> ; sh:minCount 1 ; sh:class <urn:v:File> ] ."""
+    file = saved("crate.jsonld", crate | {"@included": parts})
+    output = aiobr("validate", "--shapes", saved("shapes.ttl", shapes), file).stdout
+    assert output.count("--base") == 1 and "41 more like it" in output
+    assert "is gone" in output and "2 errors" in output
+
+
+def test_files_that_lack_one_context_are_told_together(aiobr, saved):
+    files = [saved(f"{n}.jsonld", {"@context": "https://terms.example/"}) for n in range(4)]
+    (line,) = aiobr("validate", *files).stderr.splitlines()
+    assert "aiobr fetch" in line and "3 more files" in line

@@ -1,6 +1,7 @@
 import json
 import socket
 from collections import Counter
+from pathlib import Path
 
 import pyshacl
 import pytest
@@ -178,7 +179,15 @@ def test_what_fails_only_by_the_subclasses_in_the_shapes_is_a_warning(shapes):
     [
         ("dateTime", "2025-03-14T07:45:00Z", "2025-03-14"),
         ("dateTime", "2025-03-14T07:45:00.5+01:00", "2025-03-14 07:45:00"),
+        ("dateTime", "2025-03-14T24:00:00", "2025-03-14T24:00:01"),
+        ("dateTime", "12025-03-14T07:45:00+14:00", "2025-03-14T07:45:00+15:00"),
+        ("dateTimeStamp", "-0044-03-15T12:00:00Z", "-0044-03-15T12:00:00"),
         ("date", "2025-03-14Z", "20250314"),
+        ("date", "-0753-04-21", "-0753-04-31"),
+        ("date", "0000-02-29", "2025-02-29"),
+        ("time", "24:00:00", "25:00:00"),
+        ("gYear", "-0753", "-753"),
+        ("gYearMonth", "-0753-04", "-0753-13"),
         ("time", "07:45:00", "07:45"),
         ("integer", "+007", "1_000"),
         ("decimal", ".5", "1e5"),
@@ -216,6 +225,9 @@ CONSTRAINTS = st.recursive(
 )
 
 
+SHACL_FOR_SHACL = Path(pyshacl.__file__).parent / "assets/shacl-shacl.ttl"
+
+
 def graph(file):
     return rdflib.Graph().parse(file)
 
@@ -246,7 +258,12 @@ def test_the_verdict_and_the_results_are_those_of_pyshacl(shapes, tmp_path, cons
         with pytest.raises(UnreadableError):
             validate(data, shapes=own)
         return
-    report = validate(data, shapes=own, strict=True)
+    try:
+        report = validate(data, shapes=own, strict=True)
+    except UnreadableError:
+        # pyshacl sees a broken shape only if the data leads to it.
+        assert not pyshacl.validate(graph(own), shacl_graph=graph(SHACL_FOR_SHACL))[0]
+        return
     assert report.conforms == conforms
     assert results_of(rdflib.Graph().parse(data=report.shacl())) == results_of(expected)
 

@@ -114,6 +114,13 @@ def test_the_skills_meet_the_published_shapes(site):
     assert not pyshacl.validate(graph, shacl_graph=shapes)[0]
 
 
+def test_a_skills_page_can_be_validated(site):
+    pages = list(site.folder.glob("skill/*/index.html"))
+    assert len(validate(pages, strict=True).files) == 3
+    assert not validate(pages, strict=True).findings
+    assert validate(site.folder, syntax_only=True, strict=True)
+
+
 def test_skill_folders_are_valid_and_the_same_as_exported(site, tmp_path):
     validator = pytest.importorskip("skills_ref", reason="skills-ref is not installed")
     site.ledger.export_skills(tmp_path)

@@ -119,7 +119,7 @@ class ContextLoader:
             url = url.removeprefix(NO_BASE)
             advice = f"supply a copy with --context {url}=FILE"
             if is_on_the_web(url):
-                advice += ", or use `aiobr fetch-contexts` and then --context FOLDER"
+                advice += ", or run `aiobr fetch` and give --context FOLDER"
             raise ContextError(f"the context {url} was not read; {advice}")
         return {"document": _context_in(source), "documentUrl": url, "contextUrl": None}
 

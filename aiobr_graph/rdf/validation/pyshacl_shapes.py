@@ -80,7 +80,7 @@ class ReadyShapes(ShapesGraph):
         ]
         self._prepare([*targeted, *conditions], SH.Violation)
         self._prepare(named, SH.Warning)
-        self.targeted = [self._ready[rdflib_node(each)] for each in targeted]
+        self.targeted = list(filter(None, map(self._ready.get, map(rdflib_node, targeted))))
 
     def lookup_shape_from_node(self, node: Any) -> ReadyShape:
         return self._ready[node]
@@ -115,16 +115,16 @@ class ReadyShapes(ShapesGraph):
         shape.set_advanced(True)  # type: ignore[no-untyped-call]
         if shape.deactivated:
             return
-        built = set()
+        built = set() if SH.closed in node else {COMPONENTS[rdflib.SH.ignoredProperties]}
         for key, values in node.items():
             parameter, value = rdflib_node(key), values[0]
             try:
                 for value in values:
-                    named = named_shapes(self.nodes, key, value)
-                    inner += named
-                    shape.names_shapes |= bool(named)
                     if reason := self._fault(shape, term, key, value):
                         yield key, value, reason
+                    elif named := named_shapes(self.nodes, key, value):
+                        inner += named
+                        shape.names_shapes = True
                 if (kind := COMPONENTS.get(parameter)) and kind not in built:
                     built.add(kind)
                     shape.constraints.append(constraint(shape, parameter))

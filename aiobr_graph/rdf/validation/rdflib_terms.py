@@ -17,7 +17,7 @@ from aiobr_graph.rdf.validation.violations import Violation, violations_in
 
 # rdflib's settings and SPARQL parser, and pyshacl's functions, are global.
 _ONE_AT_A_TIME = threading.Lock()
-_DATE, _TIME = r"-?\d{4,}-\d\d-\d\d", r"\d\d:[0-5]\d:[0-5]\d(\.\d+)?"
+_DATE, _TIME = r"-?\d{4,}-\d\d-\d\d", r"([01]\d|2[0-4]):[0-5]\d:[0-5]\d(\.\d+)?"
 _ZONE, _DECIMAL = r"(Z|[+-]((0\d|1[0-3]):[0-5]\d|14:00))", r"[+-]?(\d+\.?\d*|\.\d+)"
 _INTEGERS = """integer long int short byte unsignedLong unsignedInt unsignedShort unsignedByte
     nonNegativeInteger positiveInteger nonPositiveInteger negativeInteger"""
@@ -42,7 +42,9 @@ _LEXICAL_SPACES = {
     }.items()
     for name in names.split()
 }
-_MOMENTS = {rdflib.XSD[name] for name in ("dateTime", "dateTimeStamp", "date", "time")}
+_MOMENTS = {rdflib.XSD[name] for name in ("dateTime", "date", "time")}
+_YEAR, _END_OF_DAY = re.compile(r"\A-?\d{4,}"), re.compile(r"24:00:00(?!\.0*[1-9])")
+_STAMP = rdflib.XSD.dateTimeStamp
 _NO_DATA = pyoxigraph.Store()
 
 
@@ -54,8 +56,13 @@ def is_well_formed(node: object) -> bool:
         return not node.ill_typed
     if not space.fullmatch(node):
         return False
-    # Python has no year before 1 or after 9999, and no 24:00:00.
-    return not node.ill_typed or (node.datatype in _MOMENTS and sparql_holds(node, "<=", node))
+    if node.datatype == _STAMP:
+        return is_well_formed(rdflib.Literal(str(node), datatype=rdflib.XSD.dateTime))
+    if node.ill_typed and node.datatype in _MOMENTS:
+        # Python has no year before 1 or after 9999, and no 24:00:00. The calendar repeats itself.
+        usual = _YEAR.sub(lambda year: str(2000 + int(year[0][-4:]) % 400), node)
+        node = rdflib.Literal(_END_OF_DAY.sub("00:00:00", usual), datatype=node.datatype)
+    return not node.ill_typed
 
 
 def sparql_holds(left: object, sign: str, right: object) -> bool:

@@ -34,7 +34,7 @@ _CLASS, _IN = f"<{SH_NAMESPACE}class>", f"<{SH_NAMESPACE}in>"
 _COMPARED = (SH.minInclusive, SH.minExclusive, SH.maxInclusive, SH.maxExclusive, SH.hasValue)
 _NAMING_TERMS = (RDF.type, SH.nodeKind, SH.severity)
 _UNDER_HIERARCHY = " (by the subclasses that the shapes name; give them as --ontology too)"
-_NEEDS_ONTOLOGY = "; it is so by the classes that the shapes name, so give them as --ontology too"
+_NEEDS_ONTOLOGY = "; it would pass with the classes in the shapes, so give them as --ontology too"
 _OF_SCHEMAS = re.compile(r"<http://www\.w3\.org/[^#]*(?:shacl|rdf-syntax-ns|rdf-schema|owl)#")
 
 

@@ -62,7 +62,7 @@ def distinct(violations: Iterable[Violation]) -> list[Violation]:
     faults = {(v.focus, v.path, v.value, v.message, v.line, v.is_error): v for v in violations}
     alike: dict[object, list[Violation]] = {}
     for key, each in faults.items():
-        alike.setdefault(each.cause or key, []).append(each)
+        alike.setdefault((each.cause or key, each.is_error), []).append(each)
     found = []
     for group in alike.values():
         earliest = min(group, key=lambda each: each.line or 0)

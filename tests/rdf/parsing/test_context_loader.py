@@ -87,3 +87,49 @@ def test_a_context_is_fetched_when_allowed(server, path):
 def test_a_context_that_cannot_be_had_is_unreadable(server, path, told):
     with pytest.raises(UnreadableError, match=told):
         read({"@context": f"{server.url}/{path}"} | state(0), fetch_contexts=True)
+
+
+@pytest.mark.parametrize(
+    "url", ["http://terms.example", "https://terms.example/", "https://www.Terms.example/#"]
+)
+def test_a_context_answers_to_the_usual_spellings_of_its_url(tmp_path, url):
+    (file := tmp_path / "terms.example.jsonld").write_text(json.dumps({"@context": CONTEXT}))
+    data = {"@context": [url, {"x": "urn:x:x"}]} | state(0)
+    assert read(data, contexts={"https://terms.example": file}).quads == EXPECTED
+    assert read(data, contexts=tmp_path).quads == EXPECTED
+    with pytest.raises(UnreadableError):
+        read({"@context": "https://terms.example/other"}, contexts=tmp_path)
+
+
+def test_two_spellings_may_each_have_a_file_of_their_own(tmp_path):
+    files = {}
+    for scheme in ("http", "https"):
+        files[f"{scheme}://terms.example"] = file = tmp_path / scheme
+        file.write_text(json.dumps({"@context": {"@vocab": f"urn:{scheme}:"}}))
+    data = [{"@context": url, "p": 1} for url in files]
+    assert [p for _, p, _ in read(data, contexts=files).triples] == [
+        "<urn:http:p>",
+        "<urn:https:p>",
+    ]
+
+
+def test_fetch_fills_a_folder_from_which_the_other_commands_read_offline(server, aiobr, tmp_path):
+    (documents := tmp_path / "documents").mkdir()
+    for number, path in enumerate(["outer", "outer", "page"]):
+        data = {"@context": f"{server.url}/{path}"} | state(number)
+        (documents / f"{number}.jsonld").write_text(json.dumps(data))
+    folder = tmp_path / "kept/contexts"
+    assert "Fetched 3 contexts" in aiobr("fetch", documents, "--into", folder).stdout
+    server.asked.clear()
+    assert aiobr("validate", documents, "--context", folder).stdout == "Conforms: 3 files\n"
+    assert aiobr("import", documents, "--context", folder).exit_code == 0
+    assert "Fetched 0 contexts" in aiobr("fetch", documents, "--into", folder).stdout
+    assert server.asked == []
+
+
+def test_fetch_goes_on_past_a_context_that_cannot_be_had(server, aiobr, tmp_path):
+    for path in ("absent", "inner"):
+        (tmp_path / f"{path}.jsonld").write_text(json.dumps({"@context": f"{server.url}/{path}"}))
+    result = aiobr("fetch", tmp_path, "--into", tmp_path / "contexts")
+    assert result.exit_code == 2 and "absent.jsonld:1" in result.stderr
+    assert [file.name[-12:] for file in (tmp_path / "contexts").iterdir()] == ["inner.jsonld"]
