@@ -17,6 +17,8 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, chdir, contextmanager, suppress
+from dataclasses import replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -35,6 +37,8 @@ from pyoxigraph import (
 from aiobr_graph.model.errors import AiobrError, QueryError, QueryLimitError, UnreadableError
 from aiobr_graph.model.queries import QueryAnswer
 from aiobr_graph.rdf.sparql.evaluation import prepare, stored_triples
+from aiobr_graph.rdf.sparql.query_forms import asks_about_terms
+from aiobr_graph.rdf.sparql.query_warnings import query_warnings
 from aiobr_graph.rdf.terms import Triple
 from aiobr_graph.rules.link.views import lacks_facts, view_for
 from aiobr_graph.store.journal.transactions import Journal
@@ -185,19 +189,24 @@ class _Worker:
             )
             if request.as_triples:
                 return view.evaluate(query, lambda results: _triples(results, request.max_rows))
-            return view.evaluate(query, lambda results: _serialised(results, request))
+            answer = view.evaluate(query, lambda results: _serialised(results, request))
+            if not request.typed:
+                return answer
+            return replace(answer, warnings=view.read(partial(query_warnings, query.text)))
 
     def _view(self, request: Request) -> View:
         self._journal = self._journal or Journal.open(self._location, create=False)
         links = lacks_facts(self._journal, request.text, request.as_of) and not request.without
-        key = (request.as_of, request.without, request.scopes, links)
-        for other in self._views.keys() - {key, (None, (), request.scopes, False)}:
+        ontology = request.typed and asks_about_terms(request.text)
+        key = (request.as_of, request.without, request.scopes, links, ontology)
+        for other in self._views.keys() - {key, (None, (), request.scopes, False, False)}:
             self._views.pop(other).close()
         if key not in self._views:
             self._views[key] = view_for(
                 self._journal,
                 request.as_of,
                 links=links,
+                ontology=ontology,
                 without=request.without,
                 scopes=request.scopes,
             )

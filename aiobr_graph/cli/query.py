@@ -11,7 +11,7 @@ import click
 import pyoxigraph
 
 from aiobr_graph.cli.opening import open_ledger
-from aiobr_graph.cli.output import formats_option, print_rows, say
+from aiobr_graph.cli.output import formats_option, notify, print_rows, say
 from aiobr_graph.ledger import Ledger
 from aiobr_graph.model.errors import UnreadableError, UsageError
 from aiobr_graph.text.names import PREFIXES, expand
@@ -84,6 +84,8 @@ def query(query: str, params: tuple[str, ...], format: str, **options: Any) -> N
         max_bytes=2**30,
         **options,
     )
+    for warning in answer.warnings:
+        notify(f"warning: {warning}")
     graph = answer.form == "graph"
     if format in (("csv", "tsv") if graph else ("turtle", "ntriples", "jsonld")):
         raise UsageError(f"this query gives {'a graph' if graph else 'rows'}, not {format}")

@@ -6,7 +6,7 @@ from typing import Any
 
 from aiobr_graph.model.errors import QueryError, UsageError
 from aiobr_graph.model.queries import QueryAnswer
-from aiobr_graph.rdf.sparql import decay, evaluation, named, parameters
+from aiobr_graph.rdf.sparql import decay, evaluation, named, parameters, query_forms
 from aiobr_graph.rdf.terms import iri, literal
 from aiobr_graph.rules.link.views import lacks_facts, view_for
 from aiobr_graph.store import catalogue
@@ -25,12 +25,17 @@ class Queries:
     def __init__(self, journal: Journal, view: View, sandbox: Sandbox) -> None:
         self._journal, self._view, self._sandbox = journal, view, sandbox
         # The latest such view is kept, since an audit asks many things of one moment.
-        self._linking_view = lru_cache(1)(partial(view_for, journal, links=True))
+        self._other_view = lru_cache(1)(partial(view_for, journal))
 
     def answer(self, text: str, params: Params, as_of: int | None) -> Any:
         query = evaluation.prepare(*self._text_and_terms(text, params, as_of))
         links = lacks_facts(self._journal, query.text, as_of)
-        view = self._linking_view(as_of) if links else self._view
+        ontology = not text.startswith("@") and query_forms.asks_about_terms(query.text)
+        view = (
+            self._other_view(as_of, links=links, ontology=ontology)
+            if links or ontology
+            else self._view
+        )
         return view.evaluate(query, evaluation.python_results)
 
     def answer_in_sandbox(
@@ -41,7 +46,8 @@ class Queries:
             raise UsageError(f"scopes takes a list, such as [{scopes!r}]")
         own = None if scopes is None else tuple(filter(None, map(scope_name, scopes)))
         query = self._text_and_terms(text, params, options["as_of"])
-        answer: QueryAnswer = self._sandbox.run(Request(*query, scopes=own, **options))
+        request = Request(*query, scopes=own, typed=not text.startswith("@"), **options)
+        answer: QueryAnswer = self._sandbox.run(request)
         return answer
 
     def _text_and_terms(

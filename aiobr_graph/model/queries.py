@@ -20,8 +20,12 @@ class NamedQuery:
 
 @dataclass(frozen=True, kw_only=True)
 class QueryAnswer:
-    """Serialised results. `form` is `select`, `ask` or `graph`."""
+    """Serialised results. `form` is `select`, `ask` or `graph`.
+
+    `warnings` name the slips in the query that SPARQL answers with no rows and no error.
+    """
 
     form: str
     media_type: str
     body: bytes
+    warnings: tuple[str, ...] = ()

@@ -34,7 +34,10 @@ _ABANDONED = "because nobody waits for its answer"
 
 
 class Request(NamedTuple):
-    """A query, what it may see, how to answer it, and its limits. Parameters are terms."""
+    """A query, what it may see, how to answer it, and its limits. Parameters are terms.
+
+    One that a user has `typed` may see the ontology, and its answer has warnings.
+    """
 
     text: str
     parameters: dict[str, str]
@@ -46,6 +49,7 @@ class Request(NamedTuple):
     results_type: str = "application/sparql-results+json"
     graph_type: str = "text/turtle"
     as_triples: bool = False
+    typed: bool = False
     timeout: float | None = None
     max_rows: int | None = None
     max_bytes: int | None = None

@@ -28,3 +28,9 @@ def test_csv_has_the_same_header_with_no_rows(aiobr, tmp_path):
     aiobr("import", write_json(tmp_path / "log.json", chat("g", ("a", {}, "ok"))))
     header = aiobr("runs", "--format", "csv").stdout.splitlines()[0]
     assert aiobr("runs", "--task", "none", "--format", "csv").stdout.splitlines() == [header]
+
+
+def test_a_slip_is_told_beside_the_answer(aiobr, ledger):
+    result = aiobr("query", "SELECT ?tool { ?step aku:tool ?tool }", "--format", "csv")
+    assert (result.exit_code, result.stdout.split()) == (0, ["tool"])
+    assert "warning: aku:tool" in result.stderr and "aku:trigger" in result.stderr

@@ -129,3 +129,21 @@ def test_a_query_sees_what_another_handle_just_wrote(ledger, tmp_path):
         record(other, "a")
     assert ledger.query("ASK { ?r aku:outcome 'success' }") is True
     assert ledger.query("ASK { ?r aku:outcome 'unknown' }") is False
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "?step aku:position 1 ; ?term 'look' . ?term rdfs:comment ?comment",
+        "aku:trigger rdfs:label ?label",
+        "GRAPH aku: { ?term ?property 'trigger' }",
+        "?run a/rdfs:subClassOf prov:Activity",
+    ],
+)
+def test_a_query_about_terms_sees_the_ontology_beside_the_data(filled, pattern):
+    everything = "SELECT (COUNT(*) AS ?n) { ?s ?p ?o }"
+    before = filled.query(everything), filled.sparql(everything).body
+    assert filled.query(f"ASK {{ {pattern} }}") is True
+    assert b"true" in filled.sparql(f"ASK {{ {pattern} }}").body
+    assert (filled.query(everything), filled.sparql(everything).body) == before
+    assert not filled.query("ASK { ?term rdfs:label 'trigger' }")

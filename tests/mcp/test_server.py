@@ -45,6 +45,8 @@ async def test_a_memory_is_remembered_recalled_queried_and_retracted(ledger, fol
         rows = (await ask(client, "query", text=select, params={"text": text}))["rows"]
         assert rows == [{"o": note["id"], "c": 0.5, "none": None}]
         assert (await ask(client, "query", text="ASK { ?o a aku:Skill }"))["boolean"] is False
+        slip = await ask(client, "query", text="ASK { ?o aku:contents ?c }")
+        assert "did you mean aku:content?" in slip["warnings"][0]
         graph = await ask(client, "query", text="CONSTRUCT WHERE { ?o aku:content ?c }")
         assert len(graph["triples"]) == 1
         await ask(client, "retract", name=note["id"], reason="wrong")

@@ -177,6 +177,11 @@ def test_the_editor_runs_named_queries_with_parameters_and_pages_the_rows(server
     assert "SERVICE is refused" in Page(server, "/query", 400, query="ASK { SERVICE <a:> {} }").text
 
 
+def test_the_editor_names_a_slip_that_gives_no_rows(server):
+    page = Page(server, "/query", query='SELECT * { ?s aku:result ?r FILTER CONTAINS(?r, "a") }')
+    assert "0 rows" in page.text and "write STR(?r)" in page.text
+
+
 def test_a_parameter_holds_in_an_edited_named_query_but_not_in_ones_own(server):
     left = {"name": "tool-errors", "param-tool": "get_order"}
     own = "SELECT DISTINCT ?tool { ?run aku:step/aku:trigger ?tool }"

@@ -163,10 +163,17 @@ class Answer(Reply):
     total: int | None = None
     truncated: bool = False
     """If so, page with LIMIT and OFFSET."""
+    warnings: list[str] | None = None
+    """Slips in the query, by which it may miss rows."""
 
 
 def plain_answer(answer: QueryAnswer) -> Answer:
     """A SPARQL answer as plain JSON that fits in a reply."""
+    warnings = [clipped(warning, 200) for warning in answer.warnings[:5]]
+    return _results(answer).model_copy(update={"warnings": warnings or None})
+
+
+def _results(answer: QueryAnswer) -> Answer:
     if answer.form == "graph":
         lines = [line for line in answer.body.decode().split("\n") if line]
         triples = fitting(map(clipped, lines))

@@ -1,6 +1,6 @@
 """Running a checked query on an Oxigraph store, and reading its results as Python values."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -9,6 +9,8 @@ from pyoxigraph import Literal, NamedNode, QueryBoolean, QuerySolutions, RdfForm
 from aiobr_graph.model.errors import QueryError
 from aiobr_graph.rdf import terms
 from aiobr_graph.rdf.sparql import query_forms
+from aiobr_graph.rdf.sparql.graph_subqueries import in_each_graph
+from aiobr_graph.rdf.sparql.json_function import GET, getter
 from aiobr_graph.rdf.sparql.parameters import substitute
 from aiobr_graph.rdf.terms import XSD, Term, Triple
 from aiobr_graph.text.names import PREFIXES
@@ -40,20 +42,22 @@ def _prepare(text: str, parameters: tuple[tuple[str, Term], ...]) -> Query:
     return Query(text, union=not query_forms.names_its_dataset(text))
 
 
-def start_query(store: Store, query: Query) -> Any:
+def start_query(
+    store: Store, query: Query, read_artifact: Callable[[str], bytes] | None = None
+) -> Any:
+    options: dict[str, Any] = {"prefixes": query_forms.QUERY_PREFIXES}
+    if read_artifact and "get" in query.text:
+        options["custom_functions"] = {GET: getter(store, read_artifact)}
     try:
         if query.default_graphs is None and query.named_graphs is None:
-            return store.query(
-                query.text,
-                prefixes=query_forms.QUERY_PREFIXES,
-                use_default_graph_as_union=query.union,
-            )
-        return store.query(
-            query.text,
-            prefixes=query_forms.QUERY_PREFIXES,
-            default_graph=[NamedNode(graph) for graph in query.default_graphs or ()],
-            named_graphs=[NamedNode(graph) for graph in query.named_graphs or ()],
-        )
+            options["use_default_graph_as_union"] = query.union
+        else:
+            options["default_graph"] = [NamedNode(graph) for graph in query.default_graphs or ()]
+            options["named_graphs"] = [NamedNode(graph) for graph in query.named_graphs or ()]
+        if (text := in_each_graph(query.text, store)) != query.text:
+            # A fault is told at its place in the text as it was written.
+            Store().query(query.text, **options)
+        return store.query(text, **options)
     except SyntaxError as error:
         raise query_forms.syntax_error(error) from None
     except ValueError as error:

@@ -12,7 +12,7 @@ import pyoxigraph
 
 from aiobr_graph.model.errors import QueryError, UsageError
 from aiobr_graph.model.json_values import plain
-from aiobr_graph.rdf.sparql.query_forms import TOKEN
+from aiobr_graph.rdf.sparql.query_forms import TOKEN, is_significant
 from aiobr_graph.rdf.terms import Term, iri, literal
 from aiobr_graph.text.names import BASE_SCHEME
 
@@ -41,7 +41,7 @@ def parameter_term(name: str, value: Any) -> Term:
 def substitute(text: str, terms: Mapping[str, Term]) -> str:
     """The query with each of these variables replaced, wherever the grammar has it."""
     tokens = TOKEN.findall(text)
-    significant = [n for n, token in enumerate(tokens) if not token.isspace() and token[0] != "#"]
+    significant = [n for n, token in enumerate(tokens) if is_significant(token)]
     words = [tokens[n].lower() for n in significant]
     unused = set(terms)
     clause, depth = "", 0

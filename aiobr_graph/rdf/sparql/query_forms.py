@@ -30,6 +30,12 @@ _UPDATES = frozenset(
     ("insert", "delete", "load", "clear", "create", "drop", "copy", "move", "add", "with")
 )
 _FORMS = frozenset(("select", "ask", "construct", "describe"))
+_OURS = f"<{PREFIXES['aku']}"
+_ABOUT_TERMS = re.compile(
+    rf"(graph|from|named) {_OURS}>|describe {_OURS}|[{{}}.] {_OURS}\w+> (\?|a |<http://)"
+    rf"|<{PREFIXES['rdfs']}(comment|domain|range|subClassOf|subPropertyOf)>"
+    r"|<http://www.w3.org/2002/07/owl#(Class|Ontology|\w+Property)>"
+)
 
 
 def query_form(text: str) -> str | None:
@@ -41,6 +47,33 @@ def query_form(text: str) -> str | None:
         if word in _UPDATES:
             raise QueryError(f"{word.upper()} is refused: queries only read the ledger")
     return None
+
+
+def is_significant(token: str) -> bool:
+    return not token.isspace() and token[0] != "#"
+
+
+def words_of(text: str) -> list[str]:
+    """The tokens, with names as IRIs, keywords in lower case, and `?` for `$`."""
+    tokens = filter(is_significant, TOKEN.findall(text))
+    prefixes, words = dict(QUERY_PREFIXES), []
+    for token in tokens:
+        prefix, colon, name = token.partition(":")
+        if token.lower() == "prefix":
+            declared = next(tokens, "")[:-1]
+            prefixes[declared] = next(tokens, "")[1:-1]
+        elif token[0] in "?$":
+            words.append(f"?{token[1:]}")
+        elif colon and prefix in prefixes:
+            words.append(f"<{prefixes[prefix]}{name}>")
+        else:
+            words.append(token if token[0] in "<'\"" else token.lower())
+    return words
+
+
+def asks_about_terms(text: str) -> bool:
+    """Whether a query names the ontology's graph or what defines a term, or describes a term."""
+    return bool(_ABOUT_TERMS.search(" ".join(w for w in words_of(text) if w[0] not in "'\"")))
 
 
 def refuse_deep_nesting(text: str) -> None:

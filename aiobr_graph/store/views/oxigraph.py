@@ -6,27 +6,31 @@ import threading
 import weakref
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any, TypeVar
 
-from pyoxigraph import NamedNode, Quad, Store
+from pyoxigraph import NamedNode, Quad, RdfFormat, Store
 
+from aiobr_graph.files.package_data import ontology_turtle
 from aiobr_graph.model.errors import LedgerError, QueryError
 from aiobr_graph.rdf.sparql.decay import decay_query
 from aiobr_graph.rdf.sparql.evaluation import Query, start_query, stored_triples
 from aiobr_graph.rdf.terms import Term, Triple
 from aiobr_graph.store import graphs
+from aiobr_graph.store.artifacts import read_artifact
 from aiobr_graph.store.journal.entries import Entry
 from aiobr_graph.store.journal.transactions import Head, Journal
 from aiobr_graph.store.views.checkpoints import PrivateCopy, table_stamps
 from aiobr_graph.store.views.loading import apply_entries
 from aiobr_graph.store.views.scope_filter import ScopeFilter
-from aiobr_graph.text.names import graph_name
+from aiobr_graph.text.names import AKU_NAMESPACE, graph_name
 
 T = TypeVar("T")
 
 CHECKPOINT_BYTES = 256 * 2**10
 # More than three, since another thread may put a copy on disk back between two of them.
 _ATTEMPTS = 5
+_ONTOLOGY = NamedNode(AKU_NAMESPACE)
 _TABLE_FILES = 60
 _BYTES_A_TABLE_FILE = 8 * 2**20
 
@@ -58,8 +62,9 @@ class View:
 
     With `as_of`, it holds the recorded facts and the lessons up to that version. With `without`,
     it leaves out those graphs, and with `scopes` the memories and runs of all others. `derive`
-    may add triples of its own for the entries between two positions, and says whether it did. A
-    view that differs from the journal in any of these ways is never published as a checkpoint.
+    may add triples of its own for the entries between two positions, and says whether it did.
+    `ontology` adds that, as the graph `aku:`. A view that differs from the journal in any of these
+    ways is never published as a checkpoint.
     """
 
     def __init__(
@@ -70,8 +75,9 @@ class View:
         without: Iterable[str] = (),
         scopes: Collection[str] | None = None,
         derive: Callable[[Store, int, int], bool] | None = None,
+        ontology: bool = False,
     ) -> None:
-        self._derive = derive
+        self._derive, self._ontology = derive, ontology
         self._journal = journal
         self.as_of = as_of
         self._without = frozenset(without)
@@ -102,7 +108,8 @@ class View:
 
         A result iterator that reaches another thread aborts the process.
         """
-        return self._mending(lambda store, head: start_query(store, query), consume)
+        artifact = partial(read_artifact, self._journal)
+        return self._mending(lambda store, head: start_query(store, query, artifact), consume)
 
     def describe(self, subjects: Iterable[Term], *, without: Collection[str]) -> list[Triple]:
         """The triples about these nodes, in every graph but those named."""
@@ -222,6 +229,9 @@ class View:
             replica.filter.hide_runs(replica.store)
         entries = filter(replica.filter.admits, wanted()) if replica.filter else wanted()
         replica.unpublished += apply_entries(replica.store, entries)
+        if self._ontology and not replica.store.contains_named_graph(_ONTOLOGY):
+            replica.store.load(ontology_turtle(), RdfFormat.TURTLE, to_graph=_ONTOLOGY)
+            replica.has_own_triples = True
         if self._derive and until > replica.derived_until:
             replica.has_own_triples |= self._derive(replica.store, replica.derived_until, until)
             replica.derived_until = until

@@ -110,7 +110,12 @@ def _results(request: Request, asked: partial[Any]) -> dict[str, Any]:
     table = table_of(answer)
     page = page_of(request, _A_PAGE, table.rows)
     cells = [list(map(cell_of, row)) for row in page.items]
-    return {"form": answer.form, "columns": table.columns, "page": replace(page, items=cells)}
+    return {
+        "form": answer.form,
+        "warnings": answer.warnings,
+        "columns": table.columns,
+        "page": replace(page, items=cells),
+    }
 
 
 def _download(asked: partial[Any], format: str) -> Response:
