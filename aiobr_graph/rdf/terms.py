@@ -41,6 +41,8 @@ RDFS = Namespace(PREFIXES["rdfs"])
 XSD = Namespace(PREFIXES["xsd"])
 SH_NAMESPACE = "http://www.w3.org/ns/shacl#"
 SH = Namespace(SH_NAMESPACE)
+INFLUENCES = (PROV.wasInfluencedBy, PROV.wasDerivedFrom)
+"""The links to what a node rests on. In PROV-O the second is a kind of the first."""
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _IRI = re.compile(r'[A-Za-z][A-Za-z0-9+.-]*:[^\x00-\x20<>"{}|^`\\]*\Z')

@@ -8,6 +8,7 @@ from aiobr_graph.model.reports import Claim, Event, Explanation
 from aiobr_graph.rdf.observations import end_of, has_passed
 from aiobr_graph.rdf.terms import (
     AKU,
+    INFLUENCES,
     PROV,
     RDF,
     RDFS,
@@ -72,7 +73,7 @@ def _iris(node: Description, predicate: Term) -> list[str]:
 
 
 def _sources(node: Description) -> list[Link]:
-    derived = _iris(node, PROV.wasDerivedFrom)
+    derived = [iri for link in INFLUENCES for iri in _iris(node, link)]
     cited = [iri for iri in _iris(node, AKU.evidence) if iri not in derived]
     origins = [("copied from", iri) for iri in _iris(node, PROV.hadPrimarySource)]
     return [*(("derived from", i) for i in derived), *(("evidence", i) for i in cited), *origins]

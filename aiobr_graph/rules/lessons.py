@@ -44,8 +44,8 @@ _FIX_FIELDS = {
 class Lesson:
     """An Observation that a rule wants written.
 
-    `derived_from` names its Projections or failed Transitions. `evidence` names Trajectories
-    behind it, among them every one whose text it quotes: erasing one of those erases the lesson.
+    `derived_from` names its Projections, and `steps` its failed Transitions. `evidence` names
+    runs behind it, among them every one whose text it quotes: erasing one erases the lesson.
     `world_version` is that of its newest evidence. `former_ids` gives the IRIs under which
     format 1 knew it. `statements` are its other properties, each with a value.
     """
@@ -56,7 +56,8 @@ class Lesson:
     world_version: int
     trigger: str | None
     action: str | None = None
-    derived_from: tuple[str, ...]
+    derived_from: tuple[str, ...] = ()
+    steps: tuple[str, ...] = ()
     evidence: tuple[str, ...]
     former_ids: Callable[[], set[str]] = field(default=set, repr=False, compare=False)
     error_kind: str | None = None
@@ -86,6 +87,7 @@ def lesson_triples(lesson: Lesson, settings: Settings, derivation: str) -> list[
     triples += [(node, predicate, text(value)) for predicate, value in about.items() if value]
     triples += [(node, *pair) for pair in (*lesson.statements, *_fix_statements(lesson.fix))]
     triples += [(node, PROV.wasDerivedFrom, f"<{source}>") for source in lesson.derived_from]
+    triples += [(node, PROV.wasInfluencedBy, f"<{step}>") for step in lesson.steps]
     return triples + [(node, AKU.evidence, f"<{run}>") for run in lesson.evidence]
 
 

@@ -7,7 +7,18 @@ from typing import Any
 from aiobr_graph.model.errors import InvalidDataError
 from aiobr_graph.model.skills import Procedure, ProcedureStep, Skill
 from aiobr_graph.rdf import terms
-from aiobr_graph.rdf.terms import AKU, PROV, RDF, RDFS, Description, Term, Triple, first, value_of
+from aiobr_graph.rdf.terms import (
+    AKU,
+    INFLUENCES,
+    PROV,
+    RDF,
+    RDFS,
+    Description,
+    Term,
+    Triple,
+    first,
+    value_of,
+)
 from aiobr_graph.skills.wording import describe, name_skills
 from aiobr_graph.store.rulings import APPROVED, REJECTED
 
@@ -75,7 +86,7 @@ def _skill(iri: str, node: Description, procedure: Procedure, imported: bool) ->
         origin=str(first(node, PROV.hadPrimarySource) or iri) if imported else None,
         weight=first(local, AKU.weight) or 0.0,
         goals=tuple(sorted(map(value_of, local.get(AKU.typicalGoal, ())))),
-        evidence=tuple(sorted(map(value_of, local.get(PROV.wasDerivedFrom, ())))),
+        evidence=tuple(sorted(value_of(run) for link in INFLUENCES for run in local.get(link, ()))),
     )
 
 

@@ -19,7 +19,7 @@ from aiobr_graph.store.catalogue import withdrawn_lessons
 from aiobr_graph.store.journal.entries import Entry
 from aiobr_graph.store.journal.transactions import Head, Journal, Reader, Transaction
 
-VERSION = 2
+VERSION = 3
 """Raise it with any change to what the rules write, so that older ledgers derive that anew."""
 
 # Differences are kept until they outweigh the graph by this much; then it is written anew.

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from aiobr_graph.model.errors import LedgerError, NotFoundError
-from aiobr_graph.rdf.terms import AKU, PROV
+from aiobr_graph.rdf.terms import AKU, INFLUENCES
 from aiobr_graph.store import graphs
 from aiobr_graph.store.catalogue import holder, is_run, origins_of, run_named
 from aiobr_graph.store.journal.transactions import Reader
@@ -92,7 +92,7 @@ class Reach:
             s[1:-1]
             for name in (graphs.LESSONS, graphs.COMPRESS, graphs.GUARD)
             for s, p, o in reader.triples(reader.graph(name))
-            if p in (AKU.evidence, PROV.wasDerivedFrom)
+            if p in (AKU.evidence, *INFLUENCES)
             # A lesson's example changes with its runs, so approving its fix does not cover that.
             and (name == graphs.LESSONS or s not in approved)
             and o[1:-1].partition("/step/")[0] in self.hidden

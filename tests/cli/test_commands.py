@@ -130,7 +130,7 @@ def test_the_whole_loop_runs_on_the_public_airline_runs(aiobr, ledger, shared):
     assert count("?x a aku:Projection ; aku:branchesAt/a aku:Situation") > 0
     assert (
         count("?x aku:kind 'lesson'")
-        == count("?x aku:kind 'lesson' ; prov:wasDerivedFrom/a ?c")
+        == count("?x aku:kind 'lesson' ; (prov:wasDerivedFrom|prov:wasInfluencedBy)/a ?c")
         > 0
     )
     head = ledger.verify().head

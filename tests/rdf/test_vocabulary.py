@@ -134,7 +134,6 @@ PROV_AXIOMS = (
     "".join(
         f"prov:{name} rdfs:domain prov:{domain} ; rdfs:range prov:{range_} .\n"
         for name, domain, range_ in [
-            ("wasDerivedFrom", "Entity", "Entity"),
             ("hadPrimarySource", "Entity", "Entity"),
             ("wasGeneratedBy", "Entity", "Activity"),
         ]
@@ -143,11 +142,12 @@ PROV_AXIOMS = (
 )
 
 
-def test_the_prov_view_is_consistent_where_the_ledger_is_not(ledger):
+def test_a_ledger_and_its_prov_view_are_consistent_under_prov(ledger):
     owlrl = pytest.importorskip("owlrl")
     for number in range(3):
         with ledger.run(f"Refund order {number}", task=str(number)) as run:
             run.step("get_order", arguments={"id": number}, result={"payment": f"card-{number}77"})
+            run.step("refund", arguments={}, error="a payment is required")
             run.step("refund", arguments={"payment": f"card-{number}77"}, result="done")
             run.finish("success")
     ledger.evolve()
@@ -159,7 +159,9 @@ def test_the_prov_view_is_consistent_where_the_ledger_is_not(ledger):
         return graph, reasoner.error_messages
 
     whole, clashes = reasoned(ledger.query("CONSTRUCT { ?s ?p ?o } { ?s ?p ?o FILTER isIRI(?o) }"))
-    assert clashes
+    assert clashes == []
+    assert ledger.query("ASK { [] a aku:Skill ; prov:wasInfluencedBy/a aku:Trajectory }")
+    assert ledger.query("ASK { [] aku:kind 'lesson' ; prov:wasInfluencedBy/a aku:Transition }")
     view = ledger.query("@prov")
     assert (None, rdflib.PROV.wasInfluencedBy, None) in view
     for relation in (rdflib.PROV.used, rdflib.PROV.generated, rdflib.PROV.wasInformedBy):

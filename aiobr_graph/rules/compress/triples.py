@@ -33,9 +33,9 @@ def skill_triples(iri: str, learned: "Learned") -> list[Triple]:
         (skill, AKU.observedProcedure, terms.json_value(learned.observed.to_json())),
         (skill, AKU.weight, terms.double(learned.weight)),
         *dict.fromkeys((skill, AKU.typicalGoal, terms.text(goal)) for goal in learned.goals),
-        *((skill, PROV.wasDerivedFrom, terms.iri(run)) for run in learned.runs),
+        *((skill, PROV.wasInfluencedBy, terms.iri(run)) for run in learned.runs),
         *(
-            (terms.iri(f"{iri}/deviation/{number}"), PROV.wasDerivedFrom, terms.iri(run))
+            (terms.iri(f"{iri}/deviation/{number}"), PROV.wasInfluencedBy, terms.iri(run))
             for number, runs in enumerate(learned.departures, 1)
             for run in runs
         ),

@@ -172,7 +172,7 @@ class LlmModel:
             name, branch.situation, branch.alternative, self.name, forecast
         )
         self.fresh.append((iri(name), AKU.projectedPath, json_value(forecast.path)))
-        self.fresh.append((iri(name), PROV.wasDerivedFrom, iri(branch.run)))
+        self.fresh.append((iri(name), PROV.wasInfluencedBy, iri(branch.run)))
         return forecast
 
     def __enter__(self) -> "LlmModel":

@@ -77,7 +77,7 @@ def _lesson(
         world_version=max(each.run.version for each in cited),
         trigger=trigger,
         action=action,
-        derived_from=tuple(dict.fromkeys(each.step.id for each in cited)),
+        steps=tuple(dict.fromkeys(each.step.id for each in cited)),
         evidence=tuple(dict.fromkeys([*(each.run.id for each in cited), *quoted])),
         former_ids=lambda: former_iris.of_errors(survey.graph.base, trigger, errors),
         error_kind=row["kind"],

@@ -97,5 +97,5 @@ def _guard(base: str, kind: str, condition: Condition, met: list[Case]) -> Itera
     yield node, AKU.failures, integer(failures)
     yield node, AKU.tasks, integer(tasks)
     yield from shape_triples(name, trigger, clauses, message)
-    yield from ((node, PROV.wasDerivedFrom, f"<{case.step.id}>") for case in met)
+    yield from ((node, PROV.wasInfluencedBy, f"<{case.step.id}>") for case in met)
     yield from ((node, AKU.failedStep, f"<{case.step.id}>") for case in met if case.bad)
