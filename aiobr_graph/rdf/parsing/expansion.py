@@ -4,6 +4,7 @@ pyld decides what is valid and what it means. It has no hook for where a node ca
 dropped, or going on past an error, so this overrides its steps; hence the pin on its version.
 """
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -26,6 +27,7 @@ from aiobr_graph.rdf.validation.term_checks import near_property
 from aiobr_graph.rdf.vocabulary import vocabulary
 from aiobr_graph.text.names import expand
 
+_COLON_IN_PATH, _COLON = re.compile(r"[^:/?#]*[/?#][^:]*:"), "\udbfe"
 _SCALARS = frozenset((str, int, float, bool))
 _VALUE_KEYWORDS = {"@value", "@type", "@language", "@direction", "@index"}
 _NODE_KEYWORDS = {"@id", "@type", "@graph", "@included", "@reverse", "@nest", "@index"}
@@ -102,7 +104,13 @@ class Expansion(jsonld.JsonLdProcessor):  # type: ignore[misc]
         if type(value) is not str:
             return value
         if (iri := self._iris.get(asked := (id(context), value, base, vocab))) is None:
-            iri = self._iris[asked] = super()._expand_iri(context, value, base, vocab)
+            if base and _COLON_IN_PATH.match(value) and value not in context["mappings"]:
+                # pyld takes any colon for the end of a scheme.
+                iri = super()._expand_iri(context, value.replace(":", _COLON), base, vocab)
+                iri = iri and iri.replace(_COLON, ":")
+            else:
+                iri = super()._expand_iri(context, value, base, vocab)
+            self._iris[asked] = iri
         return iri
 
     def _expand(self, context: Context, name: Any, element: Any, *more: Any, **flags: Any) -> Any:

@@ -139,9 +139,10 @@ def blank_node_iris(quads: Sequence[Quad]) -> dict[Term, Term]:
     graphs = dict.fromkeys(g for _, _, _, g in quads if g and g[0] == "_")
     if not graphs and not any(s[0] == "_" or o[0] == "_" for s, _, o, _ in quads):
         return {}
-    # Our own values have one spelling already.
+    # Plain text and our own values have one spelling already.
     triples = dict.fromkeys(
-        (s, p, o if p.startswith(AKU_START) else comparable(o)) for s, p, o, _ in quads
+        (s, p, o if o[-1] == '"' or p.startswith(AKU_START) else comparable(o))
+        for s, p, o, _ in quads
     )
     edges: _Edges = {}
     for s, p, o in triples:

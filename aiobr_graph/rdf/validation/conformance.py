@@ -62,7 +62,8 @@ def document_violations(
     if checked:
         for batch in shacl.batches(nodes):
             found += map(_lenient, shacl.violations(batch))
-    found += _node_violations(nodes, checked, name)
+    if known or document.uses_our_terms:
+        found += _node_violations(nodes, checked, name)
     if known:
         found = _about_document(found, document)
     # A value that reading lost is not also missing.

@@ -25,8 +25,12 @@ _ONE_SHAPE = (SH.property, SH.node, getattr(SH, "not"), SH.qualifiedValueShape)
 _SHAPE_LISTS = (getattr(SH, "and"), getattr(SH, "or"), SH.xone)
 _LISTS = (*_SHAPE_LISTS, getattr(SH, "in"), SH.languageIn, SH.ignoredProperties)
 _NEVER_LITERALS = (
-    *(*TARGETS[:3], *_ONE_SHAPE, getattr(SH, "class"), SH.datatype, SH.nodeKind),
+    *(*TARGETS[:3], *_ONE_SHAPE, getattr(SH, "class"), SH.datatype),
     *(SH.equals, SH.disjoint, SH.lessThan, SH.lessThanOrEquals),
+)
+_NODE_KINDS = (
+    *(SH.IRI, SH.Literal, SH.BlankNode),
+    *(SH.BlankNodeOrIRI, SH.BlankNodeOrLiteral, SH.IRIOrLiteral),
 )
 _LITERALS = (SH.pattern, SH.minInclusive, SH.minExclusive, SH.maxInclusive, SH.maxExclusive)
 
@@ -148,6 +152,8 @@ class ReadyShapes(ShapesGraph):
             return "it must be an IRI, not a literal"
         if key in _LITERALS and value[0] != '"':
             return "it must be a literal"
+        if key == SH.nodeKind and value not in _NODE_KINDS:
+            return "it must be a kind of node, such as sh:IRI or sh:Literal"
         if key in _LISTS and (listed := members(self.nodes, value)) is None:
             return "it must be a list"
         if key in _SHAPE_LISTS and not listed:

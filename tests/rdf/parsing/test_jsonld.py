@@ -229,3 +229,10 @@ def test_malformed_json_or_context_is_unreadable(text, told):
 
 def test_nesting_up_to_the_limit_is_read():
     assert len(read(f'{{"{E}": ' * 199 + "1" + "}" * 199).quads) == 199
+
+
+@pytest.mark.parametrize("name", ["logs/12:30.txt", "./a:b", "#run:1", "?next=http://e.example/"])
+def test_a_relative_iri_may_hold_a_colon(name):
+    document = read({"@id": name, "urn:x:p": 1}, base="https://e.example/crate/")
+    assert document.triples[0][0] == f"<https://e.example/crate/{name.removeprefix('./')}>"
+    assert not document.findings

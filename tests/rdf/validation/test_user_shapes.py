@@ -156,6 +156,7 @@ def test_a_shape_that_is_nowhere_described_fails_under_strict(check, named):
         ('sh:pattern "("', "not a regular expression"),
         ('sh:pattern "a" ; sh:flags "g"', "flags"),
         ('sh:class "Thing"', "not a literal"),
+        ("sh:nodeKind :Other", "a kind of node"),
         ("sh:in :a", "must be a list"),
         ("sh:or ()", "at least one shape"),
         ("sh:node [ sh:path :p ]", "sh:property"),
