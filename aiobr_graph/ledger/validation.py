@@ -43,5 +43,5 @@ def validate(
         base=base,
     )
     if unreadable:
-        raise UnreadableError("\n".join(unreadable))
+        raise UnreadableError("\n".join(dict.fromkeys(unreadable)))
     return report

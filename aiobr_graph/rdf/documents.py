@@ -42,7 +42,7 @@ _HTML_SUFFIXES = (".html", ".htm", ".xhtml")
 # Turtle may begin with an IRI, but that has no attribute.
 _XML_START = re.compile(r"\s*<(?:\?xml|!--|!DOCTYPE|[\w:.-]+\s+[\w:.-]+\s*=)")
 _HTML_START = re.compile(
-    r"(?>\s+|<\?.*?>|<!--.*?-->)*+<(?:!doctype\s+html|html|head|body|meta|script|div)\b(?!:)",
+    r"(?>\s+|<\?.*?>|<!--.*?-->)*+<(?:!doctype\s+html|html>|(?:html|head|meta|script|div)\s)",
     re.IGNORECASE | re.DOTALL,
 )
 _JSON_SUFFIXES = (".jsonld", ".json-ld", ".json", ".jsonl")

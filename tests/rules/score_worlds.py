@@ -28,4 +28,4 @@ def lessons(runs):
 
 def advice(runs):
     """The lessons drawn from Projections."""
-    return [lesson for lesson in lessons(runs) if "/projection/" in lesson.derived_from[0]]
+    return [lesson for lesson in lessons(runs) if lesson.derived_from]

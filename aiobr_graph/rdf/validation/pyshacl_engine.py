@@ -136,7 +136,9 @@ class Pyshacl:
     def _targets(self, graph: rdflib.Graph, triples: "_Triples") -> Iterator[_Pair]:
         """Found from the data's side, as there may be many more shapes than nodes."""
         for shape in self._by_query:
-            yield from ((shape, node) for node in shape.focus_nodes(graph))  # type: ignore[no-untyped-call]
+            for node in shape.focus_nodes(graph):  # type: ignore[no-untyped-call]
+                if node in triples.forward or node not in self._ontology.forward:
+                    yield shape, node
         known = self._by_target
         above = cache(lambda kind: list(graph.transitive_objects(kind, _SUBCLASS)))
         for subject, node in triples.forward.items():

@@ -81,8 +81,9 @@ def test_entities_that_multiply_are_refused():
         read(text.replace("Brücke", "&e9;"))
 
 
-def test_turtle_that_begins_with_an_iri_is_no_markup():
-    assert len(read('<html:a> <urn:v:p> "<x xmlns=y>" .').triples) == 1
+@pytest.mark.parametrize("subject", ["html:a", "head", "script/1"])
+def test_turtle_that_begins_with_an_iri_is_no_markup(subject):
+    assert len(read(f'<{subject}> <urn:v:p> "<x xmlns=y>" .', base="http://e/").triples) == 1
 
 
 def test_in_a_folder_only_markup_that_holds_rdf_is_read(tmp_path):

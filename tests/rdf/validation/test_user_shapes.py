@@ -186,6 +186,7 @@ MODEL = """:Lamp a rdfs:Class, sh:NodeShape ;
 
 def test_the_ontology_gives_classes_and_is_not_itself_checked(check):
     assert check(MODEL, ":a a :Lamp ; :socket :e27 .", ontology=MODEL, strict=True)
+    assert check(MODEL + " :Lamp sh:targetNode :a .", ":a :socket :e27 .", ontology=MODEL)
     (found,) = check(MODEL, ":a a :Lamp ; :socket :e99 .", ontology=MODEL).findings
     assert found.value == ":e99"
     assert not check(MODEL, ":a a :Torch .", ontology=":Torch rdfs:subClassOf :Lamp .")

@@ -22,7 +22,7 @@ def test_an_error_that_recurs_gives_a_lesson_without_any_outcome():
         'pay has failed with "card … is short by …" (4 times in 4 runs)'
     )
     assert lesson.trigger == "pay"
-    assert lesson.derived_from == tuple(f"{BASE}run/{n}/1" for n in range(4))
+    assert lesson.steps == tuple(f"{BASE}run/{n}/1" for n in range(4))
     assert lesson.evidence == tuple(f"{BASE}run/{n}" for n in range(4))
 
 
