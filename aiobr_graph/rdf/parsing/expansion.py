@@ -180,7 +180,9 @@ class Expansion(jsonld.JsonLdProcessor):  # type: ignore[misc]
         """
         terms, keys = context["mappings"], self._keys_of(context, element)
         scoped = "previousContext" in context or "@context" in terms.get(name, ())
-        if scoped or len(element) < 2 or name == "@reverse":
+        # A node with one key is dropped unless it is a property's value.
+        may_be_dropped = len(element) < 2 and not (name in keys and keys[name].plain)
+        if scoped or may_be_dropped or name == "@reverse":
             return None
         node: JsonObject = {}
         for written, value in element.items():
