@@ -25,7 +25,7 @@ from aiobr_graph.rdf.terms import (
     value_of,
 )
 from aiobr_graph.rdf.validation import shacl, term_checks
-from aiobr_graph.rdf.validation.violations import Violation, shown
+from aiobr_graph.rdf.validation.violations import Violation, distinct, shown
 from aiobr_graph.rdf.vocabulary import AKU_START, vocabulary
 from aiobr_graph.text.names import BASE_SCHEME
 
@@ -46,11 +46,6 @@ def check_document(
     return [finding for finding, _ in document.results(distinct(found))]
 
 
-def distinct(violations: Iterable[Violation]) -> list[Violation]:
-    """Each fault once, since one of our shapes has one message for all its constraints."""
-    return list({(v.focus, v.path, v.value, v.message, v.line): v for v in violations}.values())
-
-
 @without_collection()
 def document_violations(
     document: Document, *, context: Iterable[Triple] = (), may_be_unchecked: bool = False
@@ -67,7 +62,8 @@ def document_violations(
     if checked:
         for batch in shacl.batches(nodes):
             found += map(_lenient, shacl.violations(batch))
-    found += _node_violations(nodes, checked, name)
+    if known or document.uses_our_terms:
+        found += _node_violations(nodes, checked, name)
     if known:
         found = _about_document(found, document)
     # A value that reading lost is not also missing.
