@@ -49,7 +49,15 @@ from aiobr_graph.model.reports import (
     Section,
     Totals,
 )
-from aiobr_graph.model.runs import Message, RunRecord, RunSummary, Step, Trajectory, Transition
+from aiobr_graph.model.runs import (
+    Found,
+    Message,
+    RunRecord,
+    RunSummary,
+    Step,
+    Trajectory,
+    Transition,
+)
 from aiobr_graph.model.settings import Settings
 from aiobr_graph.model.skills import (
     Argument,
@@ -86,6 +94,7 @@ __all__ = [
     "Finding",
     "Fix",
     "Forecast",
+    "Found",
     "Guard",
     "ImportReport",
     "InvalidDataError",

@@ -67,12 +67,15 @@ def report(paths: tuple[str, ...], local: bool, format: str, **options: Any) -> 
     with showing_progress() as show:
         show("Learning", 0, None)
         found = open_ledger().report(**chosen)
+    given = " ".join(f"--{name} {value}" for name, value in chosen.items() if value)
     if not found.totals.runs and any(chosen.values()):
-        given = " ".join(f"--{name} {value}" for name, value in chosen.items() if value)
         raise NotFoundError(f"no run fits {given}; `aiobr runs` lists them all")
     if not found.totals.runs:
         raise UsageError("there are no runs to report on; name a log, or a folder of logs")
-    print_report(found, format)
+    if format == "html":
+        _print_html(found, given)
+    else:
+        print_report(found, format)
     for problem in found.problems:
         notify(f"A claim was left out. {problem}")
     if errors:
@@ -99,14 +102,23 @@ def _local_logs() -> list[os.PathLike[str]]:
     return [log for logs in found.values() for log in logs]
 
 
+def _print_html(found: Report, filters: str) -> None:
+    """It is named for the ledger's folder or the project's. A database's URL may hold a secret."""
+    from aiobr_graph.web import rendering
+
+    location = ledger_location()
+    folders = () if "://" in location else Path(location).resolve().parts
+    name = next(
+        (f for f in reversed(folders) if f not in (".aiobr", "aiobr", ".git")), "the ledger"
+    )
+    page = rendering.report_file(found, f"{name} {filters}".rstrip(), open_ledger().runs())
+    # As bytes, since the page declares UTF-8 whatever the terminal's encoding is.
+    click.echo(page.encode())
+
+
 def print_report(found: Report, format: str = "text") -> None:
     if format == "json":
         print_json(found)
-    elif format == "html":
-        from aiobr_graph.web import rendering
-
-        # As bytes, since the page declares UTF-8 whatever the terminal's encoding is.
-        click.echo(rendering.report_file(found).encode())
     else:
         width = min(shutil.get_terminal_size((_WIDEST, 24)).columns, _WIDEST)
         say((as_markdown(found) if format == "markdown" else as_text(found, width)).rstrip("\n"))

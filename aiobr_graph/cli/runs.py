@@ -21,7 +21,7 @@ from aiobr_graph.cli.output import (
 )
 from aiobr_graph.model.json_values import apply_delta
 from aiobr_graph.model.projections import AlignedStep, stretches
-from aiobr_graph.model.runs import OUTCOMES, Message, RunSummary, Trajectory, Transition
+from aiobr_graph.model.runs import OUTCOMES, Found, Message, RunSummary, Trajectory, Transition
 from aiobr_graph.text.names import short
 from aiobr_graph.text.phrasing import clipped, counted
 
@@ -40,7 +40,7 @@ _VALUE_SHOWN = 150
 @click.option("--tag", help="Only runs with this tag.")
 @click.option("--log", metavar="PATH", help="Only runs from this log, or from this folder of logs.")
 @click.option("--project", metavar="FOLDER", help="Only runs in or below this folder; . is here.")
-@click.option("--search", metavar="TEXT", help="Only runs whose goal holds this text.")
+@click.option("--search", metavar="TEXT", help="Only runs that hold this text, each with its step.")
 @click.option("--limit", type=click.IntRange(min=0), metavar="N", help="At most N runs.")
 @format_option
 def runs(format: str, project: str | None, **filters: Any) -> None:
@@ -52,7 +52,25 @@ def runs(format: str, project: str | None, **filters: Any) -> None:
         if any(vars(r)[name] for r in found)
     ]
     columns = ["id", "outcome", "steps", "errors", *optional, "goal"]
-    print_rows(found, format, columns=columns, fields=_fields(RunSummary), empty="No runs.")
+    if format == "table" and any(run.found and any(run.found.positions) for run in found):
+        columns = [
+            "id",
+            "outcome",
+            *(n for n in optional if n in ("task", "retracted")),
+            "at",
+            "text",
+        ]
+        print_rows(map(_match_row, found), format, columns=columns)
+    else:
+        print_rows(found, format, columns=columns, fields=_fields(RunSummary), empty="No runs.")
+
+
+def _match_row(run: RunSummary) -> dict[str, Any]:
+    found = run.found or Found((0,))
+    first, *others = found.positions
+    at = {0: "goal", run.steps + 1: "end"}.get(first, f"step {first}")
+    at += f" (+{len(others)})" if others else ""
+    return vars(run) | {"at": at, "text": found.excerpt or (None if first else run.goal)}
 
 
 @click.command()

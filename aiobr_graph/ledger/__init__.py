@@ -173,7 +173,8 @@ class Ledger:
     ) -> list[model.runs.RunSummary]:
         """The runs that fit every filter given, newest first.
 
-        `log` and `project` take a path, or a folder above it. `search` looks in the goal.
+        `log` and `project` take a path, or a folder above it. `search` finds its words, in their
+        order, anywhere in a run, and `found` then says where.
         """
         from aiobr_graph.store import trajectories
 
@@ -187,6 +188,7 @@ class Ledger:
             below=below,
             tag=tag,
             search=search,
+            found=self._parts.search.runs(search) if search else {},
             limit=limit,
             offset=offset,
         )
@@ -974,6 +976,24 @@ class Ledger:
     def diagnose(self, run: str) -> model.projections.Comparison:
         """Internal: `compare` with no other run. Only one that failed has a verdict."""
         return self._parts.scoring.diagnose(self._resolve(run))
+
+    def memories_matching(self, query: str, kind: str | None, *, ended: bool) -> list[str]:
+        """Internal: the IRIs of all that `recall` finds in any scope, or would with the `ended`."""
+        from aiobr_graph.recall import search
+
+        embedder = self._embedder or self._journal.settings().embedder
+        request = search.Request(query, 2**31, kind, None, False, None, embedder)
+        return [each.id for each in self._parts.search.recall(request, "ever" if ended else None)]
+
+    def former_lessons(self) -> list[str]:
+        """Internal: the IRIs of the lessons that the rules have withdrawn."""
+        return catalogue.former_lessons(self._journal)
+
+    def unread_runs(self) -> set[str]:
+        """Internal: the runs that are new, or have changed, since the rules last ran."""
+        from aiobr_graph.rules.evolve import unread_runs
+
+        return unread_runs(self._journal)
 
     def retraction_notice(self) -> str | None:
         """Internal: what to say beside stored counts that a retraction has outdated."""

@@ -41,6 +41,8 @@ class Claim:
 
     `runs` and `steps` are those of its first figure, and `examples` says in words which to open
     first. `about` is the IRI of its lesson, Guard or Skill. `why` takes `claim/` and its `id`.
+    `days` has its `cost` for each day, where its rows have one, under names such as
+    `cost 2026-01-31`.
     """
 
     id: str
@@ -52,6 +54,7 @@ class Claim:
     about: str | None = None
     figures: tuple[Figure, ...] = ()
     mentions: tuple[Mention, ...] = ()
+    days: tuple[Figure, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

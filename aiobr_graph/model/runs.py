@@ -204,9 +204,20 @@ class Trajectory(RunFacts):
     scope: str | None = None
 
 
+@dataclass(frozen=True)
+class Found:
+    """Where a run holds what was searched for, and the first line that does.
+
+    `positions` are those of steps. 0 is the goal, and one past the last step is the end.
+    """
+
+    positions: tuple[int, ...]
+    excerpt: str | None = None
+
+
 @dataclass(frozen=True, kw_only=True)
 class RunSummary:
-    """One line of a listing of runs."""
+    """One line of a listing of runs. Only a search sets `found`."""
 
     id: str
     goal: str | None
@@ -222,6 +233,7 @@ class RunSummary:
     log: str | None = None
     project: str | None = None
     scope: str | None = None
+    found: Found | None = None
 
 
 _Run = TypeVar("_Run", RunRecord, Trajectory)

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from aiobr_graph.text.words import split, stem
+from aiobr_graph.text.words import NOW_WORDS, split, stem
 
 
 def _terms(words: str) -> frozenset[str]:
@@ -14,7 +14,7 @@ def _terms(words: str) -> frozenset[str]:
 PRESENT = _terms("current latest newest present right still today 现 目 前 当")
 
 # They say that something is now otherwise, and not what.
-CHANGE = _terms("""
+CHANGE = NOW_WORDS | _terms("""
     adopted anymore became become bumped changed correction current currently decreased effective
     henceforth increased instead joined latest longer lowered migrated moved new now nowadays
     over postponed promoted raised reassigned recently reduced relocated renamed replaced

@@ -104,11 +104,12 @@ def read_question(text: str, index: "IndexReader") -> Question:
 
 
 def _words(text: str, index: "IndexReader") -> Iterator[str]:
-    """A camelCase name is one word if some memory has it so, and otherwise its parts."""
+    """A camelCase or signed name is one word if some memory has it so, and otherwise its parts."""
     for word in split(text):
         pieces = parts(word)
-        if len(pieces) > 1 and index.count(stem(word)):
-            index.equate(stem(word), [" ".join(map(stem, pieces))])
+        if pieces != [word] and index.count(stem(word)):
+            if len(pieces) > 1:
+                index.equate(stem(word), [" ".join(map(stem, pieces))])
             pieces = [word]
         yield from pieces
 

@@ -73,15 +73,28 @@ class Record(NamedTuple):
         )
 
 
-def observation_record(entries: list[Entry], place: int | None) -> Record | None:
-    """The record of an Observation or a lesson from its entries, or None if it has ended."""
+def last_stated(entries: list[Entry]) -> Description:
+    """A memory as it stands, or a lesson as it did before the rules withdrew it."""
+    for end in range(len(entries), 0, -1):
+        node = by_subject(replay(entries[:end])).get(f"<{entries[0].subject}>", {})
+        if RDF.type in node:
+            return node
+    return {}
+
+
+def observation_record(entries: list[Entry], place: int | None, *, ended: bool) -> Record | None:
+    """The record of an Observation or a lesson. One that has ended has none, unless `ended`."""
     opening = entries[0]
-    node = by_subject(replay(entries)).get(f"<{opening.subject}>", {})
-    ended = AKU.retractedAt in node or AKU.supersededAt in node
-    if ended or AKU.Observation not in node.get(RDF.type, ()) or AKU.content not in node:
+    if ended:
+        node = last_stated(entries)
+    else:
+        node = by_subject(replay(entries)).get(f"<{opening.subject}>", {})
+        if AKU.retractedAt in node or AKU.supersededAt in node:
+            return None
+    if AKU.Observation not in node.get(RDF.type, ()) or AKU.content not in node:
         return None
     content, key = str(first(node, AKU.content)), first(node, AKU.key)
-    kind, until = first(node, AKU.kind) or "environment", end_of(node)
+    kind, until = first(node, AKU.kind) or "environment", None if ended else end_of(node)
     words = split(content)
     return Record(
         id=entries[-1].seq,
@@ -103,7 +116,7 @@ def observation_record(entries: list[Entry], place: int | None) -> Record | None
 
 
 def _terms(words: list[str]) -> str:
-    inner = [part for pieces in map(parts, words) if len(pieces) > 1 for part in pieces]
+    inner = [part for word in words if (pieces := parts(word)) != [word] for part in pieces]
     return " ".join(["", *map(stem, words), *(["|", *map(stem, inner)] if inner else []), ""])
 
 

@@ -1,4 +1,4 @@
-"""Recall from end to end, with what one open ledger keeps from one recall to the next."""
+"""Recall and the search of runs, with what one open ledger keeps from one to the next."""
 
 from __future__ import annotations
 
@@ -6,13 +6,15 @@ import os
 import threading
 import weakref
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from aiobr_graph.model.errors import UsageError
 from aiobr_graph.model.memories import BINDING_KINDS, RECALLED_KINDS, Recollection
+from aiobr_graph.model.runs import Found
 from aiobr_graph.recall.query_terms import read_question
 from aiobr_graph.recall.ranking import SPARE_CANDIDATES, Meaning, Ranking
 from aiobr_graph.recall.records import Record
+from aiobr_graph.recall.run_index import RunIndex
 from aiobr_graph.recall.text_index import IndexReader, Scopes, TextIndex
 from aiobr_graph.store.journal.transactions import Head, Journal
 from aiobr_graph.text.prompts import PROMPT_HEADING, estimate_tokens, prompt_line
@@ -21,6 +23,8 @@ if TYPE_CHECKING:
     from aiobr_graph.recall import embedding
 
 _FORK_WAIT_SECONDS = 60
+# Which memories are searched: those of the present (None), of a version, or of all time.
+When = int | Literal["ever"] | None
 
 _locks: weakref.WeakSet[threading.RLock] = weakref.WeakSet()
 _registry_lock = threading.Lock()
@@ -52,9 +56,10 @@ class Search:
         self._journal = journal
         self._lock = _fork_safe_lock()
         self._seen: Head | None = None
-        self._indexes: dict[int | None, TextIndex] = {}
-        self._spaces: dict[int | None, embedding.VectorMatrix] = {}
+        self._indexes: dict[When, TextIndex] = {}
+        self._spaces: dict[When, embedding.VectorMatrix] = {}
         self._cache: embedding.VectorCache | None = None
+        self._runs = RunIndex(journal)
 
     def close(self) -> None:
         with self._lock:
@@ -62,12 +67,17 @@ class Search:
                 self._forget(as_of)
             if self._cache:
                 self._cache.close()
+            self._runs.close()
 
-    def _forget(self, as_of: int | None) -> None:
+    def _forget(self, as_of: When) -> None:
         self._indexes.pop(as_of).close()
         self._spaces.pop(as_of, None)
 
-    def recall(self, request: Request, as_of: int | None) -> list[Recollection]:
+    def runs(self, text: str) -> dict[str, Found]:
+        with self._lock:
+            return self._runs.find(self._head(), text)
+
+    def recall(self, request: Request, as_of: When) -> list[Recollection]:
         request.check()
         with self._lock:
             while True:
@@ -86,18 +96,19 @@ class Search:
         self._seen = head
         return head
 
-    def _index(self, as_of: int | None) -> TextIndex:
-        """Besides that of the present, the index of one past version is kept."""
+    def _index(self, as_of: When) -> TextIndex:
+        """Besides that of the present, one other index is kept."""
         if as_of not in self._indexes:
             if as_of is not None:
                 for earlier in set(self._indexes) - {None}:
                     self._forget(earlier)
-            self._indexes[as_of] = TextIndex(self._journal, as_of=as_of)
+            version = None if as_of == "ever" else as_of
+            self._indexes[as_of] = TextIndex(self._journal, as_of=version, ended=as_of == "ever")
         return self._indexes[as_of]
 
-    def _recall_at(self, head: Head, request: Request, as_of: int | None) -> list[Recollection]:
+    def _recall_at(self, head: Head, request: Request, as_of: When) -> list[Recollection]:
         index, settings = self._index(as_of), self._journal.settings()
-        version = head.clock if as_of is None else as_of
+        version = as_of if isinstance(as_of, int) else head.clock
         blank = not request.query.strip()
         embedded = self._embedded(head, request, as_of) if request.embedder and not blank else None
         confidence = partial(Record.confidence_at, version=version, settings=settings)
@@ -122,7 +133,7 @@ class Search:
         )
 
     def _embedded(
-        self, head: Head, request: Request, as_of: int | None
+        self, head: Head, request: Request, as_of: When
     ) -> tuple[embedding.VectorMatrix, embedding.Vectors]:
         """Every memory's vector and the query's, embedded while the index is free for others."""
         from aiobr_graph.recall import embedding

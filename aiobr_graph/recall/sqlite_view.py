@@ -11,6 +11,8 @@ from aiobr_graph.store.journal.transactions import Head, Journal
 
 T = TypeVar("T")
 
+# For FTS5, which is given terms with spaces between them and must part nothing else.
+TOKENIZER = """tokenize="ascii tokenchars '+#*:|'" """
 _WAIT_SECONDS = 60
 _NO_FAULT_OF_THE_FILE = ("SQLITE_BUSY", "SQLITE_READONLY", "SQLITE_FULL", "SQLITE_CANTOPEN")
 
@@ -47,7 +49,7 @@ class SqliteView:
         try:
             return self._in_memory(head, work)
         except sqlite3.Error as error:
-            raise LedgerError(f"the index for recall cannot be made: {error}") from error
+            raise LedgerError(f"the text index cannot be made: {error}") from error
 
     def _on_disk(self, file: Path, head: Head, work: Callable[[sqlite3.Connection], T]) -> T:
         fresh = not file.exists()

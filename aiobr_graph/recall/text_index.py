@@ -14,7 +14,7 @@ import Stemmer
 from aiobr_graph.rdf.terms import AKU
 from aiobr_graph.recall.lexicon import CHANGE
 from aiobr_graph.recall.records import Record, observation_record, skill_records
-from aiobr_graph.recall.sqlite_view import SqliteView, StaleViewError, transaction
+from aiobr_graph.recall.sqlite_view import TOKENIZER, SqliteView, StaleViewError, transaction
 from aiobr_graph.store import graphs
 from aiobr_graph.store.catalogue import scope_given, time_of
 from aiobr_graph.store.journal.entries import Entry
@@ -39,7 +39,7 @@ CHANGED = "|changed"
 T = TypeVar("T")
 
 # The number changes with the tables, and with the way that text becomes terms, `CHANGE` included.
-FILE_NAME = f"text-3-{Stemmer.version()}.sqlite"
+FILE_NAME = f"text-4-{Stemmer.version()}.sqlite"
 _TABLES = (
     # `expired` is the latest `until` of the memories that were taken out for having passed it.
     "CREATE TABLE position (seq INTEGER, hash TEXT, expired REAL)",
@@ -52,8 +52,7 @@ _TABLES = (
     """CREATE TABLE totals (scope, languages, records, terms, PRIMARY KEY (scope, languages))
        WITHOUT ROWID""",
     # A row's id is the record's, then a byte of its length, so that scoring reads no record.
-    """CREATE VIRTUAL TABLE texts
-       USING fts5(terms, content='', columnsize=0, tokenize="ascii tokenchars '+#:|'")""",
+    f"CREATE VIRTUAL TABLE texts USING fts5(terms, content='', columnsize=0, {TOKENIZER})",
     "CREATE VIRTUAL TABLE vocabulary USING fts5vocab(texts, row)",
 )
 # Each scope counts its places apart, and after an hour's silence leaves a gap in them.
@@ -232,12 +231,16 @@ class IndexReader:
 
 
 class TextIndex:
-    """With `as_of`, the Observations and lessons of that version, in memory."""
+    """With `as_of`, the Observations and lessons of that version, in memory.
 
-    def __init__(self, journal: Journal, *, as_of: int | None = None) -> None:
+    With `ended`, it also keeps those that have ended, in a file of its own.
+    """
+
+    def __init__(self, journal: Journal, *, as_of: int | None = None, ended: bool = False) -> None:
         self._journal = journal
-        self._as_of = as_of
-        self._file = SqliteView(journal, FILE_NAME if as_of is None else None, _TABLES)
+        self._as_of, self._ended = as_of, ended
+        name = f"ended-{FILE_NAME}" if ended else FILE_NAME
+        self._file = SqliteView(journal, name if as_of is None else None, _TABLES)
         self._then = None if as_of is None else time_of(journal, as_of).timestamp()
 
     def close(self) -> None:
@@ -292,7 +295,10 @@ class TextIndex:
             histories = self._histories(head, batch)
             places = _places(connection, head, batch, histories)
             _remove(connection, "iri = ?", histories)
-            records = (observation_record(h, places.get(h[-1].seq)) for h in histories.values())
+            records = (
+                observation_record(h, places.get(h[-1].seq), ended=self._ended)
+                for h in histories.values()
+            )
             _add(connection, filter(None, records))
         if self._as_of is None and self._skills_changed(connection, head, after):
             _remove(connection, "id < ?", [0])

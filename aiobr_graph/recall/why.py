@@ -18,12 +18,14 @@ from aiobr_graph.rdf.terms import (
     by_subject,
     first,
 )
+from aiobr_graph.recall.records import last_stated
 from aiobr_graph.store import graphs
 from aiobr_graph.store.catalogue import holder, missing
 from aiobr_graph.store.derived import derivation_iri, derived_graphs
 from aiobr_graph.store.journal.entries import Entry, replay
 from aiobr_graph.store.journal.transactions import Reader
 from aiobr_graph.text.names import short
+from aiobr_graph.text.phrasing import percent
 
 _DEEPEST = 3
 _SUPERSEDES, _SUCCESSOR = "supersedes", "superseded by"
@@ -82,8 +84,8 @@ def _sources(node: Description) -> list[Link]:
 def _rate(node: Description, predicate: Term) -> str:
     rate, low, high = (first(node, term) for term in (predicate, AKU.low, AKU.high))
     support = f"{first(node, AKU.support) or 0} runs"
-    interval = "" if low is None or high is None else f" ({low:.0%} to {high:.0%})"
-    return support if rate is None else f"{support}, {rate:.0%} success{interval}"
+    interval = "" if low is None or high is None else f" ({percent(low)} to {percent(high)})"
+    return support if rate is None else f"{support}, {percent(rate)} success{interval}"
 
 
 class Walk:
@@ -272,12 +274,7 @@ class Walk:
 
 def _memory(iri: str, entries: list[Entry]) -> _Account:
     """A lesson that the rules have withdrawn is shown as it last stood."""
-    subject = f"<{iri}>"
-    now = node = by_subject(replay(entries)).get(subject, {})
-    for end in range(len(entries) - 1, 0, -1):
-        if RDF.type in node:
-            break
-        node = by_subject(replay(entries[:end])).get(subject, {})
+    now, node = by_subject(replay(entries)).get(f"<{iri}>", {}), last_stated(entries)
     ends = (
         ("retracted", AKU.retractedAt in now),
         ("superseded", AKU.supersededAt in now),

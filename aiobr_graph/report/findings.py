@@ -4,8 +4,9 @@ import re
 import shlex
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from functools import cached_property
 from statistics import median_low
 from typing import Any, NamedTuple
@@ -133,7 +134,23 @@ class Finding:
             about=about.value if isinstance(about, NamedNode) else None,
             figures=tuple((own | said).values()),
             mentions=mentions,
+            days=tuple(sorted(self._days(), key=lambda figure: figure.name)),
         )
+
+    def _days(self) -> Iterator[Figure]:
+        for part in self._split("day") if "cost" in self.file.figures else ():
+            with suppress(ValueError):
+                part._item = date.fromisoformat(part.term("day").value).isoformat()
+                yield part._figure("cost")
+
+    def _split(self, name: str) -> list["Finding"]:
+        """One for each value of a variable."""
+        parts = defaultdict(list)
+        for row in self._rows:
+            if name in row:
+                parts[row[name]].append(row)
+        file = replace(self.file, each=(*self.file.each, name))
+        return [Finding(file, rows, self._context) for rows in parts.values()]
 
     def _counted(self, measure: Measure) -> list[Solution]:
         rows = [row for row in self._rows if measure.variable in row]
@@ -193,13 +210,8 @@ class Finding:
 
     def _as_items(self, name: str, most: int, sort: str) -> list[_Piece]:
         """The values with the largest first figure of their `item` line, each in those words."""
-        line, parts = Line((), self.file.items[name]), defaultdict(list)
-        for row in self._rows:
-            if name in row:
-                parts[row[name]].append(row)
-        file = replace(self.file, each=(*self.file.each, name))
-        items = [Finding(file, rows, self._context) for rows in parts.values()]
-        ranks = [n for n, _ in PLACEHOLDER.findall(line.template) if n in file.figures][:1]
+        line, items = Line((), self.file.items[name]), self._split(name)
+        ranks = [n for n, _ in PLACEHOLDER.findall(line.template) if n in self.file.figures][:1]
         items.sort(key=lambda item: [-item.number(rank) for rank in ranks])
         shown: list[list[_Piece]] = []
         for item in items:

@@ -202,6 +202,14 @@ def withdrawn_lessons(reader: Reader) -> set[str]:
     return {row[0] for row in rows}
 
 
+def former_lessons(reader: Reader) -> list[str]:
+    """The lessons that the rules no longer draw, and whose text is still held. The latest first."""
+    statement = """SELECT subject FROM entries WHERE graph = ? AND op = 'lesson'
+                   AND payload IS NOT NULL AND subject NOT IN (SELECT iri FROM nodes)
+                   GROUP BY subject ORDER BY MAX(seq) DESC"""
+    return [row[0] for row in reader.sql.rows(statement, (reader.graph(graphs.LESSONS),))]
+
+
 def record_key(record_id: str) -> str:
     """What stands for a log's id of a record, as the value of `aku:recordKey`."""
     return short_hash(record_id)

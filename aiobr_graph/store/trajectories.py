@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Mapping
 
 from aiobr_graph.model.errors import UsageError
-from aiobr_graph.model.runs import OUTCOMES, RunSummary, Trajectory
+from aiobr_graph.model.runs import OUTCOMES, Found, RunSummary, Trajectory
 from aiobr_graph.rdf.terms import (
     AKU,
     RDF,
@@ -52,12 +52,14 @@ def list_runs(
     below: Mapping[str, str | None] | None = None,
     tag: str | None = None,
     search: str | None = None,
+    found: Mapping[str, Found],
     limit: int | None = None,
     offset: int = 0,
 ) -> list[RunSummary]:
     """Runs, newest first. `equal` maps columns to the values wanted; None wants any.
 
-    `below` maps `log` and `project` to a path, or to a folder above it.
+    `below` maps `log` and `project` to a path, or to a folder above it. With a `search`, they are
+    those that it has `found`, and any whose goal holds the very text, even within a word.
     """
     if equal.get("outcome") is not None:
         _require_outcome(equal["outcome"])
@@ -67,20 +69,22 @@ def list_runs(
             conditions[AT_OR_BELOW.format(name)] = path.replace("\\", "/").rstrip("/") + "/"
     if tag is not None:
         conditions["REPLACE(tags, ?, '') <> tags"] = json.dumps(tag)
-    if search:
-        # Both databases fold only the ASCII letters of a column, but not both of a parameter.
-        folded = bindable(search).encode().lower().decode()
-        conditions["REPLACE(LOWER(goal), ?, '') <> LOWER(goal)"] = folded
     rows = reader.sql.rows(
         f"""SELECT iri, goal, outcome, steps, errors, task, agent, model, tags, version, retracted
             FROM run_facts JOIN runs USING (iri) WHERE {" AND ".join(conditions) or "1 = 1"}
             ORDER BY run_facts.seq DESC LIMIT ? OFFSET ?""",
         (
             *(bindable(v) for test, v in conditions.items() for _ in range(test.count("?"))),
-            min(_ALL if limit is None else limit, _ALL),
-            min(offset, _ALL),
+            _ALL if search or limit is None else min(limit, _ALL),
+            0 if search else min(offset, _ALL),
         ),
     )
+    if search:
+        sought = bindable(search).lower()
+        found = {row[0]: Found((0,)) for row in rows if sought in (row[1] or "").lower()} | {
+            **found
+        }
+        rows = [row for row in rows if row[0] in found][offset:][:limit]
     origins = origins_of(reader.sql, [row[0] for row in rows])
     return [
         RunSummary(
@@ -95,6 +99,7 @@ def list_runs(
             tags=tuple(json.loads(tags or "[]")),
             world_version=version,
             retracted=bool(retracted),
+            found=found.get(iri),
             **origins.get(iri, {}),
         )
         for iri, goal, outcome, steps, errors, task, agent, model, tags, version, retracted in rows

@@ -12,8 +12,17 @@ from typing import Any
 
 from Stemmer import Stemmer
 
+# "Now" in other languages, folded, where it is no common word or name in English.
+NOW_WORDS = frozenset(
+    """
+    ahora actualmente agora atualmente adesso attualmente ormai maintenant desormais actuellement
+    jetzt inzwischen mittlerweile nu voortaan tegenwoordig numera teraz obecnie nyni acum
+    nykyaan nyt simdi artik сейчас теперь тепер зараз τωρα الان עכשיו כעת अब अभी
+    """.split()  # noqa: SIM905
+)
+
 # They shape a sentence or are a courtesy, and say nothing of its topic. A negation does.
-STOP_WORDS = frozenset(
+STOP_WORDS = NOW_WORDS.union(
     """
     a about after again all also am an and any are as at be been before being both but by can
     could d did do does doing each for from had has have having he her here hers herself him
@@ -46,14 +55,16 @@ _PLAIN_FORMS = {
 
 # C++, C# and g++ keep their signs.
 _SIGNED = r"[A-Za-z](?:\+\+|#)(?![A-Za-z+#])"
-_ASCII_WORD = re.compile(f"{_SIGNED}|[A-Za-z0-9]+")
+# So do Notepad++, Disney+ and F*. But there the sign may be code or emphasis: see `parts`.
+_SIGN = r"(?:(?:(?<=[A-Za-z])(?:\+\+?|#)|(?<=\b[A-Z])\*)(?![A-Za-z0-9+#*]))?"
+_ASCII_WORD = re.compile(f"{_SIGNED}|[A-Za-z0-9]+{_SIGN}")
 # Scripts whose words are not marked by spaces (Hangul joins its particles on), and pictographs.
 _CHARACTER = (
     r"[[\p{Ideographic}\p{Hiragana}\p{Word_Break=Katakana}\p{Hangul}\p{Line_Break=SA}]&&\w"
     r"||[\p{Extended_Pictographic}--[\x00-\u25ff]]]"
 )
 _LETTER = rf"[\w--\p{{Connector_Punctuation}}--{_CHARACTER}]"
-_WORD = rf"{_SIGNED}|{_CHARACTER}\p{{Mark}}*|(?!\p{{Mark}}){_LETTER}+"
+_WORD = rf"{_SIGNED}|{_CHARACTER}\p{{Mark}}*|(?!\p{{Mark}}){_LETTER}+{_SIGN}"
 # Soft hyphens, joiners and the like lie inside words, but a zero-width space parts them.
 _INVISIBLE = r"[\p{Default_Ignorable_Code_Point}\u0640--\u200b]"
 # In these scripts a mark is an accent or an optional vowel. In others it is a letter's worth.
@@ -111,7 +122,12 @@ def split(text: str) -> list[str]:
 
 
 def parts(word: str) -> list[str]:
-    """What a camelCase word is made of; any other is its own one part."""
+    """What a camelCase word is made of, or a name such as Notepad++ without its sign.
+
+    Any other word is its own one part.
+    """
+    if word.endswith(("+", "#", "*")) and not re.fullmatch(_SIGNED, word):
+        word = word.rstrip("+#*")
     if word.islower() or word.isupper() or word[1:].islower():
         return [word]
     hump = _ASCII_HUMP if word.isascii() else _unicode(_HUMP.format(l=r"\p{Ll}", u=r"\p{Lu}"))

@@ -1,7 +1,9 @@
 """Filling in the templates. Whatever a template is given is escaped."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta
 from importlib.resources import files
 from typing import Any
 from urllib.parse import quote, urlencode
@@ -10,16 +12,21 @@ import jinja2
 from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
-from aiobr_graph.model.reports import Claim, Report
+from aiobr_graph.model.reports import Claim, Figure, Report
+from aiobr_graph.model.runs import RunSummary
+from aiobr_graph.redaction.secrets import for_sharing
 from aiobr_graph.report import formats as report_text
 from aiobr_graph.skills import wording as skill_text
 from aiobr_graph.text import lesson_text
 from aiobr_graph.text.names import short
-from aiobr_graph.text.phrasing import code, counted, money, safe
+from aiobr_graph.text.phrasing import code, counted, money, percent, safe
 from aiobr_graph.web import markup
-from aiobr_graph.web.querying import ledger_of
+from aiobr_graph.web.diffs import split_edits
+from aiobr_graph.web.querying import kept, ledger_of
+from aiobr_graph.web.run_filters import run_facts
 
 _OWN_PATH = re.compile(r"(?!static/|artifact/)[a-z]+(?:/[A-Za-z0-9_-]+)+")
+_MOST_DAYS = 366
 
 
 def render(
@@ -32,11 +39,12 @@ def render(
     return HTMLResponse(_fill(template, values), status, {"Vary": "Accept", **(headers or {})})
 
 
-def report_file(report: Report) -> str:
-    """The report as one page, which needs no server and loads nothing."""
+def report_file(report: Report, name: str, runs: Iterable[RunSummary]) -> str:
+    """The report on `name` as one page, which needs no server and loads nothing."""
     static = files("aiobr_graph.web") / "static"
     style = "".join((static / name).read_text("utf-8") for name in ("frame.css", "parts.css"))
-    return _fill("report_file.html", {"report": report, "style": style})
+    values = {"report": report, "name": name, "now": datetime.now(UTC), "style": style}
+    return _fill("report_file.html", values | {"runs": {run.id: run for run in runs}})
 
 
 def compile_templates() -> None:
@@ -46,8 +54,8 @@ def compile_templates() -> None:
 
 def url(path: str, /, **fields: Any) -> str:
     """The path with those of these parameters that have a value."""
-    kept = {name: value for name, value in fields.items() if value not in (None, "")}
-    return f"{path}?{urlencode(kept, errors='replace')}".removesuffix("?") or "?"
+    given = {name: value for name, value in fields.items() if value not in (None, "")}
+    return f"{path}?{urlencode(given, errors='replace')}".removesuffix("?") or "?"
 
 
 def _links(claim: Claim, line: int) -> list[tuple[int, int, str]]:
@@ -61,6 +69,33 @@ def _links(claim: Claim, line: int) -> list[tuple[int, int, str]]:
             target = url(path, finding=claim.id, figure=mention.figure, order=order)
             links.append((mention.start, mention.end, target))
     return links
+
+
+def _calendar(days: Iterable[Figure]) -> list[tuple[str, Figure | None]]:
+    """Each day from the first figure's to the last's, so that a chart shows the idle ones too."""
+    figures = {date.fromisoformat(figure.name[-10:]): figure for figure in days}
+    last = max(figures)
+    span = (last - timedelta(n) for n in range(min((last - min(figures)).days, _MOST_DAYS), -1, -1))
+    return [(day.isoformat(), figures.get(day)) for day in span]
+
+
+def _staleness(request: Request) -> str | None:
+    ledger = ledger_of(request)
+    if notice := ledger.retraction_notice():
+        return notice
+    if unread := len(ledger.unread_runs()):
+        return (
+            f"The rules have not seen {counted(unread, 'new or changed run')}, so findings, files, "
+            "checks and prices may be missing. Run `aiobr evolve`."
+        )
+    return None
+
+
+def _local(time: datetime) -> str:
+    """In this machine's zone, as the report's days are. A year such as 1 has no local time."""
+    with suppress(OverflowError, OSError, ValueError):
+        time = time.astimezone()
+    return f"{time:%Y-%m-%d %H:%M %Z}"
 
 
 def _fill(template: str, values: Mapping[str, Any]) -> str:
@@ -118,8 +153,11 @@ _environment.globals.update(
     here=_here,
     url=url,
     links=_links,
+    calendar=_calendar,
     code=code,
-    retraction_notice=lambda request: ledger_of(request).retraction_notice(),
+    staleness=_staleness,
+    run_facts=lambda request: kept(ledger_of(request), run_facts),
+    split_edits=split_edits,
     lesson_text=lesson_text,
     report_text=report_text,
     skill_text=skill_text,
@@ -139,6 +177,8 @@ _environment.filters.update(
     marked=markup.marked,
     number=lambda value: f"{value:,}" if isinstance(value, int) else f"{round(value, 3):,.10g}",
     cost=money,
-    percent=lambda share: f"{share:.0%}",
+    percent=percent,
+    local=_local,
+    for_sharing=for_sharing,
     along=lambda share: f"{share:.2%}",
 )

@@ -1,7 +1,9 @@
 """The runs and steps that a URL's filters name."""
 
+import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
+from datetime import datetime
 from functools import cached_property
 from itertools import accumulate
 from typing import Any
@@ -32,6 +34,7 @@ SOURCES = (
     "choice",
     "retracted",
 )
+ORDERS = ("oldest", "task", "steps", "errors", "tokens", "cost")
 _MOST_CHOICES = 500
 _STATUSES = ("ok", "error", "cancelled", "unknown")
 
@@ -48,12 +51,20 @@ def locate(ledger: Ledger, steps: Iterable[str]) -> list[Row]:
     return [row for step in steps for row in select(ledger, "steps", step=NamedNode(step))[:1]]
 
 
-def task_of(run: RunSummary) -> str:
+def run_facts(ledger: Ledger) -> dict[str, Row]:
+    """Each run's row of `run-facts.rq`. A date that is none, as an import may state, is dropped."""
+    return {
+        row["run"]: row if isinstance(row["date"], datetime) else row | {"date": None}
+        for row in select(ledger, "run-facts")
+    }
+
+
+def _task_of(run: RunSummary) -> str:
     return task_key(run.id, run.task, run.goal)
 
 
 def count_tasks(runs: Iterable[RunSummary]) -> int:
-    return len(set(map(task_of, runs)))
+    return len(set(map(_task_of, runs)))
 
 
 class Selection:
@@ -66,6 +77,9 @@ class Selection:
         if self.given.get("outcome", OUTCOMES[0]) not in OUTCOMES:
             raise HTTPException(400, f"the outcome must be {' or '.join(OUTCOMES)}")
         self._of_steps = {name: self.given[name] for name in STEP_FACETS if name in self.given}
+        self.order = fields.get("order") or None
+        if self.order not in (None, *ORDERS):
+            raise HTTPException(400, f"the order must be {' or '.join(ORDERS)}")
 
     @cached_property
     def claim(self) -> Claim | None:
@@ -79,18 +93,37 @@ class Selection:
     def figure(self) -> Figure | None:
         if "figure" not in self.given:
             return None
-        for figure in self.claim.figures if self.claim else ():
+        for figure in (*self.claim.figures, *self.claim.days) if self.claim else ():
             if figure.name == self.given["figure"]:
                 return figure
         raise NotFoundError("the report has no such figure now")
 
     @cached_property
     def runs(self) -> list[RunSummary]:
-        return [run for run in self._fitting() if run.retracted == ("retracted" in self.given)]
+        """The newest first, unless another order is asked for. Those without a date come last."""
+        runs = [run for run in self._fitting() if run.retracted == ("retracted" in self.given)]
+        facts, order = kept(self._ledger, run_facts), self.order
+        if order == "cost" and any(row["listCost"] for row in facts.values()):
+            order = "listCost"
+        dates = {run: row["date"].timestamp() for run, row in facts.items() if row["date"]}
+        if order == "oldest":
+            return sorted(runs[::-1], key=lambda run: dates.get(run.id, math.inf))
+        runs.sort(key=lambda run: -dates.get(run.id, -math.inf))
+        if order == "task":
+            runs.sort(key=lambda run: (len(run.task or ""), _task_of(run)))
+        elif order in ("steps", "errors"):
+            runs.sort(key=lambda run: -getattr(run, order))
+        elif order:
+            runs.sort(key=lambda run: -(facts.get(run.id, {}).get(order) or 0))
+        return runs
 
     @cached_property
     def retracted(self) -> int:
         return sum(run.retracted for run in self._fitting())
+
+    @property
+    def names_steps(self) -> bool:
+        return bool(self._of_steps or self._source[1])
 
     @cached_property
     def marked(self) -> list[Row]:
@@ -103,8 +136,18 @@ class Selection:
         return self._in_order(locate(self._ledger, named))
 
     def steps(self) -> list[Row]:
-        whole = not (self._of_steps or self._source[1])
-        return self._in_order(select(self._ledger, "steps")) if whole else self.marked
+        """A search keeps those that hold its text."""
+        rows = self.marked if self.names_steps else self._in_order(select(self._ledger, "steps"))
+        found = {run.id: set(run.found.positions) for run in self.runs if run.found}
+        return [row for row in rows if not found or row["position"] in found[row["run"]]]
+
+    def count_steps(self) -> int:
+        if self.names_steps:
+            return len(self.steps())
+        return sum(
+            sum(0 < at <= run.steps for at in run.found.positions) if run.found else run.steps
+            for run in self.runs
+        )
 
     def choices(self) -> dict[str, list[tuple[str, int | None]]]:
         """For each facet, its values with the runs that each would leave, where that is cheap."""

@@ -3,6 +3,7 @@
 from starlette.requests import Request
 from starlette.responses import Response
 
+from aiobr_graph.files.sources import text_source
 from aiobr_graph.ledger import Ledger
 from aiobr_graph.model.errors import AiobrError
 from aiobr_graph.model.guards import Guard
@@ -36,6 +37,14 @@ def detail(request: Request, world: World, guard: Guard) -> Response:
     guard, met = ledger_of(request).with_calls(guard)
     failed = set(guard.evidence)
     calls = sorted(met, key=lambda step: step not in failed)
+    own = ledger_of(request).files() if guard.file else {}
+    file = (guard.file or "").replace("\\", "/")
+    rule = next((data for name, data in own.items() if f"/{file}".endswith(f"/{name}")), b"")
     return render(
-        "guard.html", request=request, world=world, guard=guard, calls=steps_page(request, calls)
+        "guard.html",
+        request=request,
+        world=world,
+        guard=guard,
+        rule=text_source(file, rule).read(),
+        calls=steps_page(request, calls),
     )

@@ -51,7 +51,7 @@ def _respond(request: Request, media_type: str) -> Response:
         return guards.detail(request, world, guard)
     if skill := next((each for each in ledger.skills() if each.id == node.value), None):
         return skills.detail(request, world, skill)
-    if memory := memories.find(ledger, node) or memories.withdrawn(ledger, node):
+    if memory := memories.find(ledger, world, node):
         return memories.detail(request, world, memory)
     return _properties(request, world, node)
 

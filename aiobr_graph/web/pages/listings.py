@@ -1,5 +1,7 @@
 """The runs that fit a set of filters, their steps, and two runs side by side."""
 
+import json
+from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
@@ -8,45 +10,32 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from aiobr_graph.ledger import Ledger
-from aiobr_graph.model.projections import stretches
+from aiobr_graph.model.projections import Comparison, stretches
+from aiobr_graph.model.runs import Transition
 from aiobr_graph.web.pages.citations import steps_in
 from aiobr_graph.web.paging import page_of
 from aiobr_graph.web.querying import kept, ledger_of
 from aiobr_graph.web.rendering import render
-from aiobr_graph.web.run_filters import SOURCES, Selection, count_tasks, task_of
+from aiobr_graph.web.run_filters import ORDERS, SOURCES, Selection, count_tasks
 
 _A_PAGE = 25
-_ORDERS = ("task", "steps", "errors", "tokens", "cost")
-
 _STRETCHES_A_PAGE = 100
 _ATTEMPTS_OFFERED = 50
 
 
 def runs(request: Request) -> Response:
-    ledger, order = ledger_of(request), request.query_params.get("order")
-    selection = Selection(ledger, request.query_params)
-    found, spent = selection.runs, {}
-    if order in ("tokens", "cost"):
-        rows = ledger.query("@run-totals")
-        column = "listCost" if order == "cost" and any(row["listCost"] for row in rows) else order
-        spent = {row["run"]: row[column] for row in rows if row[column]}
-        found = sorted(found, key=lambda run: -spent.get(run.id, 0))
-    elif order == "task":
-        found = sorted(found, key=lambda run: (len(run.task or ""), task_of(run)))
-    elif order in _ORDERS:
-        found = sorted(found, key=lambda run: -getattr(run, order))
-    elif order:
-        raise HTTPException(400, f"the order must be {' or '.join(_ORDERS)}")
+    selection = Selection(ledger_of(request), request.query_params)
+    found = selection.runs
+    opening = {row["run"]: row["position"] for row in reversed(selection.marked)}
+    if not selection.names_steps:
+        opening = {run.id: run.found.positions[0] for run in found if run.found}
     return _listing(
         request,
         selection,
         "runs",
         page=page_of(request, _A_PAGE, found),
-        opening={row["run"]: row["position"] for row in reversed(selection.marked)},
-        order=order,
+        opening=opening,
         tasks=count_tasks(found),
-        orders=_ORDERS,
-        spent=spent,
     )
 
 
@@ -68,7 +57,9 @@ def _listing(request: Request, selection: Selection, view: str, **values: Any) -
         selection=selection,
         given=selection.given,
         sources=SOURCES,
-        steps=len(selection.marked) or sum(run.steps for run in selection.runs),
+        order=selection.order,
+        orders=ORDERS,
+        steps=selection.count_steps(),
         **values,
     )
 
@@ -87,6 +78,24 @@ def comparison(request: Request) -> Response:
         world=ledger.world(),
         comparison=found,
         blamed=blamed,
+        moved=_moved(found),
         page=page_of(request, _STRETCHES_A_PAGE, list(stretches(found)) if found.other else []),
         attempts=[run for run in attempts if run.id != found.run.id and not run.retracted],
     )
+
+
+def _moved(comparison: Comparison) -> dict[str, int]:
+    """For a call that both runs made, but in another order, its position in the other run."""
+
+    def call(step: Transition) -> str:
+        return json.dumps([step.trigger, step.arguments], sort_keys=True, default=str)
+
+    apart = [p for p in comparison.steps if not (p.step and p.other) or p.arguments]
+    theirs, moved = defaultdict(list), {}
+    for other in filter(None, (pair.other for pair in reversed(apart))):
+        theirs[call(other)].append(other)
+    for step in filter(None, (pair.step for pair in apart)):
+        if same := theirs[call(step)]:
+            other = same.pop()
+            moved |= {step.id: other.position, other.id: step.position}
+    return moved

@@ -2,24 +2,25 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 from pyoxigraph import NamedNode
+from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
 from aiobr_graph.ledger import Ledger
 from aiobr_graph.model.errors import NotFoundError
 from aiobr_graph.model.ledgers import World
-from aiobr_graph.model.memories import KINDS, LASTING_KINDS, SKILL, Observation, decayed
+from aiobr_graph.model.memories import KINDS, LASTING_KINDS, Observation, decayed
 from aiobr_graph.model.settings import Settings
-from aiobr_graph.text.names import expand, short
+from aiobr_graph.text.names import short
 from aiobr_graph.web.pages.citations import runs_page, steps_in, steps_page
-from aiobr_graph.web.paging import Page, page_of, query_page
+from aiobr_graph.web.paging import page_of
 from aiobr_graph.web.querying import ledger_of
 from aiobr_graph.web.rendering import render
-from aiobr_graph.web.run_filters import locate
+from aiobr_graph.web.run_filters import locate, select
 
 _SAMPLES = 48
 _HALF_LIVES_SHOWN = 3
@@ -28,7 +29,6 @@ _SHORTEST, _LONGEST = 1e-9, 2**62
 
 _A_PAGE = 25
 _RETRIES_SHOWN = 3
-_RECALLED = 100
 _CITED_OF_WITHDRAWN = 200
 _LIVE = {"": True, "ended": False}
 
@@ -42,6 +42,16 @@ class Curve:
     now: float
     current: float
     last_version: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shown:
+    """`ended` says how, if it has. `now` holds in its place. A withdrawn lesson has no `curve`."""
+
+    memory: Observation
+    ended: str | None
+    now: Observation | None = None
+    curve: Curve | None = None
 
 
 def curve_of(memory: Observation, version: int) -> Curve:
@@ -76,9 +86,8 @@ def listing(request: Request) -> Response:
     ledger = ledger_of(request)
     world = ledger.world()
     given = {name: request.query_params.get(name, "") for name in ("search", "kind", "show")}
-    page = _matching(request, given)
-    memories = filter(None, (find(ledger, NamedNode(row["observation"])) for row in page.items))
-    rows = [(m, curve_of(m, world.world_version), _successor(ledger, m)) for m in memories]
+    page = page_of(request, _A_PAGE, _matching(ledger, given))
+    rows = list(filter(None, (find(ledger, world, NamedNode(iri)) for iri in page.items)))
     return render(
         "memories.html",
         request=request,
@@ -86,47 +95,76 @@ def listing(request: Request) -> Response:
         page=replace(page, items=rows),
         given=given,
         kinds=KINDS,
-        any_memory=bool(rows) or ledger.query("ASK { ?memory a aku:Observation }"),
+        any_memory=bool(rows or _matching(ledger, {"search": "", "kind": "", "show": "all"})),
     )
 
 
-def _matching(request: Request, given: dict[str, str]) -> Page:
-    """What `recall` finds, which is only ever live, and then whatever else holds the very text."""
-    ledger, search, kind = ledger_of(request), given["search"], given["kind"] or None
-    wanted = {"containing": search or None, "kind": kind, "live": _LIVE.get(given["show"])}
-    params = {name: value for name, value in wanted.items() if value is not None}
-    if not search.strip() or wanted["live"] is False or kind not in (None, *KINDS):
-        return query_page(request, _A_PAGE, ledger, "memories", **params)
-    recalled = ledger.recall(search, kind=kind, limit=_RECALLED, all_scopes=True)
-    found = [each.id for each in recalled if each.kind != SKILL]
-    found += [row["observation"] for row in ledger.query("@memories", params=params)]
-    return page_of(request, _A_PAGE, [{"observation": iri} for iri in dict.fromkeys(found)])
+def _matching(ledger: Ledger, given: dict[str, str]) -> list[str]:
+    """What `recall` finds, or would but for its end, and then whatever else holds the very text."""
+    search, kind, live = given["search"], given["kind"] or None, _LIVE.get(given["show"])
+
+    def listed(**params: Any) -> list[str]:
+        params |= {"kind": kind, "live": live}
+        rows = ledger.query("@memories", params={k: v for k, v in params.items() if v is not None})
+        return [row["observation"] for row in rows]
+
+    found = listed()
+    if not live and kind in (None, "lesson"):
+        found += ledger.former_lessons()
+    if not search.strip() or not found:
+        return found
+    fitting = set(found)
+    recalled = ledger.memories_matching(search, kind, ended=not live)
+    return [iri for iri in dict.fromkeys(recalled + listed(containing=search)) if iri in fitting]
 
 
-def find(ledger: Ledger, node: NamedNode) -> Observation | None:
+def find(ledger: Ledger, world: World, node: NamedNode) -> Shown | None:
+    memory = _stored(ledger, node)
+    if memory is None:
+        return _withdrawn(ledger, node)
+    ended, now = _ending(memory), None
+    if ended:
+        rows = select(ledger, "successors", memory=node)
+        later = filter(None, (_stored(ledger, NamedNode(row["observation"])) for row in rows))
+        now = next((each for each in later if not _ending(each)), None)
+    return Shown(memory=memory, ended=ended, now=now, curve=curve_of(memory, world.world_version))
+
+
+def _stored(ledger: Ledger, node: NamedNode) -> Observation | None:
     rows = ledger.query("@memory", params={"observation": node})
     return _observation(rows[0], ledger.config()) if rows else None
 
 
-def withdrawn(ledger: Ledger, node: NamedNode) -> Observation | None:
+def _ending(memory: Observation) -> str | None:
+    if memory.retracted_at is not None:
+        return "retracted"
+    if memory.superseded_at is not None:
+        return "superseded"
+    return "expired" if memory.until and memory.until <= datetime.now(UTC) else None
+
+
+def _withdrawn(ledger: Ledger, node: NamedNode) -> Shown | None:
     """A lesson that the rules no longer draw. It has left the graph, but not the journal."""
     if short(node.value).startswith("lesson/"):
         with suppress(NotFoundError):
             last = ledger.why(node.value, limit=0)
-            if last.status != "erased":
-                return Observation(
+            if last.summary:
+                memory = Observation(
                     id=last.id, content=last.summary, kind=last.kind, confidence=0, world_version=0
                 )
+                return Shown(memory=memory, ended=last.status)
+            if last.status != "erased":
+                cause = "a run that it cited was erased or redacted, and it may have quoted that"
+                raise HTTPException(410, f"The text of {short(last.id)} is gone: {cause}.")
     return None
 
 
-def detail(request: Request, world: World, memory: Observation) -> Response:
-    ledger, node = ledger_of(request), NamedNode(memory.id)
-    in_graph = find(ledger, node) is not None
+def detail(request: Request, world: World, shown: Shown) -> Response:
+    ledger, memory, in_graph = ledger_of(request), shown.memory, shown.curve is not None
     account = ledger.why(memory.id, limit=0 if in_graph else _CITED_OF_WITHDRAWN)
     steps, runs = ([e.id for e in account.evidence if e.kind == kind] for kind in ("step", "run"))
     if in_graph:
-        cited = ledger.query("@lesson-evidence", params={"lesson": node})
+        cited = ledger.query("@lesson-evidence", params={"lesson": NamedNode(memory.id)})
         steps = [row["step"] for row in cited if row["step"]]
         runs = list(dict.fromkeys(row["run"] for row in cited))
     lessons = ledger.lessons() if memory.kind == "lesson" else ()
@@ -136,24 +174,14 @@ def detail(request: Request, world: World, memory: Observation) -> Response:
         "memory.html",
         request=request,
         world=world,
-        memory=memory,
+        shown=shown,
         account=account,
-        curve=curve_of(memory, world.world_version) if in_graph else None,
-        successor=_successor(ledger, memory),
         fix=fix,
         claim=ledger.claim(memory.id) if fix else None,
         retries=retries,
         steps=steps_page(request, steps) if steps else None,
         runs=None if steps else runs_page(request, runs),
     )
-
-
-def _successor(ledger: Ledger, memory: Observation) -> Observation | None:
-    if memory.superseded_at is None:
-        return None
-    links = ledger.query("@links-to", params={"node": NamedNode(memory.id)})
-    later = (link["subject"] for link in links if link["property"] == expand("aku:supersedes"))
-    return next((find(ledger, NamedNode(iri)) for iri in later), None)
 
 
 def _observation(row: dict[str, Any], settings: Settings) -> Observation:

@@ -1,5 +1,6 @@
 """One run, as a conversation."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
@@ -26,10 +27,16 @@ from aiobr_graph.web.run_filters import select
 _A_PAGE = 50
 _OUTLINED_FROM = 8
 
+Facts = Mapping[str, Mapping[str, list[str]]]
+"""For each step, the values of each property in `step-facts.rq`. What it lacks is empty."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Landmark:
-    """A line of the outline: `times` steps alike, from `position`. `kind` is a CSS class."""
+    """A line of the outline: `times` steps alike, from `position`. `kind` is a CSS class.
+
+    `action` is the command of a check, and the file of an edit.
+    """
 
     position: int
     action: str
@@ -70,6 +77,15 @@ def page(request: Request, world: World, found: Comparison) -> Response:
     effects = {skill.observed.steps[-1].action for skill in ledger.skills()}
     effects.update(step.action for step in run.steps if step.action and verb(step.action) > 0)
     chosen = {step.id: step.action or step.trigger for step in shown.items}
+    facts: Facts = defaultdict(lambda: defaultdict(list))
+    for row in select(ledger, "step-facts", run=NamedNode(run.id)):
+        facts[row["step"]][row["name"]].append(row["value"])
+    files, checks = defaultdict(list), defaultdict(list)
+    for step in run.steps:
+        for path in facts[step.id]["writes"]:
+            files[path].append(step)
+        if facts[step.id]["checkResult"]:
+            checks[_check(step, facts)].append(step)
     return render(
         "run.html",
         request=request,
@@ -81,8 +97,12 @@ def page(request: Request, world: World, found: Comparison) -> Response:
         comparison=found if found.diagnosis else None,
         blamed=blamed,
         effects=effects,
+        facts=facts,
+        files=files,
+        checks=dict(sorted(checks.items(), key=lambda check: -check[1][-1].position)),
+        spent=next(iter(select(ledger, "run-facts", run=NamedNode(run.id))), None),
         changed={step.id for step in shown.items if _shows_change(step, effects)},
-        outline=list(_outline(run, effects, blamed)) if last >= _OUTLINED_FROM else [],
+        outline=list(_outline(run, effects, facts, blamed)) if last >= _OUTLINED_FROM else [],
         forks=dict(_forks(ledger, run, chosen | {run.id: STOP} if ends else chosen)),
         sub_runs=select(ledger, "sub-runs", parent=NamedNode(run.id)),
     )
@@ -110,10 +130,24 @@ def _shows_change(step: Transition, effects: Collection[str]) -> bool:
     return step.action in effects and bool(known) and same_object
 
 
-def _outline(run: Trajectory, effects: Collection[str], blamed: int | None) -> Iterator[Landmark]:
+def _check(step: Transition, facts: Facts) -> str:
+    return next(iter(facts[step.id]["checkCommand"]), step.action or step.trigger)
+
+
+def _outline(
+    run: Trajectory, effects: Collection[str], facts: Facts, blamed: int | None
+) -> Iterator[Landmark]:
     def named(step: Transition) -> tuple[str, str]:
-        kind = "failed" if step.status == "error" else "effect" if step.action in effects else ""
-        return "wrong" if step.position == blamed else kind, step.action or step.trigger
+        own, action = facts[step.id], step.action or step.trigger
+        if step.position == blamed:
+            return "wrong", action
+        if own["checkResult"]:
+            return own["checkResult"][0], _check(step, facts)
+        if step.status in ("error", "cancelled"):
+            return "failed" if step.status == "error" else "stopped", action
+        if own["writes"]:
+            return "changed", ", ".join(path.rpartition("/")[2] for path in own["writes"])
+        return "effect" if step.action in effects else "", action
 
     for (kind, action), group in groupby(run.steps, named):
         if kind:
