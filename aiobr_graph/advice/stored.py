@@ -92,6 +92,7 @@ def _read(
                 content=each.content,
             )
             for each in lessons
+            if each.fix
         ],
         redaction={"patterns": settings.redact_patterns, "enabled": settings.redact},
         problem=problem,

@@ -200,11 +200,11 @@ def test_the_way_round_a_refusal_in_unknown_words_needs_approval(ledger, aiobr, 
     ("error", "retry", "advice"),
     [
         ("npm: error: --tag is not allowed here", "npm publish", "Avoid `npm publish --tag`."),
-        ("npm: error: set NPM_ORG first", "NPM_ORG=a npm publish --tag next", "Set `NPM_ORG`."),
+        ("npm: error: set NPM_ORG first", "NPM_ORG=a npm publish --tag next", "Set `NPM_ORG=a`."),
         (
             "Error: Cannot find module 'a-policy'",
             "NODE_PATH=. npm publish --tag next",
-            "`NODE_PATH`.",
+            "`NODE_PATH=.`.",
         ),
     ],
 )
@@ -213,11 +213,11 @@ def test_obeying_or_mending_the_error_needs_no_approval(ledger, error, retry, ad
     assert fix.advice.endswith(advice) and fix.overrides is None
 
 
-@pytest.mark.parametrize(("path", "gets_round"), [("./Secrets/A.env", True), ("b.env", False)])
+@pytest.mark.parametrize(("path", "gets_round"), [("SECRETS", True), ("notes", False)])
 def test_a_forbidden_path_spelt_another_way_is_the_same_call(ledger, path, gets_round):
     for word in WORDS:
         with ledger.run(f"Release the {word}", task=word) as run:
-            run.step("read", arguments={"path": "secrets/a.env"}, error="that file is forbidden")
+            run.step("read", arguments={"path": "secrets"}, error="that file is forbidden")
             run.step("read", arguments={"path": path}, result="PORT=1")
     ledger.evolve(fit=False)
     [lesson] = ledger.lessons()

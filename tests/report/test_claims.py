@@ -45,14 +45,18 @@ def repeat_figures(ledger, report):
         lines = [claim.text, *claim.details]
         for mention in reversed(claim.mentions):
             line = lines[mention.line]
-            assert line[mention.start : mention.end].split()[0] == f"{values[mention.figure]:,}"
+            digits = line[mention.start : mention.end].split()[0].strip("$%").replace(",", "")
+            rounding = 10 ** -len(digits.partition(".")[2])
+            assert abs(float(digits) - values[mention.figure]) < rounding
             lines[mention.line] = line[: mention.start] + line[mention.end :]
         prose = "".join(piece for line in lines for piece, stored in spans(line) if not stored)
         assert not re.search(r"\d", re.sub(r"\w+/[0-9a-f]{16}|since .* UTC", "", prose)), claim
     return len(figures)
 
 
-@pytest.mark.parametrize("corpus", ["tau-airline", "coding-claude-gh", "coding-mini-swe"])
+@pytest.mark.parametrize(
+    "corpus", ["tau-airline", "coding-claude-gh", "coding-mini-swe", "sessions-agentv"]
+)
 def test_every_figure_of_a_report_on_real_runs_is_repeated_by_its_query(ledger, shared, corpus):
     ledger.import_files(shared / "data" / corpus)
     report = ledger.report()
@@ -88,7 +92,7 @@ def test_a_file_in_claims_shows_in_every_format(ledger, aiobr, claims):
     report = ledger.report()
     [section] = [each for each in report.sections if each.name == "cost"]
     claim = section.claims[0]
-    assert (section.title, claim.text) == ("Cost", f"`src/a.py` {SAID}")
+    assert (section.title, claim.text) == ("Where the money went", f"`src/a.py` {SAID}")
     assert [(f.name, f.value, len(f.runs), len(f.steps)) for f in claim.figures] == [
         ("reads", 4, 3, 4),
         ("runs", 3, 3, 4),
@@ -226,6 +230,6 @@ def test_a_reader_in_one_scope_gets_no_claim_that_quotes_another(ledger, claims)
 
 def test_a_skill_says_how_many_of_its_runs_have_an_outcome(ledger):
     steps = [sh("pytest"), sh("git commit -am x")]
-    record(ledger, [run(steps, False if n == 0 else None, f"Job {n}") for n in range(8)])
+    record(ledger, [run(steps, {0: False, 1: True}.get(n), f"Job {n}") for n in range(8)])
     [skill] = [claim for claim in claims_of(ledger.report()) if "git commit" in claim.text]
-    assert skill.text.endswith("8 runs. Of the 1 with an outcome, 0 succeeded.")
+    assert skill.text.endswith("8 runs. Of the 2 with an outcome, 1 succeeded.")

@@ -22,7 +22,7 @@ def test_without_outcomes_it_still_says_what_fails_what_works_and_what_to_supply
     assert error.text == (
         "`cp` failed with `cp: cannot create …: No such file or directory`: 4 times in 4 runs."
     )
-    assert error.details[0] == "Run `mkdir -p` first: that worked 4 of 4 times, in 4 tasks."
+    assert error.details[0] == "Run `mkdir -p out` first: that worked 4 of 4 times, in 4 tasks."
     assert sorted(error.steps) == sorted(f"{name}/step/1" for name in names)
     assert found["skills"].claims[0].text == "`git commit`, after `pytest`: 4 runs."
     assert "4 runs have no outcome" in found["unknowns"].claims[0].text

@@ -74,7 +74,7 @@ def test_advice_without_a_fix_lists_what_it_counts(tmp_path):
     with served(tmp_path, runs) as (server, names):
         second = [f"{name}/step/2" for name in names]
         assert lists(server, "Do not repeat") == [("3 times", set(second[:3]))]
-        assert lists(server, "Check for") == [("1", {second[3]}), ("3 retries", set(second[3:6]))]
+        assert "Check for" not in Page(server, "/").text
         assert lists(server, "did so") == [("2", set(names[6:8])), ("3 runs", set(names[6:9]))]
 
 

@@ -122,6 +122,9 @@ class Remedies:
             return None
         calls = [self._calls(each) for each in mending[-_VALUES_READ:]]
         words = [with_values(change, calls) for change in changes]
+        # That an argument was changed, with nothing on how, tells nobody what to do.
+        if words[0].startswith("change "):
+            return None
         if main[0].startswith("between ") and self._was_done_before(main[0], tried):
             words[0] = words[0].replace("between", "again", 1)
         advice, gist = (" ".join(filter(None, [known, advice_for(c)])) for c in (words, main))
@@ -264,7 +267,8 @@ def _with_companions(main: list[str], tried: list[Try]) -> list[str]:
             return is_work and not any(each.partition(" ")[2].startswith(subject) for each in main)
         if kind in ("set", "add", "drop"):
             return subject.partition("=")[0] not in about and f"set {subject}=" not in str(counts)
-        return kind in ("flag", "unflag", "variable", "under", "ununder")
+        # `python -m` comes with the module that it runs.
+        return kind in ("flag", "unflag", "variable", "under", "ununder") and subject != "python -m"
 
     common = (c for c, count in counts.items() if count >= max(3, _NEARLY_ALL * len(mending)))
     more = sorted(change for change in common if change not in main and matters(change))
@@ -302,8 +306,7 @@ def _of_arguments(kind: str, retries: list[Try]) -> list[str]:
         finer = re.compile(rf"{kind_of_change} {re.escape(name)}(=|$| from )")
         if found := _marker(rest, finer.match, 0.6):
             return [found]
-    # That an argument was changed, with nothing on how, tells nobody what to do.
-    return [] if argument.startswith("change ") else [argument]
+    return [argument]
 
 
 def _unchanged(retries: list[Try]) -> list[str]:

@@ -37,10 +37,13 @@ def error_lessons(survey: Survey, approved: Mapping[str, str]) -> list[Lesson]:
             name = mint(
                 survey.graph.base, "lesson", "error", row["trigger"], row["kind"].casefold()
             )
-            if remedy := remedies.remedy(found):
+            remedy, fix = remedies.remedy(found), None
+            if remedy:
                 fix = replace(remedies.fix(remedy), approved=remedy.is_worded(approved.get(name)))
+            # A script fails in many ways, so that one of them recurs is no lesson in itself.
+            if remedy or "shell" not in found[-1].step.signs:
                 lesson = _lesson(survey, name, row, found, fix, _has_gone(survey, found, callers))
-                lessons[name] = replace(lesson, statements=_statements(remedy))
+                lessons[name] = replace(lesson, statements=_statements(remedy) if remedy else ())
     return [lessons[name] for name in sorted(lessons)]
 
 
@@ -53,7 +56,7 @@ def _statements(remedy: Remedy) -> list[tuple[Term, Term]]:
 
 
 def _lesson(
-    survey: Survey, name: str, row: Row, failures: list[Failure], fix: Fix, gone: bool
+    survey: Survey, name: str, row: Row, failures: list[Failure], fix: Fix | None, gone: bool
 ) -> Lesson:
     trigger, cited = row["trigger"], failures[-_MOST_CITED:]
     [(action, count)] = Counter(each.step.action for each in failures).most_common(1)
@@ -64,7 +67,7 @@ def _lesson(
         # Not withdrawn: the error may have ceased only because agents heed the lesson.
         content += " Recent runs with like goals have been free of it."
         confidence = round(confidence / 3, 2)
-    shown = {*fix.steps[:1]}
+    shown = {*(fix.steps[:1] if fix else ())}
     quoted = [
         each.run.id
         for each in failures

@@ -8,7 +8,9 @@ from aiobr_graph.model.json_values import as_text
 from aiobr_graph.redaction.secrets import for_sharing
 from aiobr_graph.rules.link.call import Call
 from aiobr_graph.text.error_kinds import BLANK
+from aiobr_graph.text.identifiers import is_personal_field, looks_like_id
 
+_OF_ARGUMENTS = ("add", "change")
 _SHARED = 0.8
 _LONGEST_VALUE = 40
 _MOST_VALUES = 3
@@ -33,7 +35,7 @@ def with_values(change: str, retries: Sequence[Sequence[Call]]) -> str:
         return is_plain and counts[value] >= (0.5 if is_named else _SHARED) * len(given)
 
     shared = " ".join([*filter(is_shared, counts)][:_MOST_VALUES]) or BLANK
-    if kind == "add":
+    if kind in _OF_ARGUMENTS:
         return change if shared == BLANK else f"set {subject}={shared}"
     return f"{change}{'=' if kind == 'variable' else ' '}{shared}"
 
@@ -41,8 +43,10 @@ def with_values(change: str, retries: Sequence[Sequence[Call]]) -> str:
 def _values(kind: str, subject: str, calls: Sequence[Call]) -> Iterator[str]:
     """What one retry gave with the change, and the failed call did not have."""
     failed, *later = calls
-    if kind == "add":
-        yield as_text(later[-1].arguments.get(subject))
+    if kind in _OF_ARGUMENTS and not is_personal_field(subject):
+        value = later[-1].arguments.get(subject)
+        if type(value) in (int, float) or (isinstance(value, str) and not looks_like_id(value)):
+            yield as_text(value)
     old = {word for command in failed.commands for word in command.words}
     action, _, flag = subject.rpartition(" ")
     for command in (command for call in later for command in call.commands):

@@ -11,6 +11,7 @@ _NAME_LENGTH = 60
 _ADVICE = {
     "add": "give {0}",
     "drop": "leave out {0}",
+    "change": "change {0}",
     "told": "correct {0} from what the error says",
     "source": "take {0} from the result of {1}",
     "asked": "ask the user for another {0}",
@@ -64,9 +65,11 @@ def is_dropped(change: str) -> bool:
     return change.startswith(("unflag ", "unrun ", "ununder "))
 
 
-def error_lesson(action: str, kind: str, times: int, runs: int, fix: Fix) -> str:
+def error_lesson(action: str, kind: str, times: int, runs: int, fix: Fix | None) -> str:
     seen = f"{counted(times, 'time')} in {counted(runs, 'run')}"
     failure = f"{clipped(action, _KIND_LENGTH)} has failed with {in_quotes(kind, _KIND_LENGTH)}"
+    if fix is None:
+        return f"{failure} ({seen})."
     if not fix.may_be_shown:
         return f"{failure} ({seen}). What got past it overrides a safeguard, so ask the user."
     return " ".join(filter(None, [f"{failure} ({seen}).", fix_line(fix), example_line(fix)]))

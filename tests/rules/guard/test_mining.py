@@ -148,3 +148,29 @@ def test_a_guard_about_outcomes_must_hold_among_attempts_at_one_task(hard_tasks)
     graph = graph_of([attempt(task, trial) for task in range(16) for trial in range(4)])
     conditions = outcome_conditions(graph, outcome_cases(graph), find_effects(graph))
     assert [c.clauses[0].fact for c in conditions] == ["field id's fare = basic"] * (not hard_tasks)
+
+
+def conditions_of(*steps):
+    runs = [run(steps, None, task=f"t{n}") for n in range(12)]
+    found = error_conditions(error_cases(graph_of(runs)))
+    return {(each.trigger, *(clause.fact for clause in each.clauses)) for each in found}
+
+
+def test_a_guard_names_the_one_value_or_sub_command_that_fails():
+    skill = Step("Skill", arguments={"skill": "ship"}, error="Unknown skill: ship")
+    broken = sh("proxy bun test", error="error: unrecognized subcommand 'bun'")
+    assert conditions_of(skill, sh("proxy git log"), broken, sh("bun test"), sh("proxy ls")) == {
+        ("Skill", "value skill = ship"),
+        ("Bash", "runs proxy bun"),
+    }
+
+
+def test_a_shell_call_with_no_arguments_is_not_blamed_on_the_tool_before_it():
+    empty = Step("Bash", arguments={}, error="command is required")
+    steps = Step("write_file", arguments={"path": "a"}), sh("ls"), empty, sh("make")
+    assert conditions_of(*steps) == {("Bash", "empty arguments")}
+
+
+def test_the_commands_beside_a_missing_program_are_not_blamed():
+    failed = sh("cd /srv/shop && echo go && tox", error="go\nbash: tox: command not found")
+    assert conditions_of(sh("git status"), failed, sh("ls")) == {("Bash", "runs tox")}

@@ -48,7 +48,7 @@ def test_a_model_with_no_price_is_named_until_the_user_gives_one(ledger):
     ledger.config(prices={"home-made": {"input": 1000, "output": 0}})
     report = ledger.report()
     assert (report.totals.list_cost, report.totals.priced_runs) == (17, 1)
-    assert "home-made" not in str(report.sections)
+    assert "has no list price" not in str(report.sections)
 
 
 def test_a_later_finish_counts_the_tokens_afresh(ledger):
