@@ -49,7 +49,8 @@ def test_a_pages_examples_run_in_order_in_an_empty_folder(page, tmp_path):
 
 def test_each_query_of_the_cookbook_finds_something_in_the_demo(tmp_path, aiobr):
     aiobr("demo", "--keep", tmp_path / "demo")
-    queries = blocks(ROOT / "docs" / "queries.md", "sparql")
+    # Those on coding sessions are counted again from logs in test_cookbook.py.
+    queries = blocks(ROOT / "docs" / "queries.md", "sparql")[:-9]
     assert queries
     with Ledger.open(tmp_path / "demo") as ledger:
         for _, query in queries:

@@ -296,3 +296,15 @@ def test_a_session_on_a_full_disk_is_guarded_and_is_recorded_later(project, disk
     hooked.fire("SessionStart", session="s2", source="startup")
     hooked.settle()
     assert hooked.status()["runs"] == 1
+
+
+def test_the_lines_of_the_brief_that_a_new_session_is_handed_join_its_run(claude, ledger, tmp_path):
+    for session, source in (("new", "startup"), ("old", "resume")):
+        assert "mkdir -p" in claude.told("SessionStart", session=session, source=source)
+        ledger.import_files(claude_log(tmp_path / f"{session}.jsonl", session, ("ls", "", False)))
+    ledger.evolve(fit=False)
+    rows = ledger.query("SELECT ?log ?line { ?run aku:handed ?line ; aku:log ?log }")
+    assert {row["log"] for row in rows} == {"new.jsonl"}
+    assert ledger.lessons()[0].id in {row["line"] for row in rows}
+    ledger.erase(ledger.runs(log="new.jsonl")[0])
+    assert not ledger.query("ASK { ?run aku:handed ?line }")
