@@ -113,6 +113,7 @@ class TrialReader:
         if own.model:
             models.add(own.model)
         run = _judged(_with_id(own, trial), trial, min(models) if len(models) == 1 else None)
+        run = replace(run, failed_tests=_failed_tests(trial.folder / "verifier", self._notify))
         ids = {each.id for each in runs[1:]}
         children = (
             each if each.parent_id in ids else replace(each, parent_id=run.id) for each in runs[1:]
@@ -188,7 +189,6 @@ def _judged(run: RunRecord, trial: Trial, usual_model: str | None) -> RunRecord:
         "ended_by": ending_of(
             dig(exception, "exception_type"), dig(exception, "exception_message")
         ),
-        "failed_tests": tuple(_failed_tests(trial.folder / "verifier")),
     }
     timing, spent = verdict.get("agent_execution") or verdict, verdict.get("agent_result")
     gaps = {
@@ -221,20 +221,26 @@ def _reward(trial: Trial) -> Any:
     return rewards
 
 
-def _failed_tests(verifier: Path) -> list[str]:
+def _failed_tests(verifier: Path, notify: Notify) -> tuple[str, ...]:
     """The names in the verifier's CTRF reports, or else in its JUnit ones."""
-    reports = (dig(_json_in(file), "results", "tests") for file in verifier.rglob("*.json"))
-    if tests := [test for report in reports for test in objects(report)]:
-        return [
-            name for t in tests if t.get("status") == "failed" and (name := name_of(t.get("name")))
-        ]
-    failed = []
-    for file in verifier.rglob("*.xml"):
-        with suppress(UnreadableError, ElementTree.ParseError):
-            for case in ElementTree.fromstring(one_source(file).read().lstrip()).iter("testcase"):
-                if case.find("failure") is not None or case.find("error") is not None:
-                    failed.append("::".join(filter(None, map(case.get, ("classname", "name")))))
-    return failed
+    what = "Reports of Harbor's verifiers that cannot be read"
+    tests: list[dict[str, Any]] = []
+    for file in verifier.rglob("*.json"):
+        report = _json_in(file)
+        if "ctrf" in file.name.lower() and not isinstance(report, dict):
+            notify(what, f"{file}  is not valid JSON")
+        tests += objects(dig(report, "results", "tests"))
+    failed = [name_of(test.get("name")) for test in tests if test.get("status") == "failed"]
+    for file in () if tests else verifier.rglob("*.xml"):
+        try:
+            cases = ElementTree.fromstring(one_source(file).read().lstrip()).iter("testcase")
+        except (UnreadableError, ElementTree.ParseError) as error:
+            notify(what, f"{file}  {error}")
+            continue
+        for case in cases:
+            if case.find("failure") is not None or case.find("error") is not None:
+                failed.append("::".join(filter(None, map(case.get, ("classname", "name")))))
+    return tuple(filter(None, failed))
 
 
 def _json_in(file: Path) -> Any:

@@ -12,7 +12,7 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import IO, Any, Self, overload
 
-from aiobr_graph import model
+import aiobr_graph.model as model
 from aiobr_graph.advice.adviser import Adviser
 from aiobr_graph.ledger.parts import Parts
 from aiobr_graph.ledger.run import Run

@@ -99,12 +99,18 @@ def test_a_trial_without_tokens_in_its_log_has_those_of_its_result(ledger, tmp_p
 
 @pytest.mark.parametrize(
     ("file", "content", "failed"),
-    [("ctrf.json", CTRF, ("t::a",)), ("out/junit.xml", JUNIT, ("c", "t::a")), ("a.xml", "<", ())],
+    [
+        ("ctrf.json", CTRF, ("t::a",)),
+        ("out/junit.xml", JUNIT, ("c", "t::a")),
+        ("a.xml", "<", ()),
+        ("ctrf.json", "{", ()),
+    ],
 )
 def test_the_verifiers_failed_tests_are_kept(ledger, tmp_path, file, content, failed):
     trial(tmp_path / "job", "sort__1", {f"verifier/{file}": content})
-    ledger.import_files(tmp_path / "job")
+    report = ledger.import_files(tmp_path / "job")
     assert stored(ledger)["sort"].failed_tests == failed
+    assert any(file in notice for notice in report.notices) is not bool(failed)
 
 
 @pytest.mark.parametrize(
