@@ -12,7 +12,7 @@ _ERROR_LENGTH = 130
 _FACTS: dict[str, tuple[str, ...]] = {
     "repeats": ("", "that repeats a failed one unchanged"),
     "blamed": ("", "that keeps the value which an earlier error named"),
-    "streak": ("", "made after two failures of it in a row"),
+    "streak": ("", "that follows two failures of the same kind of call"),
     "empty": ("", "with no arguments"),
     "given": ("(.*)", "with {0}", "without {0}"),
     "after": ("(.*)", "after {0}", "before any {0}"),
