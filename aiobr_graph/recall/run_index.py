@@ -92,6 +92,7 @@ def _update(connection: sqlite3.Connection, run: str, texts: dict[int, str]) -> 
 
 def _texts(reader: Reader, run: Trajectory) -> Iterator[tuple[int, str]]:
     """The text at each position: 0 is the start, and the end is one past the last step."""
+    said: list[str | None]
     yield 0, _flat([run.goal, run.values])
     for step in run.steps:
         said = [message.text for message in step.messages] or [step.cue, step.said]

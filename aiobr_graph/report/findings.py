@@ -30,6 +30,7 @@ _LONGEST_LOG = 70
 _LONGEST_RULE = 240
 _MOST_LISTED = 3
 _EXAMPLES = 2
+_OF_RUNS = ("run", "session")
 
 Solution = dict[str, Any]
 """The Oxigraph term of each variable that is bound."""
@@ -165,7 +166,7 @@ class Finding:
         return Figure(
             name=f"{name} {self._item}".rstrip(),
             value=_total(measure, rows),
-            runs=_iris(rows, "run"),
+            runs=_iris(rows, measure.variable if measure.variable in _OF_RUNS else "run"),
             steps=_iris(rows, measure.variable if measure.variable.endswith("Step") else "step"),
             query=self._context.run_filter.applied_to(query),
         )
@@ -252,8 +253,9 @@ class Finding:
         start = 0
         for text, figure in pieces:
             if figure:
-                variable = self.file.figures[figure.name.partition(" ")[0]].variable
-                is_of_steps = variable != "run" and self.term("step") is not None
+                measure = self.file.figures[figure.name.partition(" ")[0]]
+                variable, enough = measure.variable, all if measure.function == "sum" else any
+                is_of_steps = variable not in _OF_RUNS and enough("step" in r for r in self._rows)
                 counts = "tasks" if variable == "task" else "steps" if is_of_steps else "runs"
                 yield Mention(
                     figure=figure.name, counts=counts, line=line, start=start, end=start + len(text)

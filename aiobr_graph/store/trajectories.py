@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping
+from types import MappingProxyType
 
 from aiobr_graph.model.errors import UsageError
 from aiobr_graph.model.runs import OUTCOMES, Found, RunSummary, Trajectory
@@ -52,7 +53,7 @@ def list_runs(
     below: Mapping[str, str | None] | None = None,
     tag: str | None = None,
     search: str | None = None,
-    found: Mapping[str, Found],
+    found: Mapping[str, Found] = MappingProxyType({}),
     limit: int | None = None,
     offset: int = 0,
 ) -> list[RunSummary]:

@@ -65,7 +65,8 @@ def _links(claim: Claim, line: int) -> list[tuple[int, int, str]]:
     for mention in claim.mentions:
         if mention.line == line and values[mention.figure]:
             path = "/steps" if mention.counts == "steps" else "/runs"
-            order = "task" if mention.counts == "tasks" else None
+            is_cost = path == "/runs" and mention.figure.partition(" ")[0] in ("cost", "share")
+            order = "task" if mention.counts == "tasks" else "cost" if is_cost else None
             target = url(path, finding=claim.id, figure=mention.figure, order=order)
             links.append((mention.start, mention.end, target))
     return links

@@ -225,3 +225,68 @@ def test_a_value_known_from_like_facts_shows_which_fact_has_changed(ledger):
     tell(ledger, "Ada's editor is Vim", "Bo's editor is Helix", "Ada switched to Helix")
     tell(ledger, "Ada switched to decaf")
     assert contents(ledger, "What is Ada's editor?")[0] == "Ada switched to Helix"
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(
+    ("plain", "signed"),
+    [("clang", "clang++"), ("Apple TV", "Apple TV+"), ("Q", "Q*"), ("Gtk", "Gtk#")],
+)
+def test_a_name_that_ends_in_a_sign_is_another_name(ledger, plain, signed, order):
+    tell(ledger, *[f"Ines uses {plain}", f"Omar uses {signed}"][::order])
+    assert contents(ledger, f"who uses {plain}")[0] == f"Ines uses {plain}"
+    assert contents(ledger, f"who uses {signed}?")[0] == f"Omar uses {signed}"
+
+
+def test_a_sign_that_only_one_side_has_hides_no_memory(ledger):
+    tell(ledger, "The loop does retries++ twice", "Kim pays for Paramount", "We chose *plan B*")
+    assert contents(ledger, "retries") == ["The loop does retries++ twice"]
+    assert contents(ledger, "Paramount+") == ["Kim pays for Paramount"]
+    assert contents(ledger, "B") == ["We chose *plan B*"]
+
+
+@pytest.mark.parametrize(
+    ("query", "old", "new", "other"),
+    [
+        (
+            "dónde está la oficina",
+            "La oficina está en Lugo",
+            "La oficina ahora está en Vigo junto al mar",
+            "La tienda está en León",
+        ),
+        (
+            "quand est le cours",
+            "Le cours est le mardi",
+            "Le cours est maintenant le vendredi matin",
+            "Le match est le jeudi",
+        ),
+        (
+            "wann ist die Probe",
+            "Die Probe ist am Montag",
+            "Die Probe ist jetzt am Freitag um acht",
+            "Die Feier ist am Samstag",
+        ),
+        (
+            "quando é a aula",
+            "A aula é na terça",
+            "A aula agora é na sexta de manhã",
+            "A festa é no sábado",
+        ),
+        (
+            "quando è la lezione",
+            "La lezione è il martedì",
+            "La lezione adesso è il venerdì mattina",
+            "La festa è il sabato",
+        ),
+        (
+            "wanneer is de les",
+            "De les is op maandag",
+            "De les is nu op vrijdag in de ochtend",
+            "Het feest is op zaterdag",
+        ),
+        ("когда урок", "Урок в понедельник", "Урок теперь в пятницу утром", "Ужин в субботу"),
+    ],
+)
+def test_a_change_comes_first_in_other_languages(ledger, query, old, new, other):
+    tell(ledger, old, new, other)
+    assert contents(ledger, query)[:2] == [new, old]

@@ -116,6 +116,14 @@ def test_a_filter_picked_from_its_choices_keeps_the_finding(browser, shop_server
     assert "pay_bill failed with" in find(browser, ".callout").text
 
 
+def test_a_phone_shows_every_figure_of_the_table_of_agents(browser, shop_server):
+    view(browser, 320)
+    browser.get(shop_server.url)
+    cells = browser.find_elements("css selector", "#groups td")
+    assert len(cells) > 10
+    assert max(cell.rect["x"] + cell.rect["width"] for cell in cells) <= 320
+
+
 def test_the_report_as_a_file_needs_nothing_else_and_keeps_text_as_text(browser, stored, tmp_path):
     command = [sys.executable, "-m", "aiobr_graph", "--ledger", stored.path, "report"]
     environment = os.environ | {"PYTHONIOENCODING": "ascii"}

@@ -6,6 +6,8 @@ from urllib.parse import urlsplit
 from aiobr_graph import Ledger
 from tests.ledgers import chat, write_json
 from tests.rules.worlds import record, run
+from aiobr_graph.model.reports import Report, Totals
+from aiobr_graph.web.rendering import report_file
 from tests.web.parsed_page import Page, path
 from tests.web.serving import serving
 from tests.web.simulated_shop import TASKS
@@ -82,6 +84,12 @@ def test_counts_leave_out_retracted_runs_and_costs_are_rounded(shop_server, shop
     assert ">cost 0.0123<" in Page(shop_server, path(shop, shop.won[0])).html
 
 
+def test_nearly_all_is_not_shown_as_all():
+    totals = Totals(runs=400, successes=398, failures=2, steps=900, errors=1)
+    html = report_file(Report(totals=totals, groups=(), sections=()), "shop", [])
+    assert "<b>99.5%</b>" in html and "0.1% of all steps" in html
+
+
 def test_a_guard_shows_every_call_that_met_its_condition(shop_server, shop):
     guard = shop.guards[0]
     listed = Page(shop_server, "/guards").listed("guard")
@@ -96,7 +104,8 @@ def test_a_users_own_guard_has_a_page_and_a_faulty_one_spoils_no_other(tmp_path)
         memory = ledger.remember("Refunds need a reason")
         (tmp_path / "guards").mkdir()
         (tmp_path / "guards/own.ttl").write_text(OWN_GUARD)
-        assert "own.ttl" in Page(server, Page(server, "/guards").link("Never <drop>")).text
+        page = Page(server, Page(server, "/guards").link("Never <drop>"))
+        assert "own.ttl" in page.text and " ".join(OWN_GUARD.split()) in page.text
         (tmp_path / "guards/faulty.ttl").write_text("not Turtle")
         assert "faulty.ttl" in Page(server, "/guards", 400).text
         assert memory.content in Page(server, "/resource", iri=memory.id).text

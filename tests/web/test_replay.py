@@ -34,6 +34,33 @@ def test_two_runs_stand_side_by_side_with_what_differs_marked(shop_server, shop)
     assert "No run to compare with" in Page(shop_server, "/compare", run=shop.child).text
 
 
+def test_a_comparison_knows_calls_in_another_order_and_colours_by_outcome(tmp_path):
+    with Ledger.open(tmp_path) as ledger, serving(tmp_path) as server:
+        with ledger.run("Ship", task="parcel") as won:
+            for tool in ("weigh", "pack", "label", "send"):
+                won.step(tool, result=f"{tool} went well")
+            won.finish("success")
+        with ledger.run("Ship", task="letter") as lost:
+            for tool in ("pack", "label", "weigh"):
+                lost.step(tool, result=f"{tool} went well")
+            lost.finish("failure")
+        page = Page(server, "/compare", run=won.id, other=lost.id)
+    assert re.findall(r"made this call at step (\d)", page.text) == ["3", "1"]
+    assert page.text.count("only in this run") == 1 and "Result: send went well" in page.text
+    assert re.findall(r'<div class="(won|lost)">', page.html)[:2] == ["won", "lost"]
+    assert "task parcel" in page.text and "task letter" in page.text
+
+
+def test_a_run_says_how_it_ended_and_which_tests_it_failed(tmp_path):
+    with Ledger.open(tmp_path) as ledger, serving(tmp_path) as server:
+        with ledger.run("Build") as run:
+            run.step("make", result="working")
+            run.finish("failure", ended_by="timeout", failed_tests=["test_<a>", "test_b"])
+        page = Page(server, "/resource", iri=run.id)
+    assert "timed out" in page.text
+    assert re.search(r"its verifier failed 2 test_<a> ?test_b", page.text)
+
+
 def test_a_long_error_shows_its_end_and_leads_to_the_whole(shop_server, shop):
     page = Page(shop_server, path(shop, shop.script))
     assert "The end" in page.text and LONG_ERROR not in page.html

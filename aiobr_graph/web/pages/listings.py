@@ -91,7 +91,7 @@ def _moved(comparison: Comparison) -> dict[str, int]:
         return json.dumps([step.trigger, step.arguments], sort_keys=True, default=str)
 
     apart = [p for p in comparison.steps if not (p.step and p.other) or p.arguments]
-    theirs, moved = defaultdict(list), {}
+    theirs, moved = defaultdict(list), dict[str, int]()
     for other in filter(None, (pair.other for pair in reversed(apart))):
         theirs[call(other)].append(other)
     for step in filter(None, (pair.step for pair in apart)):

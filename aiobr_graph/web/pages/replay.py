@@ -76,6 +76,8 @@ def page(request: Request, world: World, found: Comparison) -> Response:
     blamed = found.diagnosis.position if found.diagnosis else None
     effects = {skill.observed.steps[-1].action for skill in ledger.skills()}
     effects.update(step.action for step in run.steps if step.action and verb(step.action) > 0)
+    # Codex waits for a command's output by writing nothing to it.
+    effects.discard("write_stdin")
     chosen = {step.id: step.action or step.trigger for step in shown.items}
     facts: Facts = defaultdict(lambda: defaultdict(list))
     for row in select(ledger, "step-facts", run=NamedNode(run.id)):
@@ -98,7 +100,7 @@ def page(request: Request, world: World, found: Comparison) -> Response:
         blamed=blamed,
         effects=effects,
         facts=facts,
-        files=files,
+        files=dict(sorted(files.items(), key=lambda file: file[0].startswith(("/", "~")))),
         checks=dict(sorted(checks.items(), key=lambda check: -check[1][-1].position)),
         spent=next(iter(select(ledger, "run-facts", run=NamedNode(run.id))), None),
         changed={step.id for step in shown.items if _shows_change(step, effects)},
