@@ -1,5 +1,6 @@
 """The ledger that a command works on."""
 
+import os
 from pathlib import Path
 
 import click
@@ -39,4 +40,4 @@ def project_folder(given: str | None) -> str | None:
     """The value of `--project` as logs name it: a path from here is made absolute."""
     if given and given.partition("/")[0] in (".", "..") and Path(given).is_dir():
         return str(Path(given).resolve())
-    return given
+    return given and os.path.expanduser(given)  # noqa: PTH111

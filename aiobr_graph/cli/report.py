@@ -67,9 +67,10 @@ def report(paths: tuple[str, ...], local: bool, format: str, **options: Any) -> 
     with showing_progress() as show:
         show("Learning", 0, None)
         found = open_ledger().report(**chosen)
-    if not found.totals.runs and any(chosen.values()):
-        given = " ".join(f"--{name} {value}" for name, value in chosen.items() if value)
-        raise NotFoundError(f"no run fits {given}; `aiobr runs` lists them all")
+    if given := " ".join(f"--{name} {value}" for name, value in chosen.items() if value):
+        if not found.totals.runs:
+            raise NotFoundError(f"no run fits {given}; `aiobr query @run-totals` lists them all")
+        notify(f"Only the runs that fit {given}.")
     if not found.totals.runs:
         raise UsageError("there are no runs to report on; name a log, or a folder of logs")
     print_report(found, format)

@@ -36,7 +36,7 @@ class StepRow(NamedTuple):
     @property
     def complained(self) -> bool:
         """It failed, and not as a command that only answers no, or names no cause."""
-        return self.failed and (bool(self.error_kind) or "shell" not in self.signs)
+        return bool(self.error_kind) or (self.failed and "shell" not in self.signs)
 
     @property
     def done(self) -> bool:

@@ -34,8 +34,12 @@ _COMPLAINT = re.compile(
 )
 _SIGNED = re.compile(r"^[a-z][a-z\d_-]+: \S+ \S|\b(?:failed|rejected|exited with|forbidden)\b")
 _FEW_LINES = 6
-_ASIDE = re.compile(r"(?:npm )?warn|\w*Warning\b|hint:|note:|at |throw |[+-]{1,3} ", re.IGNORECASE)
-_TESTS_FAILED = re.compile(r"^(?:FAILED |FAIL[: ]|--- FAIL)|\b[1-9]\d* failed\b", re.MULTILINE)
+_ASIDE = re.compile(
+    r"(?:npm )?warn|\w*Warning\b|hint:|note:|at |throw |\(pass\)|[+-]{1,3} ", re.IGNORECASE
+)
+_TESTS_FAILED = re.compile(
+    r"^(?:FAILED |FAIL[: ]|--- FAIL)|\b[1-9]\d* fail(?:ed\b|$)", re.MULTILINE
+)
 _LEAD = re.compile(
     r"^(?:(?:\S*/)?(?:ba|z)?sh(?::\d+)?: |line \d+: |\(eval\):\d+: |(?:execution )?error: *|E  +"
     r"|\S*/python[\d.]*: |Uncaught |<ref \*\d> |\S*/\S*: (?=.*error.*:)|syntax error: (?=parse))+",

@@ -18,7 +18,8 @@ WITHOUT_DOMAIN = {
         "Trajectory, Transition, Usage",
     ),
     **dict.fromkeys(
-        ("hourCacheTokens", "serviceTier", "day", "lostCacheCost"), "Transition, Usage"
+        ("hourCacheTokens", "serviceTier", "day", "lostCacheCost", "pauseSeconds"),
+        "Transition, Usage",
     ),
     "taskKey": "a run, or a step outside any run",
     "lastVersion": "a run, or a step outside any run",

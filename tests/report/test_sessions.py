@@ -145,7 +145,7 @@ def test_a_day_that_is_none_is_refused(ledger):
 
 def test_reasons_and_requests_are_quoted_with_a_command_that_makes_a_rule(ledger, aiobr, tmp_path):
     wish = "never run it, it's too slow; $(echo `hi`)"
-    for n, request in enumerate(["commit", "Commit this, please.", "ok, commit!"]):
+    for n, request in enumerate(["commit", "Commit this, please.", "ok, commit and push!"]):
         events = [bash("make e2e", REFUSED, True), wish if n else "continue", bash("ls")]
         session(tmp_path / "logs", str(n), [*events, request, bash("ls"), "yes", "Go ahead"])
     refusal, request = reported(ledger, tmp_path / "logs", "feedback")
@@ -167,6 +167,8 @@ def test_checks_are_told_with_what_failed_what_a_pipe_hid_and_the_commits_after(
         bash("git commit -m a"),
         bash("mise run lint", "0 issues."),
         bash("git commit -m b"),
+        bash("go test ./...", "FAIL", True),
+        bash("git commit -m c", "ok  \tshop\n[main 1a2b3c4] c"),
     ]
     for name in "abc":
         session(tmp_path / "logs", name, events)
@@ -175,7 +177,7 @@ def test_checks_are_told_with_what_failed_what_a_pipe_hid_and_the_commits_after(
         "`mise run lint` (9 times, 6 passed, 2 seconds)",
         "`TestCart` (3 sessions)",
         "`errcheck` (3 sessions)",
-        "3 checks failed with the exit status of a success",
+        "3 checks failed behind a pipe",
         "3 commits followed a failed check",
     ):
         assert part in text

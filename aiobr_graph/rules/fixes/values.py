@@ -3,10 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
 from aiobr_graph.model.json_values import as_text
 from aiobr_graph.redaction.secrets import for_sharing
 from aiobr_graph.rules.link.call import Call
+from aiobr_graph.text import programs
 from aiobr_graph.text.error_kinds import BLANK
 from aiobr_graph.text.identifiers import is_personal_field, looks_like_id
 
@@ -47,6 +49,11 @@ def _values(kind: str, subject: str, calls: Sequence[Call]) -> Iterator[str]:
         value = later[-1].arguments.get(subject)
         if type(value) in (int, float) or (isinstance(value, str) and not looks_like_id(value)):
             yield as_text(value)
+    if kind == "unrun" and programs.may_have_subcommands(subject):
+        # A launcher that was dropped goes with the command that it could not launch.
+        launched = (c.operands for c in failed.commands if c.action == subject)
+        retried = {word for command in later[-1].commands for word in command.action.split()}
+        yield from (word for words in launched for word in takewhile(retried.__contains__, words))
     old = {word for command in failed.commands for word in command.words}
     action, _, flag = subject.rpartition(" ")
     for command in (command for call in later for command in call.commands):

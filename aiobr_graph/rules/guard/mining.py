@@ -122,7 +122,7 @@ class Candidate(NamedTuple):
 
 def error_cases(graph: Graph) -> list[Case]:
     return [
-        Case(run, step, graph.facts[step.id], step.failed)
+        Case(run, step, graph.facts[step.id], step.failed or step.complained)
         for run in graph.runs
         for step in run.steps
         if step.status in ("ok", "error")

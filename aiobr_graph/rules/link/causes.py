@@ -8,6 +8,7 @@ from typing import Any
 
 from aiobr_graph.rules.link.call import Call
 from aiobr_graph.rules.link.files import Access, named_files
+from aiobr_graph.text import programs
 from aiobr_graph.text.error_kinds import known_cause, telling_line
 
 INDENTATION = (
@@ -15,6 +16,7 @@ INDENTATION = (
     "copy the file's own tabs and spaces."
 )
 _TEXTS_KEPT = 12
+_SHORT_OUTPUT = 1_000
 _OLD_TEXT = re.compile(r"old|search|find", re.IGNORECASE)
 _LINE_NUMBER = re.compile(r"^ *\d+(?:→|\t|\| |: )", re.MULTILINE)
 _INDENT = re.compile(r"^[ \t]+", re.MULTILINE)
@@ -56,3 +58,21 @@ class Causes:
         bare = _INDENT.sub("", olds[0]).strip()
         is_there = any(bare in _INDENT.sub("", text) for text in texts)
         return bool(bare) and is_there and not any(olds[0] in text for text in texts)
+
+
+def hidden_failure(call: Call, result: Any) -> tuple[str, str] | None:
+    """The kind and the cause of an error that is all a command printed, before `| head` hid it."""
+    if call.status != "ok" or not isinstance(result, str) or len(result) > _SHORT_OUTPUT:
+        return None
+    commands = [each for each in call.commands if each.action != "cd"]
+    if len(commands) < 2 or any(each.role != "piped" for each in commands[1:]):
+        return None
+    head = commands[0]
+    # What these print is a file's text, and no complaint of their own.
+    if programs.weight(head.action) < programs.OWN_WORK or call.main is not head:
+        return None
+    line, kind = telling_line(result, shell=True), call.kind_of(result)
+    if not (line and kind and line.split()[-1] in result.lstrip().partition("\n")[0]):
+        return None
+    cause = known_cause(line, head.program) if "not found" in line or "command" in line else None
+    return (kind, cause) if cause else None

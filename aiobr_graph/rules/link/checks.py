@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from aiobr_graph.rules.link.call import Call
 from aiobr_graph.text import programs
+from aiobr_graph.text.error_kinds import BLANK
 from aiobr_graph.text.shell import Command
 
 _READ = 20_000
@@ -22,6 +23,7 @@ _FAILED = re.compile(
             r"^\S+\.go:\d+:\d+: \S|\[(?:build|setup) failed\]|^make(?:\[\d+\])?: \*\*\*",
             r"BUILD FAIL|test result: FAILED|ERROR task failed|exited with code [1-9]",
             r"ERROR collecting|could not compile|Failed to compile|DO \*NOT\* COMMIT",
+            r"^ *[×✖] \S|Formatter would have printed|Code style issues found|^Would reformat",
         ]
     ),
     re.MULTILINE,
@@ -67,9 +69,9 @@ _FAILING_TEST = re.compile(
 _BROKEN_RULE = re.compile(
     "|".join(
         [
-            r"^\S+\.go:\d+(?::\d+)?: .* \(([a-z][a-z\d_]+)\)$",
+            r"^\S+\.go:\d+(?::\d+)?: .* \((?!typecheck|gofmt)([a-z][a-z\d_]+)\)$",
             r"^ +\d+:\d+ +error +.*  ([@\w/-]+)$",
-            r"^\S+ (lint/\w+/\w+|organizeImports|format) .*━",
+            r"^\S+ (lint/\w+/\w+) .*━",
             r"^(?:\S+:\d+:\d+: )?([A-Z]{1,5}\d{3,4}) (?:\[\*\] )?[A-Za-z`']",
             r"^\S+:\d+: error: .*  \[([a-z-]+)\]$",
             r"\berror (TS\d+):",
@@ -79,10 +81,19 @@ _BROKEN_RULE = re.compile(
     ),
     re.MULTILINE,
 )
+_UNFORMATTED = re.compile(
+    r"Formatter would have printed|differs from formatting|Code style issues found"
+    r"|(?i:would reformat)|not properly formatted"
+)
 # Task runners put the task's name before each line.
 _TASK_PREFIX = re.compile(
     r"^(?:\[[\w:.-]+\] |[@\w/.-]+(?::| )(?:test|lint|typecheck)[\w:-]*: )", re.M
 )
+# A task runner repeats its command, and an agent's shell may say that there was no output.
+_PREAMBLE = re.compile(r"^(?:[$>] .*|\(.*no output\))$", re.MULTILINE)
+_PASSING_ON = frozenset(("cat", "head", "tail", "tee"))
+_WHOLE_PROJECT = (".", "./...")
+_SUMMARY_LINES = 8
 _MOST_NAMES = 20
 _LONGEST_NAME = 200
 
@@ -115,6 +126,8 @@ def check_of(call: Call, result: Any) -> Check | None:
         _names(pattern, plain) if verdict == "failed" else []
         for pattern in (_FAILING_TEST, _BROKEN_RULE)
     )
+    if verdict == "failed" and _UNFORMATTED.search(plain):
+        rules.append("format")
     return Check(verdict, " && ".join(names), frozenset(map(_kind_of, names)), tests, rules)
 
 
@@ -137,12 +150,22 @@ def _verdict(call: Call, checks: list[Command], output: str) -> str | None:
         return None
     if call.commands[-1] is checks[-1] and call.status in ("ok", "error"):
         # A wrapper, or a later check, may swallow the exit status.
-        is_hidden = has_failed and (len(checks) > 1 or not has_passed)
+        ending = "\n".join(output.strip().splitlines()[-_SUMMARY_LINES:])
+        is_hidden = has_failed and (len(checks) > 1 or not has_passed or _FAILED.search(ending))
         return "failed" if call.status == "error" or is_hidden else "passed"
     if has_failed or has_passed:
         return "failed" if has_failed else "passed"
-    # A compiler or a linter that is content says nothing.
-    return "passed" if call.status == "ok" and not output.strip() else None
+    # A compiler or a linter that is content says nothing. So does a filter that matches nothing.
+    later = call.commands[call.commands.index(checks[-1]) + 1 :]
+    is_whole = all(each.action in _PASSING_ON for each in later)
+    is_silent = not _PREAMBLE.sub("", output).strip() and _kind_of(checks[-1].text) != "test"
+    return "passed" if call.status == "ok" and is_whole and is_silent else None
+
+
+def shows_a_pass(result: Any) -> bool:
+    """Whether an output has a check's summary of success, as a commit's has from its hook."""
+    output = _COLOUR.sub("", "\n".join(map(_ends, _texts(result))))
+    return bool(_PASSED.search(output)) and not _FAILED.search(output)
 
 
 def _name_of(command: Command) -> str | None:
@@ -158,7 +181,11 @@ def _name_of(command: Command) -> str | None:
             spelt = command.text.split()
             whole = at > 0 and words[0] in spelt and word in spelt
             name = spelt[spelt.index(words[0]) : spelt.index(word) + 1] if whole else None
-            return " ".join([*launchers, *(name or words[: at + 1])])
+            name = name or words[: at + 1]
+            # Flags and paths make it a part of the check, or another one.
+            rest = [each for each in command.words if each not in name]
+            is_plain = all(each in _WHOLE_PROJECT for each in rest)
+            return " ".join([*launchers, *name, *(rest if is_plain else [BLANK])])
         if word not in programs.TASK_RUNNERS:
             return None
     return "make" if words == ["make"] else None

@@ -12,8 +12,8 @@ from aiobr_graph.rdf.terms import AKU, PROV, Term, Triple, double, integer, lite
 from aiobr_graph.rdf.trajectories import step_iri
 from aiobr_graph.rules.link import retries
 from aiobr_graph.rules.link.call import Call, is_particular, keyed_id, names_in
-from aiobr_graph.rules.link.causes import Causes
-from aiobr_graph.rules.link.checks import Check, check_of
+from aiobr_graph.rules.link.causes import Causes, hidden_failure
+from aiobr_graph.rules.link.checks import Check, check_of, shows_a_pass
 from aiobr_graph.rules.link.facts import argument_term, fact_terms, facts_of
 from aiobr_graph.rules.link.files import accesses
 from aiobr_graph.rules.link.knowledge import Knowledge
@@ -81,7 +81,7 @@ class _Walk:
         pairs = [
             *_of_step(self._run, step, call),
             *((getattr(AKU, mode), text(path)) for mode, path in files),
-            *self._of_check(index, call, check),
+            *self._of_check(index, call, check, result),
             *map(fact_terms, facts_of(call, known)),
             *self._sources(call),
             *self._retry(call, check),
@@ -90,6 +90,8 @@ class _Walk:
             pairs.append((AKU.resultSize, integer(self.sizes[-1])))
         if call.error_kind and (cause := self._causes.of(call)):
             pairs.append((AKU.knownCause, text(cause)))
+        elif hidden := hidden_failure(call, result):
+            pairs += [(AKU.errorKind, text(hidden[0])), (AKU.knownCause, text(hidden[1]))]
         self._causes.take(call, result, files)
         if any(mode == "writes" for mode, _ in files):
             self._changed_code = index
@@ -132,7 +134,9 @@ class _Walk:
                 elif name in known.holders:
                     yield argument_term(path, SOURCES), self._step(known.holders[name][0])
 
-    def _of_check(self, index: int, call: Call, check: Check | None) -> Iterator[tuple[Term, Term]]:
+    def _of_check(
+        self, index: int, call: Call, check: Check | None, result: Any
+    ) -> Iterator[tuple[Term, Term]]:
         """What a check found, and for a commit the last check of each kind, if that failed."""
         if check:
             yield AKU.checkResult, text(check.result)
@@ -148,7 +152,7 @@ class _Walk:
             if check.result == "failed" and is_named:
                 self._failed_checks |= dict.fromkeys(failed, index)
         if call.status == "ok" and any(each.action == "git commit" for each in call.commands):
-            earlier = set(self._failed_checks.values())
+            earlier = set() if shows_a_pass(result) else set(self._failed_checks.values())
             yield from ((AKU.afterFailedCheck, self._step(n)) for n in sorted(earlier))
             self._failed_checks = {}
 

@@ -8,6 +8,8 @@ from aiobr_graph.rdf.terms import AKU, Term, text
 
 _LONGEST_REQUEST = 200
 _MOST_REQUESTS = 200
+_JOINT = re.compile(r",? (?:and then|and|then|&|\+) |, ", re.IGNORECASE)
+_DOUBT = re.compile(r"n.t\b|\b(?:not?|never|did|if)\b|^[/$<]", re.IGNORECASE)
 _COURTESY = re.compile(
     r"^(?:(?:ok(?:ay)?|yes|yeah|yep|great|good|cool|nice|thanks|now|please|pls|then|and|so"
     r"|let'?s|(?:can|could|would) you)\b[ ,.!]*)+"
@@ -35,9 +37,17 @@ def session_facts(run: Trajectory) -> Iterator[tuple[Term, Term]]:
     if not run.steps:
         return
     messages = (*(m for step in run.steps for m in step.messages), *run.closing_messages)
-    requests = (_request(message.text) for message in messages if message.role == "user")
+    typed = (message.text for message in messages if message.role == "user")
+    requests = (_request(part) for each in typed for part in _parts(each))
     for request in list(dict.fromkeys(filter(None, requests)))[:_MOST_REQUESTS]:
         yield AKU.request, text(request)
+
+
+def _parts(message: str) -> list[str]:
+    """Each of a few short orders in a row, as in "commit and push". Otherwise the message."""
+    parts = _JOINT.split(message.strip()) if len(message) <= _LONGEST_REQUEST else []
+    are_short = parts and all(len(part.split()) <= 3 for part in parts)
+    return parts if are_short and not _DOUBT.search(message) else [message]
 
 
 def _request(message: str) -> str | None:

@@ -83,6 +83,7 @@ def _shares(
     if opening:
         yield node, AKU.openingTokens, integer(opening)
     yield from ((f"<{iri}>", term, _dollars(cost)) for (iri, term), cost in context.costs.items())
+    yield from ((f"<{iri}>", AKU.pauseSeconds, double(n)) for iri, n in context.pauses.items())
     yield node, AKU.conversationCost, _dollars(total - sum(context.costs.values()))
 
 
@@ -91,6 +92,7 @@ class _Context:
 
     def __init__(self, run: Trajectory, sizes: Sequence[int], opening: int, caches: bool) -> None:
         self.costs: defaultdict[tuple[str, Term], float] = defaultdict(float)
+        self.pauses: dict[str, float] = {}
         self._run, self._sizes, self._opening, self._caches = run, sizes, opening, caches
         self._last: Usage | None = None
         # The rates of all calls so far. A result pays for those that are added while it is held.
@@ -116,6 +118,8 @@ class _Context:
         if self._caches and last and not is_compacted and missed > _UNCACHED_END and fresh > cached:
             self.costs[call.iri, AKU.lostCacheCost] = missed * (fresh - cached)
             missed = 0
+            if last.started_at and usage.started_at:
+                self.pauses[call.iri] = (usage.started_at - last.started_at).total_seconds()
         # The mean rate of the tokens that were there before, and then that of the new ones.
         old = cached + (fresh - cached) * missed / kept if kept else cached
         new = fresh if usage.cache_read_tokens <= kept else cached

@@ -174,3 +174,9 @@ def test_a_shell_call_with_no_arguments_is_not_blamed_on_the_tool_before_it():
 def test_the_commands_beside_a_missing_program_are_not_blamed():
     failed = sh("cd /srv/shop && echo go && tox", error="go\nbash: tox: command not found")
     assert conditions_of(sh("git status"), failed, sh("ls")) == {("Bash", "runs tox")}
+
+
+def test_a_missing_command_behind_a_pipe_has_failed():
+    piped = sh("tox 2>&1 | tail", "bash: tox: command not found")
+    read = sh("cat log | head", "bash: make: command not found")
+    assert conditions_of(sh("git status"), piped, read) == {("Bash", "runs tox")}
