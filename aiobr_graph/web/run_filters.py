@@ -107,7 +107,8 @@ class Selection:
             order = "listCost"
         dates = {run: row["date"].timestamp() for run, row in facts.items() if row["date"]}
         if order == "oldest":
-            return sorted(runs[::-1], key=lambda run: dates.get(run.id, math.inf))
+            runs.reverse()
+            return sorted(runs, key=lambda run: dates.get(run.id, math.inf))
         runs.sort(key=lambda run: -dates.get(run.id, -math.inf))
         if order == "task":
             runs.sort(key=lambda run: (len(run.task or ""), _task_of(run)))

@@ -4,10 +4,10 @@ import re
 from urllib.parse import urlsplit
 
 from aiobr_graph import Ledger
-from tests.ledgers import chat, write_json
-from tests.rules.worlds import record, run
 from aiobr_graph.model.reports import Report, Totals
 from aiobr_graph.web.rendering import report_file
+from tests.ledgers import chat, write_json
+from tests.rules.worlds import record, run
 from tests.web.parsed_page import Page, path
 from tests.web.serving import serving
 from tests.web.simulated_shop import TASKS

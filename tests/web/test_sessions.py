@@ -24,13 +24,13 @@ def edit(path, new):
 
 
 CALLS = [
-    ("Bash", {"command": "pytest -q | tail"}, FAILED, False),
+    ("Bash", {"command": "pytest | tail"}, FAILED, False),
     (*edit("tax.py", "<i>one</i>"), "ok", False),
     (*edit("uv.lock", "two"), REFUSAL, True),
     ("Bash", {"command": "deploy", **{f"o{n}": TALK for n in range(6)}}, "no such host", True),
     (*edit("tax.py", "three"), "ok", False),
     *[("Read", {"file_path": "/shop/tax.py"}, "text", False)] * 2,
-    ("Bash", {"command": "pytest -q"}, "4 passed in 0.1s", False),
+    ("Bash", {"command": "pytest"}, "4 passed in 0.1s", False),
 ]
 
 
