@@ -20,6 +20,7 @@ from aiobr_graph.cli.rules import print_evolution
 from aiobr_graph.ledger import Ledger
 from aiobr_graph.model.projections import STOP, Projection, RunScore
 from aiobr_graph.text.names import short
+from aiobr_graph.text.phrasing import percent
 
 _LESSONS_SHOWN = 20
 _PATH_SHOWN = 4
@@ -118,10 +119,10 @@ def _cells(branch: Projection) -> list[Any]:
     path = " > ".join(then if len(then) <= _PATH_SHOWN else [*then[:_PATH_SHOWN], "…"])
     return [
         STOP if branch.alternative is None else branch.action,
-        "?" if expected is None else f"{expected:.0%}",
+        "?" if expected is None else percent(expected),
         None
         if branch.low is None or branch.high is None
-        else f"{branch.low:.0%} to {branch.high:.0%}",
+        else f"{percent(branch.low)} to {percent(branch.high)}",
         branch.support or None,
         " ".join(filter(None, [path, branch.note and f"({branch.note})"])),
     ]

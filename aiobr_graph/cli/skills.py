@@ -11,7 +11,7 @@ from aiobr_graph.model.skills import Procedure, Skill
 from aiobr_graph.skills import wording as skill_text
 from aiobr_graph.skills.markdown import exported_folders
 from aiobr_graph.text.names import short
-from aiobr_graph.text.phrasing import counted
+from aiobr_graph.text.phrasing import counted, percent
 
 _FIELDS = [
     *("id", "name", "triggers", "support", "success_rate", "low", "high", "base_rate"),
@@ -42,7 +42,7 @@ def skills(context: click.Context, approved: bool | None, format: str) -> None:
         notify(
             "Success is unknown: no run has an outcome. `aiobr label` gives one."
             if rate is None
-            else f"In brackets, the 95% interval. Of all labelled runs, {rate:.0%} succeeded."
+            else f"In brackets, the 95% interval. Of all labelled runs, {percent(rate)} succeeded."
         )
 
 
@@ -101,9 +101,9 @@ def export(directory: Path) -> None:
 
 
 def _row(skill: Skill) -> dict[str, Any]:
-    success = "unknown" if skill.success_rate is None else f"{skill.success_rate:.0%}"
+    success = "unknown" if skill.success_rate is None else percent(skill.success_rate)
     if skill.low is not None and skill.high is not None:
-        success += f" ({100 * skill.low:.0f}-{100 * skill.high:.0f})"
+        success += f" ({percent(skill.low)[:-1]}-{percent(skill.high)[:-1]})"
     return {
         "id": skill.id,
         "runs": skill.support,

@@ -36,7 +36,7 @@ from aiobr_graph.rdf.vocabulary import DCTERMS, vocabulary
 from aiobr_graph.skills import wording as skill_text
 from aiobr_graph.text.error_kinds import BLANK
 from aiobr_graph.text.names import AKU_NAMESPACE, PREFIXES
-from aiobr_graph.text.phrasing import CONTROL
+from aiobr_graph.text.phrasing import CONTROL, percent
 
 _SITE_PREFIXES = {
     **PREFIXES,
@@ -62,7 +62,7 @@ _templates = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.filters.update(shell=shlex.quote)
+_templates.filters.update(shell=shlex.quote, percent=percent)
 _templates.globals.update(
     about=_ABOUT,
     dump=_DUMP,

@@ -20,6 +20,8 @@ _UNMOVED = 3
 _WITH_NEIGHBOURS = 12
 # Rivals are looked for this far down; below it, relevance alone gives the order.
 _MOST_COMPARED = 30
+# And among so many, since telling near-copies apart takes the square of their number.
+_MOST_RIVALS = 500
 # Cosines: below the first a memory is unrelated, and from the second a rule applies.
 _RELATED = 0.15
 _APPLIES = 0.4
@@ -75,7 +77,9 @@ class Ranking:
             more |= self._without_common_terms(ordered, kind, size)
             more |= self._neighbours(ordered, kind)
             ordered = self._by_relevance(found | more)
-        return self._with_rivals_first(self._with_context(ordered), min(limit, _MOST_COMPARED))
+        ordered = self._with_context(ordered)
+        best = self._with_rivals_first(ordered[:_MOST_RIVALS], min(limit, _MOST_COMPARED))
+        return best + ordered[_MOST_RIVALS:]
 
     def _best(self, kinds: Sequence[str], size: int, without: Sequence[str] = ()) -> set[Record]:
         weights, counts = self._question.weights, self._question.counts

@@ -149,7 +149,7 @@ class IndexReader:
         rare, matches = [], 0
         for term, count in counts.items():
             matches += count
-            if matches <= _MOST_SCORED or kinds:
+            if matches <= _MOST_SCORED or kinds or limit >= self.total:
                 rare.append(term)
         common = [term for term in counts if term not in rare]
         found: list[Record] = []

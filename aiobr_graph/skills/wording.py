@@ -16,7 +16,7 @@ from aiobr_graph.model.skills import (
     ProcedureStep,
     StepError,
 )
-from aiobr_graph.text.phrasing import counted, listed
+from aiobr_graph.text.phrasing import counted, listed, percent
 from aiobr_graph.text.words import is_character, parts, split
 
 Quote = Callable[[str], str]
@@ -63,12 +63,13 @@ def record(procedure: Procedure) -> str:
     seen = f"Seen in {counted(procedure.support, 'run')}."
     if procedure.success_rate is None:
         return f"{seen} Success is unknown: none of them has an outcome."
-    rate = f"{procedure.success_rate:.0%}"
+    rate = percent(procedure.success_rate)
     if procedure.low is not None and procedure.high is not None:
-        rate += f", 95% interval {procedure.low:.0%} to {procedure.high:.0%}"
+        rate += f", 95% interval {percent(procedure.low)} to {percent(procedure.high)}"
     labelled = procedure.successes + procedure.failures
     won = f"{procedure.successes} of {labelled} with an outcome" if labelled else "Some"
-    base = "" if procedure.base_rate is None else f", against {procedure.base_rate:.0%} of all runs"
+    usual = procedure.base_rate
+    base = "" if usual is None else f", against {percent(usual)} of all runs"
     return f"{seen} {won} succeeded ({rate}){base}."
 
 
