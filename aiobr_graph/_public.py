@@ -12,6 +12,7 @@ from aiobr_graph.model.changes import (
     PassedOver,
     Redaction,
 )
+from aiobr_graph.model.diffs import Diff, Shift, Side
 from aiobr_graph.model.errors import (
     AiobrError,
     ConflictError,
@@ -77,6 +78,7 @@ __all__ = [
     "Decision",
     "Deviation",
     "Diagnosis",
+    "Diff",
     "Erasure",
     "Event",
     "Evolution",
@@ -118,6 +120,8 @@ __all__ = [
     "RunSummary",
     "Section",
     "Settings",
+    "Shift",
+    "Side",
     "Skill",
     "Step",
     "StepError",

@@ -25,6 +25,7 @@ _SECTIONS = {
         "runs": "runs",
         "replay": "runs",
         "compare": "runs",
+        "diff": "report",
         "query": "query",
         "serve": "serve",
     },
@@ -104,8 +105,8 @@ def exit_status(error: AiobrError) -> int:
 def cli(ledger: str | None) -> None:
     """An experience ledger for AI agents.
 
-    Exit status: 0 done; 1 the data is invalid, or verify failed; 2 unreadable input, a refused
-    query or wrong usage.
+    Exit status: 0 done; 1 the data is invalid, or verify or diff --check failed; 2 unreadable
+    input, a refused query or wrong usage.
     """
 
 

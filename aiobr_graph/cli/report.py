@@ -1,4 +1,4 @@
-"""`aiobr report`."""
+"""`aiobr report` and `aiobr diff`."""
 
 import os
 import shutil
@@ -14,6 +14,7 @@ from aiobr_graph.cli.output import complain, notify, print_json, say
 from aiobr_graph.model.errors import AiobrError, NotFoundError, UsageError
 from aiobr_graph.model.reports import Report
 from aiobr_graph.project import project_at
+from aiobr_graph.report import diff_formats
 from aiobr_graph.report.formats import as_markdown, as_text
 from aiobr_graph.text.phrasing import counted, listed
 
@@ -80,6 +81,39 @@ def report(paths: tuple[str, ...], local: bool, format: str, **options: Any) -> 
         raise SystemExit(max(map(exit_status, errors)))
 
 
+@click.command()
+@click.argument("base")
+@click.argument("new")
+@click.option("--check", is_flag=True, help="Exit with 1 if NEW is worse.")
+@click.option(
+    "--format",
+    "format",
+    type=click.Choice(["text", "markdown", "json"]),
+    default="text",
+    show_default=True,
+    help="How to print it. Markdown fits a pull request.",
+)
+def diff(base: str, new: str, check: bool, format: str) -> None:
+    """Say whether one set of runs does better than another.
+
+    BASE and NEW are each model:M, agent:A, tag:T or log:FOLDER, which is the name of any folder in
+    a log's path, the imported one included. Their runs are paired by task.
+    """
+    found = open_ledger().diff(base, new)
+    if format == "json":
+        print_json(found)
+    elif format == "markdown":
+        say(diff_formats.as_markdown(found))
+    else:
+        say(diff_formats.as_text(found, _width()))
+    if check and found.verdict == "worse":
+        raise SystemExit(1)
+
+
+def _width() -> int:
+    return min(shutil.get_terminal_size((_WIDEST, 24)).columns, _WIDEST)
+
+
 def _local_logs() -> list[os.PathLike[str]]:
     from aiobr_graph.hooks import local_logs
 
@@ -108,5 +142,4 @@ def print_report(found: Report, format: str = "text") -> None:
         # As bytes, since the page declares UTF-8 whatever the terminal's encoding is.
         click.echo(rendering.report_file(found).encode())
     else:
-        width = min(shutil.get_terminal_size((_WIDEST, 24)).columns, _WIDEST)
-        say((as_markdown(found) if format == "markdown" else as_text(found, width)).rstrip("\n"))
+        say((as_markdown(found) if format == "markdown" else as_text(found, _width())).rstrip("\n"))

@@ -113,7 +113,8 @@ class TrialReader:
         if own.model:
             models.add(own.model)
         run = _judged(_with_id(own, trial), trial, min(models) if len(models) == 1 else None)
-        run = replace(run, failed_tests=_failed_tests(trial.folder / "verifier", self._notify))
+        failed, count = _tests(trial.folder / "verifier", self._notify)
+        run = replace(run, failed_tests=failed, test_count=count or None)
         ids = {each.id for each in runs[1:]}
         children = (
             each if each.parent_id in ids else replace(each, parent_id=run.id) for each in runs[1:]
@@ -221,8 +222,8 @@ def _reward(trial: Trial) -> Any:
     return rewards
 
 
-def _failed_tests(verifier: Path, notify: Notify) -> tuple[str, ...]:
-    """The names in the verifier's CTRF reports, or else in its JUnit ones."""
+def _tests(verifier: Path, notify: Notify) -> tuple[tuple[str, ...], int]:
+    """Those that failed, and how many ran, by the verifier's CTRF reports or else its JUnit ones."""
     what = "Reports of Harbor's verifiers that cannot be read"
     tests: list[dict[str, Any]] = []
     for file in verifier.rglob("*.json"):
@@ -231,6 +232,7 @@ def _failed_tests(verifier: Path, notify: Notify) -> tuple[str, ...]:
             notify(what, f"{file}  is not valid JSON")
         tests += objects(dig(report, "results", "tests"))
     failed = [name_of(test.get("name")) for test in tests if test.get("status") == "failed"]
+    count = sum(test.get("status") in ("passed", "failed") for test in tests)
     for file in () if tests else verifier.rglob("*.xml"):
         try:
             cases = ElementTree.fromstring(one_source(file).read().lstrip()).iter("testcase")
@@ -238,9 +240,10 @@ def _failed_tests(verifier: Path, notify: Notify) -> tuple[str, ...]:
             notify(what, f"{file}  {error}")
             continue
         for case in cases:
+            count += case.find("skipped") is None
             if case.find("failure") is not None or case.find("error") is not None:
                 failed.append("::".join(filter(None, map(case.get, ("classname", "name")))))
-    return tuple(filter(None, failed))
+    return tuple(filter(None, failed)), count
 
 
 def _json_in(file: Path) -> Any:

@@ -33,13 +33,16 @@ def merge(stored: Trajectory, record: Trajectory, *, same_id: bool = False) -> T
     ending = _merged_ending(stored, record)
     labelled = stored.labelled_at is not None
     outcomes = (None if run.outcome == "unknown" else run.outcome for run in (stored, record))
+    # A log's path is from its folder, so the two are taken together.
+    origin = record if not stored.log or (record.log_folder and not stored.log_folder) else stored
     merged = replace(
         stored,
         steps=steps,
         outcome=stored.outcome if labelled else _agreed("outcome", *outcomes) or "unknown",
         agent=stored.agent or record.agent,
         tags=tuple(sorted({*stored.tags, *record.tags})),
-        log=stored.log or record.log,
+        log=origin.log,
+        log_folder=origin.log_folder,
         project=stored.project or record.project,
         parent_run=stored.parent_run or record.parent_run,
         forked=stored.forked or record.forked,
@@ -54,6 +57,7 @@ def merge(stored: Trajectory, record: Trajectory, *, same_id: bool = False) -> T
         ended_by=record.ended_by
         or (None if _extent(record) > _extent(stored) else stored.ended_by),
         failed_tests=record.failed_tests or stored.failed_tests,
+        test_count=record.test_count or stored.test_count,
         **ending,
     )
     less, more = sorted((stored, record), key=lambda run: (run.tokens or 0, bool(usages(run))))

@@ -62,12 +62,12 @@ class Inputs:
         with suppress(ValueError):
             self._root = os.path.commonpath([os.path.abspath(p) for p in (*self.folders, *files)])
 
-    def path_of(self, source: Source) -> str | None:
-        """A log's path from the one folder that holds all that was named. A pipe has none."""
+    def place_of(self, source: Source) -> tuple[str | None, str | None]:
+        """The name of the one folder that holds all that was named, and a log's path from it."""
         if not os.path.isfile(source.name):
-            return None
+            return None, None
         path = os.path.relpath(source.name, self._root) if self._root else source.name
-        return Path(path).as_posix()
+        return Path(self._root or "").name or None, Path(path).as_posix()
 
 
 class Notices:
@@ -211,7 +211,8 @@ class Import:
         own: dict[str, Any] = {"agent": options.agent} if options.agent else {}
         for record in records:
             source = by_name.get(record.log or "", group[0])
-            record = replace(record, log=self._inputs.path_of(source))
+            folder, log = self._inputs.place_of(source)
+            record = replace(record, log=log, log_folder=folder)
             given = own | {"tags": options.tags} | self._labeller.labels(record, source)
             add(record, prepare_run(record, source.name, base, settings, given, version))
             if record.outcome == "unknown" and not (record.parent_id or options.labels.outcome):

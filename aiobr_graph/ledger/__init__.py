@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from datetime import UTC, date, datetime
@@ -581,6 +581,14 @@ class Ledger:
         with self._parts.claims.current(chosen) as claims:
             return reports.assemble(claims)
 
+    def diff(self, base: str, new: str) -> model.diffs.Diff:
+        """Whether the runs `new` do better than the runs `base` at the same tasks, and what changed.
+
+        Each is `model:M`, `agent:A`, `tag:T` or `log:FOLDER`, which is the name of any folder in a
+        log's path, the imported one included. It writes nothing.
+        """
+        return self.diff_without((), base, new)
+
     # Skills and Guards
 
     def skills(self, *, approved: bool | None = None) -> list[model.skills.Skill]:
@@ -920,6 +928,20 @@ class Ledger:
 
         with self._parts.claims.current() as claims:
             return reports.assemble_within(claims, reach)
+
+    def diff_without(self, hidden: Collection[str], base: str, new: str) -> model.diffs.Diff:
+        """Internal: `diff`, as if the ledger lacked the `hidden` runs."""
+        from aiobr_graph.report import diffs
+
+        with self._parts.graph() as (_, graph):
+            return diffs.diff(graph, base, new, hidden)
+
+    def diff_sides(self) -> list[str]:
+        """Internal: what `diff` can be given, the largest sets first."""
+        from aiobr_graph.report import diffs
+
+        with self._parts.graph() as (_, graph):
+            return diffs.choices(graph)
 
     def claim(self, name: str) -> model.reports.Claim | None:
         """Internal: the claim with this id, or about this IRI, whether or not a report shows it."""

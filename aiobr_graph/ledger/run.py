@@ -108,6 +108,7 @@ class Run:
         other_usage: Sequence[Usage] | None = None,
         ended_by: str | None = None,
         failed_tests: Sequence[str] | None = None,
+        test_count: int | None = None,
     ) -> None:
         """Record how the run ended: `success` or `failure`. `unknown` leaves the outcome be.
 
@@ -128,6 +129,7 @@ class Run:
                 "other_usage": other_usage,
                 "ended_by": ended_by,
                 "failed_tests": failed_tests,
+                "test_count": test_count,
                 "ended_at": datetime.now(UTC),
             }
         )

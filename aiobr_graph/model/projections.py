@@ -100,16 +100,20 @@ class Diagnosis:
 
     | `kind` | at `position` the run |
     |---|---|
+    | `ending` | was cut off: see its `ended_by` |
+    | `tests` | stopped with tests of its verifier failing |
+    | `check` | ran its last check, which failed |
+    | `unchecked` | made its last edit, and ran no check after it |
     | `argument` | gave `action` other `arguments` than the successful runs in `compared` |
     | `extra` | had an effect that those runs lack |
     | `missing` | stopped without an effect that they had |
     | `skipped` | had their effects, but went on without a step that they all took |
     | `choice` | made a choice after which comparable runs fail more often |
     | `guard` | broke a Guard about outcomes |
-    | `guess` | had its first effect; or stopped, with none or with the same as those runs |
+    | `guess` | had its first effect, or stopped; nothing shows that to be the cause |
 
-    `certainty` is `sure` (two or more attempts at its task succeeded, and all agree), `likely` or
-    `guess`. In `text`, what runs hold stands in Markdown code spans.
+    `certainty` is `sure` (it is recorded, or two or more attempts at its task succeeded and all
+    agree), `likely` or `guess`. In `text`, what runs hold stands in Markdown code spans.
     """
 
     kind: str

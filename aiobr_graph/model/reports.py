@@ -56,17 +56,24 @@ class Claim:
 
 @dataclass(frozen=True, kw_only=True)
 class Totals:
-    """The runs of one agent and model, or all.
+    """The runs of one agent, model and job, or all. A job is a folder or a file of logs.
 
+    `low` and `high` bound the share that succeeded with 95% confidence. `other_tasks` says that
+    its graded runs are not at the same tasks as those of most groups.
     `tokens` and the stated `cost` are those of the runs whose logs give them, and None if none
     does. `list_cost` is in US dollars at list prices, and has all the tokens of `priced_runs`.
+    `logged_runs` have a goal or a step; the others left no log.
     """
 
     agent: str | None = None
     model: str | None = None
+    job: str | None = None
     runs: int = 0
     successes: int = 0
     failures: int = 0
+    low: float | None = None
+    high: float | None = None
+    other_tasks: bool = False
     steps: int = 0
     errors: int = 0
     tokens: int | None = None
@@ -75,14 +82,15 @@ class Totals:
     runs_with_tokens: int = 0
     runs_with_cost: int = 0
     priced_runs: int = 0
+    logged_runs: int = 0
     example: str | None = None
     figures: tuple[Figure, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
 class Section:
-    """`name` is `diagnoses`, `errors`, `guards`, `choices`, `skills`, `trends`, `unknowns`,
-    or one that a claim of your own names.
+    """`name` is `endings`, `tests`, `diagnoses`, `cost`, `feedback`, `checks`, `errors`, `guards`,
+    `choices`, `skills`, `effect`, `trends`, `unknowns`, or one that a claim of your own names.
 
     `omitted` counts the lesser claims that did not fit, and the command `more` lists them all.
     """
@@ -96,7 +104,8 @@ class Section:
 
 @dataclass(frozen=True, kw_only=True)
 class Report:
-    """`groups` has the totals by agent and model, where there are several. No section is empty.
+    """`groups` has the totals by agent, model and job, where there are several, the most successful
+    first. No section is empty.
 
     `problems` names each claim of your own that could not be run, with the cause.
     """

@@ -122,11 +122,12 @@ class RunFacts:
 
     `closing_messages` are the turns after the last step, in which the agent said `answer` and the
     user `closing_cue`. `values` is the state before the first step. `log` is the path of the
-    run's log, relative to what was imported, and `project` the folder that the log names.
+    run's log from the folder that was imported, `log_folder` that folder's name, and `project`
+    the folder that the log names.
     The four kinds of tokens add up to `tokens`. They are those of the steps and of `other_usage`,
     the model calls that issued no step. `cost` is what the log states. `ended_by` is `timeout`,
     `limit`, `quota`, `crash` or `cancelled`, and None if the agent ended the run. `failed_tests`
-    are its verifier's.
+    are its verifier's, of the `test_count` that it ran.
     """
 
     goal: str | None = None
@@ -145,6 +146,7 @@ class RunFacts:
     values: Mapping[str, Any] | None = None
     closing_messages: Sequence[Message] = ()
     log: str | None = None
+    log_folder: str | None = None
     project: str | None = None
     input_tokens: int | None = None
     cache_read_tokens: int | None = None
@@ -153,6 +155,7 @@ class RunFacts:
     other_usage: tuple[Usage, ...] = ()
     ended_by: str | None = None
     failed_tests: tuple[str, ...] = ()
+    test_count: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

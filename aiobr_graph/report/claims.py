@@ -14,7 +14,7 @@ from aiobr_graph.model.errors import AiobrError, LedgerError
 from aiobr_graph.model.skills import Skill
 from aiobr_graph.rdf.sparql.evaluation import prepare, python_value
 from aiobr_graph.rdf.sparql.named import named_query
-from aiobr_graph.rdf.terms import Term, iri
+from aiobr_graph.rdf.terms import Term, integer, iri
 from aiobr_graph.report import claim_files, trends
 from aiobr_graph.report.claim_files import ClaimFile
 from aiobr_graph.report.effects import verdict_on
@@ -25,6 +25,7 @@ from aiobr_graph.report.findings import (
     findings_of,
     table_of,
 )
+from aiobr_graph.report.groups import job_names
 from aiobr_graph.report.own_claims import require_fitting
 from aiobr_graph.report.run_filter import RunFilter
 from aiobr_graph.report.skills import words_for
@@ -77,6 +78,10 @@ class Claims:
     def totals(self, *each: str) -> list[Finding]:
         """The runs, grouped by these columns of `@run-totals`."""
         file, table = self._runs
+        if "job" in each:
+            skip = integer(job_names(self.context.runs.values())[0])
+            file = replace(file, query=prepare(file.query, {"skip": skip}).text)
+            table = self._table(file.query)
         return findings_of(replace(file, each=each), table, self.context)
 
     @cached_property
@@ -88,10 +93,15 @@ class Claims:
     def context(self) -> Context:
         variables, rows = self._runs[1]
         runs = {row["run"].value: {n: python_value(row.get(n)) for n in variables} for row in rows}
-        linked = self._table("SELECT ?run ?key { ?run aku:taskKey ?key }").rows
-        keys = {row["run"].value: row["key"].value for row in linked}
+        keys = {
+            row["run"].value: row["key"].value
+            for term in ("taskKey", "ownTaskKey")
+            for row in self._table(f"SELECT ?run ?key {{ ?run aku:{term} ?key }}").rows
+        }
         for name, run in runs.items():
             run["taskKey"] = keys.get(name, name)
+        for name, job in job_names(runs.values())[1].items():
+            runs[name]["job"] = job
         derived = (graphs.LINK, graphs.SCORE, graphs.GUARD, graphs.LESSONS)
         sentences = self._table(
             resource_texts("queries/pages", ".rq")["sentences"],

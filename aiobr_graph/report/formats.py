@@ -7,6 +7,7 @@ from aiobr_graph.text.names import is_learned, named, short
 from aiobr_graph.text.phrasing import code, counted, money, percent
 
 _NAME_LENGTH = 50
+_MOST_ROWS = 25
 
 
 def headline(totals: Totals) -> str:
@@ -55,13 +56,19 @@ def table(groups: tuple[Totals, ...]) -> list[list[str]]:
     is_graded = any(each.successes + each.failures for each in groups)
     if not is_graded and any(each.list_cost for each in groups):
         return []
+    are_unlike = any(each.other_tasks for each in groups)
     rows = [
         {
             "agent": each.agent,
             "model": each.model,
+            "job": each.job,
             "runs": f"{each.runs:,}",
             "succeeded": _share(each.successes, each.successes + each.failures),
-            "steps a run": f"{each.steps / each.runs:.1f}",
+            "95% interval": interval(each.low, each.high),
+            "tasks": ("different" if each.other_tasks else "same")
+            if are_unlike and each.high
+            else None,
+            "steps a run": f"{each.steps / each.logged_runs:.1f}" if each.logged_runs else None,
             "failed steps": _share(each.errors, each.steps),
             "tokens": each.tokens and f"{each.tokens:,}",
             "cost": each.cost and money(each.cost),
@@ -74,12 +81,50 @@ def table(groups: tuple[Totals, ...]) -> list[list[str]]:
     return [columns, *([str(row[name] or "") for name in columns] for row in rows)] if rows else []
 
 
+def interval(low: float | None, high: float | None) -> str | None:
+    return None if low is None or high is None else f"{percent(low)} to {percent(high)}"
+
+
+def ranking_note(groups: tuple[Totals, ...]) -> str:
+    """What to know before comparing the groups' success. Empty if fewer than two have outcomes."""
+    if sum(each.low is not None for each in groups) < 2:
+        return ""
+    how = "`aiobr diff` compares two of them task by task."
+    if any(each.other_tasks for each in groups):
+        return f"They ran different tasks, so this ranking does not compare like with like. {how}"
+    return f"They ran the same tasks. {how}"
+
+
+def markdown_table(rows: list[list[str]]) -> list[str]:
+    cells = [[cell.replace("|", "\\|") for cell in row] for row in rows]
+    cells.insert(1, ["---"] * len(rows[0]))
+    return [f"| {' | '.join(row)} |" for row in cells]
+
+
+def text_table(rows: list[list[str]]) -> list[str]:
+    rows = [[cell.strip("` ") for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
+def filled(text: str, width: int, first: str = "", rest: str = "") -> str:
+    wrapper = textwrap.TextWrapper(
+        width, first, rest, break_long_words=False, break_on_hyphens=False
+    )
+    return wrapper.fill(text)
+
+
+def _under_table(groups: tuple[Totals, ...]) -> list[str]:
+    rest = len(groups) - _MOST_ROWS
+    more = f"And {rest:,} more, which the formats `html` and `json` list. " if rest > 0 else ""
+    note = f"{more}{ranking_note(groups)}".rstrip()
+    return ["", note] if note else []
+
+
 def as_markdown(report: Report) -> str:
     lines = ["# What works, what fails and why", "", headline(report.totals)]
-    if rows := _quoted(table(report.groups)):
-        cells = [[cell.replace("|", "\\|") for cell in row] for row in rows]
-        cells.insert(1, ["---"] * len(rows[0]))
-        lines += ["", *(f"| {' | '.join(row)} |" for row in cells)]
+    if rows := _quoted(table(report.groups[:_MOST_ROWS])):
+        lines += ["", *markdown_table(rows), *_under_table(report.groups)]
     for section in report.sections:
         lines += ["", f"## {section.title}", ""]
         for claim in section.claims:
@@ -91,15 +136,11 @@ def as_markdown(report: Report) -> str:
 
 def as_text(report: Report, width: int) -> str:
     def wrapped(text: str, first: str = "", rest: str = "") -> str:
-        return textwrap.TextWrapper(
-            width, first, rest, break_long_words=False, break_on_hyphens=False
-        ).fill(text)
+        return filled(text, width, first, rest)
 
     lines = [wrapped(headline(report.totals))]
-    if rows := [[cell.strip("` ") for cell in row] for row in _quoted(table(report.groups))]:
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        padded = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
-        lines += ["", *padded]
+    if rows := _quoted(table(report.groups[:_MOST_ROWS])):
+        lines += ["", *text_table(rows), *map(wrapped, _under_table(report.groups))]
     for section in report.sections:
         lines += ["", section.title.upper()]
         for claim in section.claims:
@@ -130,7 +171,7 @@ def _sentence(claim: Claim) -> str:
 
 
 def _quoted(rows: list[list[str]]) -> list[list[str]]:
-    stored = [name in ("agent", "model", "open") for name in (rows[0] if rows else ())]
+    stored = [name in ("agent", "model", "job", "open") for name in (rows[0] if rows else ())]
     body = (zip(row, stored, strict=True) for row in rows[1:])
     return rows[:1] + [[code(c, _NAME_LENGTH) if c and s else c for c, s in row] for row in body]
 

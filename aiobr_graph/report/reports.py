@@ -1,9 +1,10 @@
 """Putting the claims together: a report within its length, or one claim with its queries."""
 
 from dataclasses import replace
-from typing import Any
 
+from aiobr_graph.model.queries import Row
 from aiobr_graph.model.reports import Claim, Report, Section, Totals
+from aiobr_graph.report import groups
 from aiobr_graph.report.claims import Claims
 from aiobr_graph.report.findings import Finding
 from aiobr_graph.report.formats import as_markdown
@@ -12,6 +13,8 @@ from aiobr_graph.store.scopes import Reach
 LONGEST = 12_000
 # For each section: its title, the most claims that it shows of one file, and what lists them all.
 _SECTIONS = {
+    "endings": ("Runs that were cut off", 5, "aiobr query @run-ends"),
+    "tests": ("What the verifier failed", 7, "aiobr query @run-ends"),
     "diagnoses": ("Why runs fail", 6, "aiobr query @failure-modes"),
     "cost": ("Where the money went", 8, None),
     "feedback": ("What you keep saying", 4, "aiobr query @refusals"),
@@ -22,13 +25,12 @@ _SECTIONS = {
     "skills": ("What works", 7, "aiobr skills"),
     "effect": ("Since the agent was told", 5, None),
     "trends": ("Lately", 4, None),
-    "unknowns": ("What this cannot tell", 5, None),
+    "unknowns": ("What this cannot tell", 6, None),
 }
 _MOST_CLAIMS = 5
 _MOST_MINOR = 3
 _FEW_RUNS = 20
-_MOST_GROUPS = 10
-_COUNTED = ("runs", "successes", "failures", "steps", "errors")
+_PROBLEMS = ("endings", "tests", "diagnoses", "errors")
 
 
 def assemble(claims: Claims) -> Report:
@@ -38,14 +40,16 @@ def assemble(claims: Claims) -> Report:
     if 2 * sum(run["outcome"] != "unknown" for run in runs) > len(runs):
         ours.sort(key=lambda name: name in ("cost", "feedback", "checks"))
     names = dict.fromkeys([*ours, *(f.section for f in claims.files.values() if f.section != last)])
-    sections = [_section(claims, name) for name in (*names, last)]
-    # What is the same for all runs is no reason to set them apart.
-    keys = [key for key in ("agent", "model") if len({run[key] for run in runs}) > 1]
-    groups = claims.totals(*keys) if keys else []
-    groups.sort(key=lambda group: (-len(group.runs), [str(group.value(key)) for key in keys]))
+    keys = groups.keys_of(runs)
+    sections = [_section(claims, name, keys) for name in (*names, last)]
+
+    def grouped(*by: str) -> list[tuple[Finding, list[Row]]]:
+        rows = claims.context.runs
+        return [(each, [rows[run] for run in sorted(each.runs)]) for each in claims.totals(*by)]
+
     report = Report(
-        totals=next((_totals(claims, each, []) for each in claims.totals()), Totals()),
-        groups=tuple(_totals(claims, each, keys) for each in groups[:_MOST_GROUPS]),
+        totals=next((groups.totals_of(*each, []) for each in grouped()), Totals()),
+        groups=tuple(groups.ranked(grouped(*keys), keys) if keys else ()),
         sections=tuple(section for section in sections if section.claims),
         problems=tuple(claims.problems),
     )
@@ -81,7 +85,7 @@ def find(claims: Claims, name: str) -> Claim | None:
     return None
 
 
-def _section(claims: Claims, name: str) -> Section:
+def _section(claims: Claims, name: str, keys: list[str]) -> Section:
     title, most, more = _SECTIONS.get(name, (name[0].upper() + name[1:], _MOST_CLAIMS, None))
     shown, omitted = list[Claim](), 0
     for file in claims.files.values():
@@ -90,6 +94,8 @@ def _section(claims: Claims, name: str) -> Section:
             kept = _weightiest(claims, found, most)
             shown += [each.claim for each in kept]
             omitted += len(found) - len(kept)
+    if name in _PROBLEMS:
+        shown = [groups.with_owner(claim, claims.context.runs.values(), keys) for claim in shown]
     return Section(name=name, title=title, claims=tuple(shown), omitted=omitted, more=more)
 
 
@@ -97,15 +103,6 @@ def _weightiest(claims: Claims, found: list[Finding], most: int) -> list[Finding
     """With few runs, little has had the chance to recur, so a minor finding is better than none."""
     spare = found[:_MOST_MINOR] if len(claims.context.runs) < _FEW_RUNS else []
     return ([each for each in found if not each.value("minor")] or spare)[:most]
-
-
-def _totals(claims: Claims, finding: Finding, keys: list[str]) -> Totals:
-    runs = (claims.context.runs[run] for run in sorted(finding.runs))
-    worst = max(runs, key=lambda run: (run["outcome"] == "failure", run["errors"]))
-    figures = tuple(each for each in finding.figures() if each.value or each.name in _COUNTED)
-    values: dict[str, Any] = {each.name: each.value for each in figures}
-    values |= {key: finding.value(key) for key in keys}
-    return Totals(**values, example=worst["run"], figures=figures)
 
 
 def _shortened(report: Report) -> Report:

@@ -1,15 +1,19 @@
 """Which troubles have become commoner or rarer lately, beyond chance."""
 
+import re
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from aiobr_graph.model.queries import Row
 from aiobr_graph.rdf.terms import Term, literal, text
 from aiobr_graph.report.findings import Finding
-from aiobr_graph.rules.statistics import stratified_p_value
+from aiobr_graph.rules.statistics import by_task, mantel_haenszel, two_sided
 
 LEAST_RUNS = 20
 _LEVEL = 0.02
 _ERRORS_TESTED = 10
+
+_Cases = list[tuple[str, bool]]
 
 
 def changes(
@@ -17,7 +21,8 @@ def changes(
 ) -> Iterator[tuple[dict[str, Term], dict[str, str]]]:
     """For each change, the parameters of `claims/trends.rq` and the words for its sentence.
 
-    The newest quarter of the runs is set against the rest. Repeats of a task compare as such.
+    The newest quarter of the runs is set against the rest: each with those of its own set-up, and
+    among them with the repeats of its task.
     """
     timed = sorted((run for run in runs if run["started"]), key=lambda run: run["started"])
     if len(timed) < LEAST_RUNS:
@@ -26,10 +31,14 @@ def changes(
     tested = errors[:_ERRORS_TESTED]
 
     def change(among: Sequence[Row], hit: Collection[str]) -> str | None:
-        new = [(_stratum(run), run["run"] in hit) for run in among if run["started"] >= since]
-        old = [(_stratum(run), run["run"] in hit) for run in among if run["started"] < since]
-        is_worse = sum(bad for _, bad in new) * len(old) > sum(bad for _, bad in old) * len(new)
-        p_value = stratified_p_value(new, old) if is_worse else stratified_p_value(old, new)
+        setups: defaultdict[object, tuple[_Cases, _Cases]] = defaultdict(lambda: ([], []))
+        for run in among:
+            setups[_setup(run)][run["started"] < since].append((run["taskKey"], run["run"] in hit))
+        strata = [stratum for new, old in setups.values() for stratum in by_task(new, old)]
+        new_hit, new, old_hit, old = (sum(each[n] for each in strata) for n in range(4))
+        is_worse = new_hit * old > old_hit * new
+        excess, variance, _ = mantel_haenszel(strata)
+        p_value = two_sided((excess if is_worse else -excess) - 0.5, variance)
         if p_value * (1 + len(tested)) > _LEVEL:
             return None
         return "Worse" if is_worse else "Better"
@@ -47,5 +56,6 @@ def changes(
             yield dated(word) | which, {"change": word} | names
 
 
-def _stratum(run: Row) -> str:
-    return repr((run["agent"], run["taskKey"]))
+def _setup(run: Row) -> object:
+    """Jobs whose names differ only in their digits are one set-up on different days."""
+    return run["agent"], run["model"], re.sub(r"\d+", "", run["job"] or "")

@@ -31,7 +31,7 @@ _RECORDED_PROPERTIES = frozenset(
     getattr(AKU, name)
     for names in (
         "step firstState goal task outcome labelledAt source target trigger status error position",
-        "cancelledBy feedback endedBy failedTest",
+        "cancelledBy feedback endedBy failedTest testCount",
         "approval approvedProcedure approvedFix ruledAt retractedAt supersededAt erasedAt",
         "currentConfidence currentAt",
     )

@@ -91,8 +91,7 @@ class Scorer:
             self.survey.runs[self.survey.index_of[n]]
             for n in (diagnosis.compared if diagnosis else ())
         ]
-        precedent = self._attempts.precedent(own)
-        siblings = [each for each in precedent.runs if each.id != run] if precedent else []
+        siblings = [each for each in self._attempts.solved(own) if each.id != run]
         found = nearest(
             self.survey.graph, own, cited or siblings or self._diagnoses.like_goals(index)
         )

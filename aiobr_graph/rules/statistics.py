@@ -8,6 +8,9 @@ from typing import TypeVar
 
 T = TypeVar("T")
 _Z = 1.959964
+_COUNTED_EXACTLY = 100
+# Shares of up to six attempts are whole sixtieths.
+_STEPS = 60
 
 
 def wilson(hits: float, size: float) -> tuple[float, float]:
@@ -78,6 +81,14 @@ def stratified_p_value(
     """Whether the first group has more hits. Each case has its task, and a hard task must not pass
     for a difference: so repeats of one are compared with each other, and the rest together.
     """
+    excess, variance, _ = mantel_haenszel(by_task(ours, theirs))
+    return two_sided(excess - 0.5, variance)
+
+
+def by_task(
+    ours: Sequence[tuple[str, bool]], theirs: Sequence[tuple[str, bool]]
+) -> list[tuple[int, int, int, int]]:
+    """The strata of `stratified_p_value`."""
     attempts = Counter(task for task, _ in (*ours, *theirs))
     strata: defaultdict[str, list[int]] = defaultdict(lambda: [0, 0, 0, 0])
     for side, group in ((0, ours), (2, theirs)):
@@ -85,8 +96,21 @@ def stratified_p_value(
             stratum = strata[task if attempts[task] > 1 else ""]
             stratum[side] += hit
             stratum[side + 1] += 1
-    excess, variance, _ = mantel_haenszel((a, b, c, d) for a, b, c, d in strata.values())
-    return two_sided(excess - 0.5, variance)
+    return [(a, b, c, d) for a, b, c, d in strata.values()]
+
+
+def sign_flip_p_value(differences: Sequence[float]) -> float:
+    """The chance of a sum so far from zero, were each difference as likely to go the other way."""
+    sizes = [abs(each) for each in differences if each]
+    if not sizes or len(sizes) > _COUNTED_EXACTLY:
+        return two_sided(abs(sum(differences)), sum(size**2 for size in sizes))
+    steps = [round(each / max(sizes) * _STEPS) for each in differences if each]
+    ways = Counter({0: 1})
+    for step in steps:
+        ways.update({total + abs(step): count for total, count in ways.items()})
+    whole, seen = sum(map(abs, steps)), abs(sum(steps))
+    extreme = sum(count for total, count in ways.items() if abs(2 * total - whole) >= seen)
+    return float(extreme / 2 ** len(steps))
 
 
 def two_sided(excess: float, variance: float) -> float:

@@ -19,7 +19,7 @@ from aiobr_graph.text.names import scope_name
 
 _SUMMARY_LENGTH = 400
 _CHANGES = (AKU.before, AKU.after)
-_TEXT_FACTS = ("goal", "task", "agent", "model", "log", "project")
+_TEXT_FACTS = ("goal", "task", "agent", "model", "log", "log_folder", "project")
 
 
 class CleanStep(NamedTuple):

@@ -98,6 +98,7 @@ def create_app(ledger: Ledger, limits: Limits, access: Access, *, ingest: bool =
             ),
             Route("/", report.page),
             Route("/failures", report.failures),
+            Route("/diff", report.diff),
             Route("/runs", listings.runs),
             Route("/steps", listings.steps),
             Route("/compare", listings.comparison),

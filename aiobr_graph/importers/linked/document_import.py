@@ -258,7 +258,8 @@ def _not_recorded(quad: Quad, ledgers: list[str]) -> str | None:
 @cache
 def _derived_of_runs() -> tuple[str, ...]:
     """Each property that rules give to steps and runs, or the start of its term."""
-    named = (getattr(AKU, name) for name in (*link_names(), "finalSituation", "diagnosis"))
+    scored = ("finalSituation", "diagnosis", "ownTaskKey")
+    named = (getattr(AKU, name) for name in (*link_names(), *scored))
     return (*named, PROV.wasInformedBy, *(f"<{start}" for start in LINK_PREFIXES.values()))
 
 

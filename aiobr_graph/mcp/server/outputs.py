@@ -116,6 +116,16 @@ class Report(Reply):
     sections: list[Section]
 
 
+class Diff(Stored):
+    verdict: str
+    tasks: int
+    better: list[str]
+    worse: list[str]
+    summary: str
+    changes: list[str]
+    truncated: bool
+
+
 class Begun(Reply):
     id: str
     notice: str | None

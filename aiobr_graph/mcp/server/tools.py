@@ -16,6 +16,7 @@ from aiobr_graph.mcp.sessions import Session, named_run
 from aiobr_graph.model.errors import NotFoundError, UsageError
 from aiobr_graph.model.memories import BINDING_KINDS, LASTING_KINDS
 from aiobr_graph.model.runs import Step, Trajectory
+from aiobr_graph.report import diff_formats
 from aiobr_graph.report.formats import headline
 from aiobr_graph.text.names import scope_name, short
 from aiobr_graph.text.tool_calls import trigger_named
@@ -39,6 +40,7 @@ _HINTS = {
     "query": _READS,
     "check": _READS,
     "report": _READS,
+    "diff": _READS,
     "erase": _CHANGES,
     "approve": _CHANGES,
 }
@@ -178,6 +180,24 @@ class Tools:
             omitted = section.omitted + len(section.claims) - len(kept)
             sections.append(outputs.Section.of(section, claims=kept, omitted=omitted))
         return outputs.Report(headline=title, sections=sections)
+
+    def diff(self, asked: inputs.Diff, meta: Meta) -> outputs.Diff:
+        hidden = self._ledger.reach(self._scope).hidden
+        found = self._ledger.diff_without(hidden, asked.base, asked.new)
+        head, *sides = diff_formats.table(found)
+        lines = [", ".join(map(" ".join, zip(head, row, strict=True))).strip() for row in sides]
+        lines += [f"{title}: {line}" for title, said in diff_formats.parts(found) for line in said]
+        whole = [found.better, found.worse, lines]
+        rooms = (VALUE_LENGTH, VALUE_LENGTH, REPLY_LENGTH - 3 * VALUE_LENGTH)
+        kept = [fitting(map(clipped, each), room) for each, room in zip(whole, rooms, strict=True)]
+        return outputs.Diff.of(
+            found,
+            better=kept[0],
+            worse=kept[1],
+            summary=diff_formats.summary(found),
+            changes=kept[2],
+            truncated=kept != whole,
+        )
 
     def begin_run(self, asked: inputs.BeginRun, meta: Meta) -> outputs.Begun:
         given: dict[str, Any] = dict(asked, id=asked.id or named_run(meta))

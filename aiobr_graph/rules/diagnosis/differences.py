@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from aiobr_graph.rules.compress.effects import Effects
 from aiobr_graph.rules.compress.slices import is_utility
+from aiobr_graph.rules.diagnosis.coding import Coding, LastCheck
+from aiobr_graph.rules.diagnosis.namesakes import own_task_keys
 from aiobr_graph.rules.fixes.examples import differing, fields, spelt
 from aiobr_graph.rules.graph import Graph, RunRow, StepRow
 from aiobr_graph.text.phrasing import code, listed
@@ -35,21 +37,35 @@ class Difference(NamedTuple):
 
 
 class Precedent:
-    """What some successful runs did. Labels can be wrong, so they vote."""
+    """What some successful runs did. Labels can be wrong, so they vote. A tie decides nothing."""
 
     def __init__(
         self, graph: Graph, runs: Sequence[RunRow], effects: Effects, *, exact: bool = True
     ) -> None:
         self._graph, self.runs, self._effects, self._exact = graph, runs, effects, exact
         self._makers: defaultdict[_Key, list[tuple[RunRow, int | None]]] = defaultdict(list)
+        ways: Counter[frozenset[_Key]] = Counter()
         for run in runs:
-            for key, index in self._calls(run).items():
+            calls = self._calls(run)
+            ways[frozenset(calls)] += 1
+            for key, index in calls.items():
                 self._makers[key].append((run, index))
+        self._ways = ways.keys()
+        self._agree = not exact or 2 * max(ways.values(), default=0) > len(runs)
+
+    def has_effects_of(self, run: RunRow) -> bool:
+        """Whether all of them had just the effects that this run had."""
+        return self._ways == {frozenset(self._calls(run))}
 
     def difference(self, run: RunRow) -> Difference | None:
-        """The first effect that most of them lack, or else the first of theirs that it lacks."""
+        """The first effect that most of them lack, or else the first of theirs that it lacks.
+
+        Attempts at one task are a precedent only if most of them had the very same effects.
+        """
+        if not self._agree:
+            return None
         own, count = self._calls(run), len(self.runs)
-        usual = [key for key, makers in self._makers.items() if 2 * len(makers) >= count]
+        usual = [key for key, makers in self._makers.items() if 2 * len(makers) > count]
         lacking = [key for key in usual if key not in own]
         for key, index in own.items():
             if key not in usual:
@@ -63,7 +79,7 @@ class Precedent:
 
     def lesser_difference(self, run: RunRow) -> Difference | None:
         """Where the effects are alike: any call on which all of them agree and the run does not."""
-        if len(self.runs) < 2:
+        if len(self.runs) < 2 or not self.has_effects_of(run):
             return None
         calls = self._of_every_call
         made = calls._calls(run)
@@ -135,21 +151,66 @@ def is_change(step: StepRow, effects: Effects) -> bool:
     return step.done and step.action in effects.actions and step.action not in effects.endings
 
 
+def _ids_first(path: str) -> tuple[bool, str]:
+    """Another id means another thing, and the rest follows from that."""
+    return not path.endswith("id") or "." in path, path
+
+
+def _told(values: dict[str, list[str]], paths: Sequence[str]) -> str:
+    return listed(
+        code(spelt(path, values[path]), _VALUE_LENGTH + len(path))
+        if path in values
+        else f"no {code(path)}"
+        for path in paths
+    )
+
+
 class Attempts:
-    """The runs of each task."""
+    """The runs of each task. `own_keys` are those of runs that only share their task's name."""
 
     def __init__(self, graph: Graph, effects: Effects) -> None:
         self.graph, self.effects = graph, effects
-        self._solved = defaultdict(list)
+        given = graph.select("given-ids")
+        self.own_keys = own_task_keys(given)
+        # Once some names have misled, a run without its task's ids may be of any task.
+        told = {row["key"] for row in given if row["id"] and self.own_keys}
+        doubtful = {row["run"] for row in given if row["key"] in told and not row["id"]}
+        self.ended_by, self.failed_tests = dict[str, str](), defaultdict[str, list[str]](list)
+        self.test_counts: dict[str, int | None] = {}
+        for row in graph.select("run-ends"):
+            if row["endedBy"]:
+                self.ended_by[row["run"]] = row["endedBy"]
+            else:
+                self.failed_tests[row["run"]].append(row["failedTest"])
+                self.test_counts[row["run"]] = row["testCount"]
+        self._coding = Coding(graph)
+        self._solved: dict[str, list[RunRow]] = {}
+        self._coding_tasks = set()
         for run in graph.runs:
-            if run.outcome == "success":
-                self._solved[run.task].append(run)
+            if run.outcome == "success" and run.id not in doubtful:
+                self._solved.setdefault(self._task(run), []).append(run)
+                if self._coding.is_coding(run):
+                    self._coding_tasks.add(self._task(run))
         self._precedents: dict[str, Precedent] = {}
 
+    def _task(self, run: RunRow) -> str:
+        return self.own_keys.get(run.id, run.task)
+
+    def solved(self, run: RunRow) -> list[RunRow]:
+        """The successful attempts at its task."""
+        return self._solved.get(self._task(run), [])
+
+    def is_coding(self, run: RunRow) -> bool:
+        return self._task(run) in self._coding_tasks or self._coding.is_coding(run)
+
+    def check_at_fault(self, run: RunRow) -> LastCheck | None:
+        return self._coding.fault(run, self.solved(run))
+
     def precedent(self, run: RunRow) -> Precedent | None:
-        if run.task in self._solved and run.task not in self._precedents:
-            self._precedents[run.task] = Precedent(self.graph, self._solved[run.task], self.effects)
-        return self._precedents.get(run.task)
+        task = self._task(run)
+        if task in self._solved and task not in self._precedents:
+            self._precedents[task] = Precedent(self.graph, self._solved[task], self.effects)
+        return self._precedents.get(task)
 
     def difference(self, run: RunRow) -> Difference | None:
         """A call that only spells out more or fewer fields of its items is blamed last."""
@@ -167,19 +228,25 @@ class Attempts:
         """The innermost fields that differ, as this call and as theirs had them."""
         ours, theirs = self._fields(run, difference)
         paths = differing(ours, theirs)
-        # Another id means another thing, and the rest follows from that.
-        paths.sort(key=lambda path: (not path.endswith("id") or "." in path, path))
+        paths.sort(key=_ids_first)
         paths.sort(key=lambda path: "." in path and not (path in ours and path in theirs))
+        paths = paths[:_VALUES_SHOWN] or list({**ours, **theirs})[:1] or ["value"]
+        return _told(ours, paths), _told(theirs, paths)
 
-        def told(side: dict[str, list[str]]) -> str:
-            return listed(
-                code(spelt(path, side[path]), _VALUE_LENGTH + len(path))
-                if path in side
-                else f"no {code(path)}"
-                for path in paths[:_VALUES_SHOWN] or list({**ours, **theirs})[:1] or ["value"]
-            )
-
-        return told(ours), told(theirs)
+    def telling_values(self, run: RunRow, at: int, others: Sequence[RunRow]) -> str | None:
+        """The fields that tell this call from the others' calls of its action that worked."""
+        step = run.steps[at]
+        names = [name for name, digest in self.graph.arguments(step) if digest]
+        ours = fields(self.graph.call(step), names)
+        like = (s for each in others for s in each.steps if s.done and s.action == step.action)
+        paths: list[str] = []
+        for theirs in (fields(self.graph.call(each), names) for each in like):
+            unlike = sorted(set(differing(ours, theirs)) & set(ours), key=_ids_first)
+            if not unlike:
+                return None
+            if set(paths).isdisjoint(unlike):
+                paths.append(unlike[0])
+        return _told(ours, paths) if paths else None
 
     def _fields(self, run: RunRow, difference: Difference) -> list[dict[str, list[str]]]:
         """Of the arguments that differ, in this call and in theirs."""

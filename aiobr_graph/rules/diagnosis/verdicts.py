@@ -1,6 +1,7 @@
 """Why a run failed: the step, the difference, the runs that show it, and how sure that is."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from aiobr_graph.model.guards import Guard
 from aiobr_graph.model.projections import Diagnosis
@@ -14,8 +15,16 @@ from aiobr_graph.text.phrasing import code, counted, listed
 
 _LIKE_GOALS = 5
 _LIKE_GOALS_READ = 100
-_RUNS_NAMED = 3
+_NAMED = 3
 _KIND_LENGTH = 120
+_UNSOLVED = "No attempt at this task is known to have succeeded"
+_ENDINGS = {
+    "timeout": "It ran out of time.",
+    "limit": "It reached a limit on its steps, errors, cost or context.",
+    "quota": "The provider's rate limit or usage limit stopped it.",
+    "crash": "It died of an error in the agent's program, its provider or its environment.",
+    "cancelled": "It was stopped from outside.",
+}
 
 
 class Diagnoses:
@@ -26,6 +35,38 @@ class Diagnoses:
 
     def diagnose(self, index: int, guards: Sequence[Guard]) -> Diagnosis:
         """From the surest way to the least. `guards` are those about outcomes."""
+        run, attempts = self._survey.runs[index], self._attempts
+        tests = _of_tests(attempts.failed_tests.get(run.id, []), attempts.test_counts.get(run.id))
+        if ending := attempts.ended_by.get(run.id):
+            return _at_the_end(run, "ending", "sure", f"{_ENDINGS[ending]} {tests}".rstrip())
+        found = self._in_code(run) if attempts.is_coding(run) else self._in_effects(index, guards)
+        if not tests:
+            return found
+        if found.certainty == "guess":
+            return _at_the_end(run, "tests", "sure", tests)
+        return replace(found, text=f"{tests} {found.text}")
+
+    def _in_code(self, run: RunRow) -> Diagnosis:
+        check = self._attempts.check_at_fault(run)
+        if check is None:
+            text = "Its steps do not show why it failed: attempts at such work differ too much."
+            return _at_the_end(run, "guess", "guess", text if run.steps else "It has no steps.")
+        place, subject = f"step {check.at + 1}", code(check.subject, _KIND_LENGTH)
+        text = f"Its last check, {subject} at {place}, failed."
+        if check.state == "unchecked":
+            text = f"It ran no check after its last edit, of {subject} at {place}."
+        solved = self._attempts.solved(run)
+        who = "attempts" if solved else "runs"
+        return Diagnosis(
+            kind=check.state,
+            position=check.at + 1,
+            action=run.steps[check.at].action,
+            certainty="likely",
+            compared=tuple(each.id for each in solved),
+            text=f"{text} Most {who} that succeeded ended on a check that passed.",
+        )
+
+    def _in_effects(self, index: int, guards: Sequence[Guard]) -> Diagnosis:
         run = self._survey.runs[index]
         precedent = self._attempts.precedent(run)
         difference = self._attempts.difference(run)
@@ -39,9 +80,11 @@ class Diagnoses:
             return choice
         if lesser := precedent and precedent.lesser_difference(run):
             return self._worded(run, lesser, at_task=True, decisive=False)
-        if precedent:
+        if precedent and precedent.has_effects_of(run):
             return _same_effects(run, precedent.runs)
-        return self._at_like_goals(index) or _guarded(run, guards) or self._guess(run)
+        if precedent:
+            return self._guess(run, "The attempts that succeeded differ in their effects")
+        return self._at_like_goals(index) or _guarded(run, guards) or self._guess(run, _UNSOLVED)
 
     def verdict(self, index: int, outcome: str, diagnosis: Diagnosis | None) -> str:
         run = self._survey.runs[index]
@@ -81,15 +124,17 @@ class Diagnoses:
             ours, theirs = self._attempts.values(run, difference)
             text = f"{place}, {action} had {ours}; {who} had {theirs}."
         elif difference.kind == "extra":
-            text = f"{place}, it called {action}; {who} made no such call."
+            text = f"{place}, it called {action}{self._beyond(run, difference, who)}."
         elif difference.kind == "skipped":
             went = f"{place}, it went on" if difference.at < len(run.steps) else "It stopped"
             text = f"{went} without {action}, which {who} called."
         else:
-            text = f"It {self._ending(run)} without the {action} that {who} made."
-            text = text.replace(
-                " without the ", " without a second ", _has_made(run, difference.action)
-            )
+            other, at = difference.agreeing[-1]
+            lacking = f"the {action}"
+            if _has_made(run, difference.action):
+                values = self._attempts.telling_values(other, at or 0, [run])
+                lacking = f"{lacking} with {values}" if values else f"the further {action}"
+            text = f"It {self._ending(run)} without {lacking} that {who} made."
         sure = at_task and decisive and len(others) == difference.compared > 1
         return Diagnosis(
             kind=difference.kind,
@@ -101,26 +146,51 @@ class Diagnoses:
             text=f"{text} {'Sure' if sure else 'Likely'}, from {_named(others)}.",
         )
 
+    def _beyond(self, run: RunRow, difference: Difference, who: str) -> str:
+        """What sets an extra call apart. The others may have called the action too."""
+        others = [each for each, _ in difference.agreeing]
+        if not any(step.action == difference.action for each in others for step in each.steps):
+            return f"; {who} made no such call"
+        if not any(_has_made(each, difference.action) for each in others):
+            return f"; in {who}, no call of it worked"
+        if values := self._attempts.telling_values(run, difference.at, others):
+            return f" with {values}; {who} made no such change"
+        return f" once more than {who} did with those arguments"
+
     def _ending(self, run: RunRow) -> str:
         last = run.steps[-1].action if run.steps else ""
         return f"ended with {code(last)}," if last in self._attempts.effects.endings else "stopped"
 
-    def _guess(self, run: RunRow) -> Diagnosis:
+    def _guess(self, run: RunRow, reason: str) -> Diagnosis:
         changes = (n for n, step in enumerate(run.steps) if is_change(step, self._attempts.effects))
         at = next(changes, len(run.steps))
         action = run.steps[at].action if at < len(run.steps) else None
         text = (
             f"step {at + 1}, {code(action)}, its first effect"
             if action
-            else f"that it {self._ending(run).removesuffix(',')} having changed nothing"
+            else f"that it {self._ending(run).removesuffix(',')} too soon"
         )
         return Diagnosis(
             kind="guess",
             position=at + 1,
             action=action,
             certainty="guess",
-            text=f"No attempt at this task succeeded, so this is only a guess: {text}.",
+            text=f"{reason}, so this is only a guess: {text}.",
         )
+
+
+def _of_tests(failed: Sequence[str], count: int | None) -> str:
+    if not failed:
+        return ""
+    more = [counted(len(failed) - _NAMED, "other")] if len(failed) > _NAMED else []
+    names = listed([*(code(name, _KIND_LENGTH) for name in failed[:_NAMED]), *more])
+    among = f"{len(failed):,} of {counted(count, 'test')}: " if count else ""
+    return f"Its verifier failed {among}{names}."
+
+
+def _at_the_end(run: RunRow, kind: str, certainty: str, text: str) -> Diagnosis:
+    position = len(run.steps) + 1
+    return Diagnosis(kind=kind, position=position, action=None, certainty=certainty, text=text)
 
 
 def _same_effects(run: RunRow, solved: Sequence[RunRow]) -> Diagnosis:
@@ -148,7 +218,7 @@ def _guarded(run: RunRow, guards: Sequence[Guard]) -> Diagnosis | None:
                 position=index + 1,
                 action=step.action,
                 certainty="guess",
-                text="No attempt at this task succeeded, so this is a guess: "
+                text=f"{_UNSOLVED}, so this is a guess: "
                 f"step {index + 1} breaks {short(guard.id)}. {guard.message}",
             )
     return None
@@ -162,8 +232,8 @@ def _attempts(agreeing: int, compared: int) -> str:
 
 
 def _named(runs: Sequence[RunRow]) -> str:
-    more = [counted(len(runs) - _RUNS_NAMED, "other")] if len(runs) > _RUNS_NAMED else []
-    return listed([*(short(run.id) for run in runs[-_RUNS_NAMED:]), *more])
+    more = [counted(len(runs) - _NAMED, "other")] if len(runs) > _NAMED else []
+    return listed([*(short(run.id) for run in runs[-_NAMED:]), *more])
 
 
 def _never_mended(graph: Graph, run: RunRow) -> str:

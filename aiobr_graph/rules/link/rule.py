@@ -19,6 +19,7 @@ from aiobr_graph.rules.link.files import accesses
 from aiobr_graph.rules.link.knowledge import Knowledge
 from aiobr_graph.rules.link.sessions import session_facts
 from aiobr_graph.rules.link.spending import spending_triples
+from aiobr_graph.text.identifiers import looks_like_id
 from aiobr_graph.text.names import LINK_PREFIXES, task_key
 
 SOURCES = LINK_PREFIXES["source"]
@@ -27,6 +28,7 @@ USER = "<urn:aiobr:user>"
 _SHORT = 200
 _ANSWER_READ = 1_000
 _LAST_WORDS = 300
+_MOST_IDS = 20
 _ASSENT = re.compile(
     r"\b(yes|yeah|yep|confirm(ed)?|proceed|go ahead|approved?|sí|oui|ja|sim|да)\b|是的|确认|はい",
     re.IGNORECASE,
@@ -48,6 +50,7 @@ def link_triples(
         (f"<{run.id}>", AKU.taskKey, text(task_key(run.id, run.task, run.goal))),
         (f"<{run.id}>", AKU.lastVersion, integer(max(versions))),
         *((f"<{run.id}>", *pair) for pair in session_facts(run)),
+        *((f"<{run.id}>", AKU.givenId, text(name)) for name in walk.given_ids()),
         *spending_triples(run, walk.sizes, prices or {}),
     ]
     for step, pairs, signs in zip(run.steps, facts, walk.finish(), strict=True):
@@ -71,6 +74,7 @@ class _Walk:
         self._signs: list[set[str]] = []
         self._answers: dict[tuple[Any, ...], tuple[int, Any]] = {}
         self._last_done: tuple[int, Call] | None = None
+        self._passed_on: set[str] = set()
 
     def take(self, step: Transition, result: Any) -> Pairs:
         call, index, known = Call(step), len(self._signs), self._known
@@ -91,6 +95,8 @@ class _Walk:
         if call.error_kind and (cause := self._causes.of(call)):
             pairs.append((AKU.knownCause, text(cause)))
         self._causes.take(call, result, files)
+        if call.script is None and not files:
+            self._passed_on.update(known.spoken.intersection(call.scalars))
         if any(mode == "writes" for mode, _ in files):
             self._changed_code = index
         self._signs.append(set(_signs(call, result, known, underway=index > 0)))
@@ -113,6 +119,13 @@ class _Walk:
             if call.is_prose:
                 self._signs[index].add("parting")
         return self._signs
+
+    def given_ids(self) -> list[str]:
+        """None unless a tool was given one: what a harness shows a coding agent has ids too."""
+        ids = {name for name in self._known.spoken if is_particular(name) and looks_like_id(name)}
+        if not (self._run.task and ids & self._passed_on):
+            return []
+        return sorted(ids, key=lambda name: (name not in self._passed_on, name))[:_MOST_IDS]
 
     def _step(self, index: int) -> Term:
         return f"<{self._run.steps[index].id}>"
