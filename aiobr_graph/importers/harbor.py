@@ -223,7 +223,7 @@ def _reward(trial: Trial) -> Any:
 
 
 def _tests(verifier: Path, notify: Notify) -> tuple[tuple[str, ...], int]:
-    """Those that failed, and how many ran, by the verifier's CTRF reports or else its JUnit ones."""
+    """Those that failed, and how many ran, by the verifier's CTRF or else JUnit reports."""
     what = "Reports of Harbor's verifiers that cannot be read"
     tests: list[dict[str, Any]] = []
     for file in verifier.rglob("*.json"):

@@ -582,7 +582,7 @@ class Ledger:
             return reports.assemble(claims)
 
     def diff(self, base: str, new: str) -> model.diffs.Diff:
-        """Whether the runs `new` do better than the runs `base` at the same tasks, and what changed.
+        """Whether the runs `new` do better than `base` at the same tasks, and what changed.
 
         Each is `model:M`, `agent:A`, `tag:T` or `log:FOLDER`, which is the name of any folder in a
         log's path, the imported one included. It writes nothing.

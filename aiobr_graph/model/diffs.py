@@ -30,7 +30,7 @@ class Shift:
     | `better`, `worse` | those that succeeded at the task `name` |
     | `ending`, `error`, `action` | those that had the one called `name` |
     | `test` | those at one `task` that failed the test `name` |
-    | `steps`, `tokens`, `cost` | the mean a run, with each task counting once; dollars at list prices |
+    | `steps`, `tokens`, `cost` | the mean, with each task counting once; cost is at list prices |
     | `stated cost` | the same, from what the logs state, where there is no list price |
     """
 

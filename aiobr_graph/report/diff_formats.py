@@ -53,7 +53,8 @@ def summary(diff: Diff) -> str:
     if diff.verdict == "unclear" and diff.detectable is None:
         said += " So few tasks can show no difference: it takes at least six."
     elif diff.verdict == "unclear" and diff.detectable:
-        said += f" These runs would likely have shown a difference of about {diff.detectable * 100:.0f} points."
+        size = f"{diff.detectable * 100:.0f} points"
+        said += f" These runs would likely have shown a difference of about {size}."
     if diff.namesakes:
         said += (
             f" Left unpaired: {counted(diff.namesakes, 'run')} whose task has a name of the other "

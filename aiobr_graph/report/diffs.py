@@ -146,7 +146,8 @@ def _offered(runs: list[Row], kinds: Sequence[str]) -> list[str]:
 
 def _nothing_paired(sides: str, share_tasks: bool, namesakes: int) -> str:
     if share_tasks:
-        return f"{sides} have no task with an outcome on both sides; give outcomes with `aiobr label`, or with `--outcome-from`"
+        how = "give outcomes with `aiobr label`, or with `--outcome-from`"
+        return f"{sides} have no task with an outcome on both sides; {how}"
     cause = "runs are paired by their task's name, or else by the very same goal"
     if namesakes:
         cause = "their tasks have the same names, but their users gave other ids"
@@ -247,7 +248,7 @@ def _traits(pairs: list[Pair]) -> Iterator[Shift]:
         p_values = {trait: _p_value(among, _having(trait)) for trait in tested}
         sure = statistics.benjamini_hochberg(tested, p_values.__getitem__, _LEVEL)
         for trait in sorted(tasks) if kind == "ending" else sure:
-            shift = _counted(*trait, among, _having(trait))
+            shift = _counted(kind, trait[1], among, _having(trait))
             if shift.base * shift.new_runs != shift.new * shift.base_runs:
                 yield replace(shift, beyond_chance=trait in sure)
 
@@ -263,7 +264,7 @@ def _tests(pairs: list[Pair]) -> list[Shift]:
     for pair in _where(pairs, has_verdicts):
         failed = {t for runs in pair for run in runs for t in run["traits"] if t[0] == "test"}
         for trait in sorted(failed):
-            each = _counted(*trait, [pair], _having(trait))
+            each = _counted("test", trait[1], [pair], _having(trait))
             shares = sorted((each.base / each.base_runs, each.new / each.new_runs))
             if shares[0] == 0 and shares[1] > 0.5:
                 shifts.append(replace(each, task=_task(pair)))

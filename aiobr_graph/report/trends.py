@@ -57,5 +57,6 @@ def changes(
 
 
 def _setup(run: Row) -> object:
-    """Jobs whose names differ only in their digits are one set-up on different days."""
-    return run["agent"], run["model"], re.sub(r"\d+", "", run["job"] or "")
+    """Outside a benchmark, folders whose names differ only in digits are one set-up's days."""
+    job = run["job"] or ""
+    return run["agent"], run["model"], job if run["task"] else re.sub(r"\d+", "", job)

@@ -35,7 +35,9 @@ _COMPLAINT = re.compile(
 _SIGNED = re.compile(r"^[a-z][a-z\d_-]+: \S+ \S|\b(?:failed|rejected|exited with|forbidden)\b")
 _FEW_LINES = 6
 _ASIDE = re.compile(
-    r"(?:npm )?warn|\w*Warning\b|hint:|note:|at |throw |\(pass\)|[+-]{1,3} ", re.IGNORECASE
+    r"(?:npm )?warn|\w*Warning\b|hint:|note:|at |throw |\(pass\)|[+-]{1,3} "
+    r"|\W*\d+ lines (?:omitted|truncated)",
+    re.IGNORECASE,
 )
 _TESTS_FAILED = re.compile(
     r"^(?:FAILED |FAIL[: ]|--- FAIL)|\b[1-9]\d* fail(?:ed\b|$)", re.MULTILINE

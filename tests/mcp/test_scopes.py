@@ -4,6 +4,7 @@ import pytest
 
 from tests.ledgers import files_holding
 from tests.mcp.rig import SHOP, MCPError, ask, command, connect, refused, serving
+from tests.report.test_diffs import attempt, regress
 
 pytestmark = pytest.mark.anyio
 
@@ -128,3 +129,17 @@ async def test_a_recorded_call_that_names_a_scope_belongs_to_it(ledger, folder):
     assert [(run.scope, run.steps) for run in ledger.runs()] == [(None, 1), ("bo", 1), ("ada", 2)]
     ledger.erase(scope="ada")
     assert files_holding(folder, "zebra") == [] and len(ledger.runs()) == 2
+
+
+async def test_diff_knows_only_the_runs_in_reach(ledger, folder):
+    regress(ledger, scope="ada")
+    attempt(ledger, "a", "secret", False, scope="bo")
+    attempt(ledger, "b", "secret", True, scope="bo")
+    attempt(ledger, "secret", "t0", True, scope="bo")
+    async with serving(ledger, folder, scope="ada") as client:
+        found = await ask(client, "diff", base="model:a", new="model:b")
+        assert (found["verdict"], found["tasks"], found["better"]) == ("worse", 10, [])
+        assert "timeout" in str(found["changes"]) and "secret" not in str(found)
+        assert "secret" not in await refused(client, "diff", base="model:a", new="model:z")
+    async with serving(ledger, folder) as client:
+        assert "none has a model" in await refused(client, "diff", base="model:a", new="model:b")

@@ -1,3 +1,5 @@
+from itertools import product
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -26,3 +28,12 @@ def test_the_chi_squared_tail_agrees_with_scipy(statistic, freedom):
 def test_the_interval_agrees_with_scipy(hits, misses):
     exact = stats.binomtest(hits, hits + misses).proportion_ci(method="wilsoncc")
     assert statistics.wilson(hits, hits + misses) == pytest.approx(tuple(exact), abs=1e-4)
+
+
+@given(st.lists(st.integers(-5, 5), min_size=1, max_size=8))
+def test_the_sign_flip_test_counts_every_way_that_the_signs_could_fall(differences):
+    sums = [abs(sum(way)) for way in product(*((each, -each) for each in differences))]
+    expected = sum(each >= abs(sum(differences)) for each in sums) / len(sums)
+    assert statistics.sign_flip_p_value([each / 5 for each in differences]) == pytest.approx(
+        expected
+    )

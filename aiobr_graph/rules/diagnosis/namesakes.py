@@ -26,7 +26,7 @@ def own_task_keys(rows: Iterable[Row]) -> dict[str, str]:
         if telling := {name for name in given if spread[name] <= most}:
             attempts[keys[run]][run] = telling
 
-    own, judged = {}, Counter[object]()
+    own, judged = dict[str, str](), Counter[object]()
     for key, runs in attempts.items():
         groups = _sharing_ids(runs)
         # Where every attempt has ids of its own, the task is one that is set anew each time.
