@@ -58,6 +58,7 @@ from aiobr_graph.model.skills import (
     Procedure,
     ProcedureStep,
     Skill,
+    SkillGuard,
     StepError,
     Variant,
 )
@@ -119,6 +120,7 @@ __all__ = [
     "Section",
     "Settings",
     "Skill",
+    "SkillGuard",
     "Step",
     "StepError",
     "Suggestion",

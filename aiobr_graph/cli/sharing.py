@@ -7,6 +7,7 @@ import click
 
 from aiobr_graph.cli.opening import ledger_location, open_ledger
 from aiobr_graph.cli.output import format_option, formats_option, notify, print_record, say
+from aiobr_graph.cli.skills import note_stale
 from aiobr_graph.text.phrasing import counted
 
 
@@ -38,10 +39,12 @@ def publish(directory: str, base: str, license: str | None, title: str) -> None:
     Any file server can serve it. Publishing again replaces the site, and touches no other file in
     DIR. Prints the IRI of each Skill.
     """
-    iris = open_ledger().publish(directory, base=base, license=license, title=title)
+    opened = open_ledger()
+    iris = opened.publish(directory, base=base, license=license, title=title)
     for iri in iris:
         say(iri)
     notify(f"Published {counted(len(iris), 'Skill')} to {directory}.")
+    note_stale(opened.skills(approved=True))
     if not iris:
         notify("No Skill is approved. See `aiobr skills approve`.")
     elif license is None:

@@ -88,7 +88,9 @@ def reject(iri: str) -> None:
 def export(directory: Path) -> None:
     """Write the approved Skills as Agent Skills folders, and remove those no longer approved."""
     before = exported_folders(directory.expanduser())
-    folders = open_ledger().export_skills(directory)
+    ledger = open_ledger()
+    folders = ledger.export_skills(directory)
+    note_stale(ledger.skills(approved=True))
     for folder in folders:
         say(str(folder))
     if not folders:
@@ -98,6 +100,16 @@ def export(directory: Path) -> None:
             notify(f"{folder} was exported by another ledger, and stays.")
         else:
             notify(f"Removed {folder}, which is no longer approved.")
+
+
+def note_stale(approved: list[Skill]) -> None:
+    """Name each Skill that goes out as it was approved, though the runs now say otherwise."""
+    for skill in approved:
+        name = f"{short(skill.id)} ({one_line(skill.procedure.name)})"
+        if not skill.current:
+            notify(f"The runs no longer bear out {name}. `aiobr skills reject` withdraws it.")
+        elif skill.outdated:
+            notify(f"{name} has changed since it was approved. `aiobr skills approve` updates it.")
 
 
 def _row(skill: Skill) -> dict[str, Any]:
@@ -129,18 +141,19 @@ def _print_procedure(skill: Skill, procedure: Procedure) -> None:
     if skill.origin not in (None, skill.id):
         say(one_line(f"From {skill.origin}"))
     say(skill_text.record(procedure))
-    _print_section("When it applies", skill_text.applicability(procedure))
-    say("\nSteps")
+    _print_section("When to use it", skill_text.applicability(procedure))
+    _print_section("When not to", [f"{g.id}: {skill_text.guard_line(g)}" for g in procedure.guards])
+    say("\nHow")
     for number, step in enumerate(procedure.steps, 1):
-        say(f"{number:3}. {one_line(skill_text.step_heading(step))}")
-        for line in skill_text.step_details(step):
+        say(f"{number:3}. {one_line(skill_text.step_heading(step, procedure.support))}")
+        for line in skill_text.step_details(step).values():
             say(f"       {one_line(line)}")
     variants = [
         f"{' > '.join(v.actions or v.triggers)}: {counted(v.support, 'run')}"
         for v in procedure.variants
     ]
     _print_section("Sequences seen", variants)
-    _print_section("What ended badly", list(map(skill_text.deviation_line, procedure.deviations)))
+    _print_section("What goes wrong", skill_text.exceptions(procedure))
 
 
 def _evidence(skill: Skill) -> list[str]:

@@ -4,9 +4,9 @@ import hashlib
 import json
 import re
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields, is_dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 from aiobr_graph.model.errors import InvalidDataError
@@ -14,6 +14,9 @@ from aiobr_graph.model.errors import InvalidDataError
 ANY_MEMBER = "*"
 ANY_ITEM = "[*]"
 _SLUG_LENGTH = 57
+_SEGMENT = re.compile(
+    r'\.([^.\[]+)|\[\*\]|\[("(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*")\]'
+)
 _TYPE_NAMES = {str: "string", bool: "boolean", int: "integer", float: "number", dict: "object"}
 
 
@@ -28,21 +31,29 @@ class Argument:
     | `argument` | is at `path` in the arguments of an earlier call of `trigger` |
     | `user` | was in the user's words |
     | `agent` | was found nowhere: the agent composed it |
+    | `withheld` | is a secret, or a constant that may not leave the ledger |
 
     `step` is that earlier call's place in `Procedure.steps`, from 1. It is None where the call
     is not a required step, or the path did not hold often enough to bind by: then the path is a
     hint. `ambiguous` says that the path was seen to offer several values.
+
+    Of the `calls` that worked and had it, `matches` had it from that source, and in `said` the user
+    had given it. `members` are the keys of most of its objects.
     """
 
     name: str
     types: tuple[str, ...] = ()
     required: bool = True
-    source: Literal["constant", "result", "argument", "user", "agent"] = "user"
+    source: Literal["constant", "result", "argument", "user", "agent", "withheld"] = "user"
     value: Any = None
     trigger: str | None = None
     step: int | None = None
     path: tuple[str, ...] = ()
     ambiguous: bool = False
+    members: tuple[str, ...] = ()
+    calls: int = 0
+    matches: int = 0
+    said: int = 0
 
     @property
     def is_input(self) -> bool:
@@ -52,7 +63,7 @@ class Argument:
     @property
     def json_path(self) -> str:
         """`path` in JSONPath: `$.orders[*].id`."""
-        return "$" + "".join(map(_segment, self.path))
+        return json_path(self.path)
 
     def candidates(self, document: Any) -> list[Any]:
         """The distinct values of a fitting type at `path`. Bind only if there is exactly one."""
@@ -74,7 +85,7 @@ class Argument:
 
 @dataclass(frozen=True, kw_only=True)
 class Fact:
-    """A key of the state, with its value where that was always the same, else None."""
+    """A key of the state or a field of an object, with the value that it always had."""
 
     key: str
     value: Any = None
@@ -84,8 +95,10 @@ class Fact:
 class StepError:
     """One way in which a step failed, in `runs` runs.
 
-    In `recovered` of them a retry worked, most often after the calls in `recovery` and with the
-    arguments in `changed` changed. `example` is a run's IRI, in `Skill.observed` only.
+    In `recovered` of them a retry worked, each time after the calls in `recovery` and with the
+    arguments in `changed` changed. `advice` is the fix of the `lesson` about this error, which
+    `worked` in so many of the retries that `tried` it, in any run. `example` is a run's IRI, in
+    `Skill.observed` only.
     """
 
     pattern: str
@@ -93,7 +106,30 @@ class StepError:
     recovered: int = 0
     recovery: tuple[str, ...] = ()
     changed: tuple[str, ...] | None = None
+    advice: str | None = None
+    tried: int = 0
+    worked: int = 0
+    lesson: str | None = None
     example: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class SkillGuard:
+    """A Guard on a Skill's steps, by its short `id`. Its counts are over all runs.
+
+    Its `condition` was met by `calls` calls, of which `failed_calls` failed and
+    `calls_in_successes` were in runs that succeeded. They were in `runs` runs, and `failures` of
+    those failed. `kind` is as in `Guard`.
+    """
+
+    id: str
+    kind: Literal["error", "outcome"]
+    condition: str
+    calls: int
+    failed_calls: int = 0
+    calls_in_successes: int = 0
+    runs: int = 0
+    failures: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -121,6 +157,11 @@ class ProcedureStep:
     `repeats` says that the step is often called several times in a row. After a step with
     `loops_to`, runs often go back to the step at that place, counted from 1. `confirmed` says that
     the user mostly agreed first, and `needs` is what held whenever the step worked.
+
+    Of the Skill's runs, `runs` called it by their last call of the effect, `repeated` did so twice
+    in a row, and in `agreed` the user had just agreed. In `missed` the effect failed before any
+    call of it, and worked after one. `calls` of its calls in those runs worked. For a shell,
+    `command` is the commonest form, with `…` for what varies: `command_calls` of them had it.
     """
 
     trigger: str
@@ -134,6 +175,13 @@ class ProcedureStep:
     errors: tuple[StepError, ...] = ()
     confirmed: bool = False
     needs: tuple[Fact, ...] = ()
+    runs: int = 0
+    repeated: int = 0
+    agreed: int = 0
+    missed: int = 0
+    calls: int = 0
+    command: str | None = None
+    command_calls: int = 0
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "action", self.action or self.trigger)
@@ -150,12 +198,20 @@ class Variant:
 
 @dataclass(frozen=True, kw_only=True)
 class Procedure:
-    """What a Skill does, when, and how well. The rates are None where no outcome is known."""
+    """What a Skill does, when, and how well. The rates are None where no outcome is known.
+
+    The goals of `goal_runs` runs have one of the `goal_words`, and `goal_matches` of those took the
+    Skill. `preconditions` held at the start of each of its runs that did not fail. Only a snapshot
+    from an earlier release has `cue_words`, and they do not leave the ledger.
+    """
 
     name: str
     description: str = ""
     goal_words: tuple[str, ...] = ()
+    goal_runs: int = 0
+    goal_matches: int = 0
     cue_words: tuple[str, ...] = ()
+    guards: tuple[SkillGuard, ...] = ()
     preconditions: tuple[Fact, ...] = ()
     steps: tuple[ProcedureStep, ...]
     variants: tuple[Variant, ...] = ()
@@ -240,6 +296,17 @@ def slug_ending(skill: str) -> str:
 def json_type(value: Any) -> str:
     """The name that JSON Schema gives to the type of a JSON value."""
     return "null" if value is None else _TYPE_NAMES.get(type(value), "array")
+
+
+def json_path(path: Iterable[str]) -> str:
+    return "$" + "".join(map(_segment, path))
+
+
+@lru_cache(maxsize=4096)
+def path_of(text: str) -> tuple[str, ...]:
+    """The inverse of `json_path`."""
+    found = _SEGMENT.findall(text)
+    return tuple(plain or (json.loads(quoted) if quoted else ANY_ITEM) for plain, quoted in found)
 
 
 def _segment(key: str) -> str:

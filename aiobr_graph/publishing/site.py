@@ -14,9 +14,9 @@ from aiobr_graph.rdf import terms
 from aiobr_graph.rdf.terms import PROV, Term, Triple
 from aiobr_graph.rdf.validation.shacl import require_valid
 from aiobr_graph.rdf.vocabulary import DCTERMS
-from aiobr_graph.rules.compress.triples import procedure_triples
 from aiobr_graph.skills.markdown import skill_markdown
 from aiobr_graph.skills.sharing import exportable
+from aiobr_graph.skills.triples import procedure_triples
 from aiobr_graph.text.names import mint, short
 
 SPDX = "https://spdx.org/licenses/"

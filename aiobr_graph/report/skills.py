@@ -1,12 +1,10 @@
 """A Skill's procedure in words, for `claims/skills.rq`."""
 
-from aiobr_graph.model.skills import Procedure, ProcedureStep, Skill
+from aiobr_graph.model.skills import Procedure, Skill
 from aiobr_graph.redaction.secrets import for_sharing
 from aiobr_graph.rules.link.call import ID_FIELDS
 from aiobr_graph.skills.wording import departure, needs_line
-from aiobr_graph.text import programs
 from aiobr_graph.text.phrasing import code, listed
-from aiobr_graph.text.tool_calls import is_coding_tool
 
 _NAME_LENGTH = 80
 _ARGUMENTS_SHOWN = 3
@@ -27,24 +25,16 @@ def words_for(skill: Skill) -> dict[str, str]:
 
 
 def _way(procedure: Procedure) -> str | None:
-    """None where it is only what every coding agent does: look at files, and then change them."""
-    *before, effect = procedure.steps
-    if is_coding_tool(effect.trigger):
+    """None unless runs that took it may well succeed more often than not."""
+    if procedure.high is not None and procedure.high < 0.5:
         return None
-    if effect.action != effect.trigger:
-        before = [step for step in before if step.usual and _is_work(step)]
-        if not (before and _is_work(effect)):
-            return None
+    *before, effect = procedure.steps
     shown = [step for step in before if step.usual] or before
     names = listed([code(step.action, _NAME_LENGTH) for step in shown])
     how = ("mostly " if shown[0].usual else "often ") if any(s.optional for s in shown) else ""
     if _usual_error(procedure):
         how = f"which worked {how}"
     return code(effect.action, _NAME_LENGTH) + (f", {how}after {names}" if shown else "")
-
-
-def _is_work(step: ProcedureStep) -> bool:
-    return not is_coding_tool(step.trigger) and programs.weight(step.action) == programs.OWN_WORK
 
 
 def _usual_error(procedure: Procedure) -> str | None:

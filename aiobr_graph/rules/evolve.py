@@ -1,14 +1,16 @@
 """Running the rules in order, and writing what they derive."""
 
 import threading
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from aiobr_graph.model.changes import Evolution
 from aiobr_graph.model.errors import LedgerError, NotFoundError, UsageError
+from aiobr_graph.model.projections import LessonSummary
 from aiobr_graph.rdf.sparql import decay
 from aiobr_graph.rdf.terms import AKU, Triple, integer, value_of
 from aiobr_graph.rules.compress import rule as compress
 from aiobr_graph.rules.compress.effects import Effects, find_effects
+from aiobr_graph.rules.compress.exceptions import Advice
 from aiobr_graph.rules.counterfactuals.choices import choice_lessons
 from aiobr_graph.rules.counterfactuals.situations import survey_of
 from aiobr_graph.rules.counterfactuals.triples import branch_triples
@@ -18,7 +20,7 @@ from aiobr_graph.rules.fixes import rule as fixes
 from aiobr_graph.rules.graph import Graph
 from aiobr_graph.rules.guard import rule as guard
 from aiobr_graph.rules.guard.call_shapes import read_guards
-from aiobr_graph.rules.lessons import Lesson, lesson_triples
+from aiobr_graph.rules.lessons import Lesson, lesson_triples, read_lessons
 from aiobr_graph.rules.link import updating
 from aiobr_graph.store import graphs, handovers
 from aiobr_graph.store.catalogue import count_derived, count_world, withdrawn_lessons
@@ -162,35 +164,46 @@ class Rules:
                 read = dict.fromkeys([*_READ_BY_ALL, *queries])
                 return self._plan(head, name, triples, read, len(graph.runs))
 
-            if graphs.COMPRESS in names:
-                support = min_support or self._journal.settings().min_support
-                triples = compress.derive_skills(graph, effects, support)
-                if min_support and (graph.runs or graph.lone_steps):
-                    derivation = derivation_iri(graph_name(head.base, graphs.COMPRESS))
-                    triples.append((f"<{derivation}>", AKU.minSupport, integer(min_support)))
-                changes += plan(graphs.COMPRESS, triples, *compress.QUERIES)
+            # A Skill tells of the lessons and Guards on its steps: the stored ones, or new ones.
+            told: Sequence[Lesson | LessonSummary] | None = None
             if graphs.SCORE in names:
                 rulings = self._journal.triples(self._journal.graph(graphs.APPROVALS))
                 approved = {value_of(s): value_of(o) for s, p, o in rulings if p == AKU.approvedFix}
                 triples, lessons = derive_score(graph, effects, approved)
                 changes += plan(graphs.SCORE, triples, *diagnosis.QUERIES, *fixes.QUERIES)
-                changes += self._plan_lessons(head, lessons)
+                told = self._unwithdrawn(lessons)
+                changes += self._plan_lessons(head, told)
             if graphs.GUARD in names:
                 kept = guard.approved_conditions(self._journal)
-                changes += plan(
-                    graphs.GUARD, guard.derive_guards(graph, effects, kept), *guard.QUERIES
+                guards = guard.derive_guards(graph, effects, kept)
+                changes += plan(graphs.GUARD, guards, *guard.QUERIES)
+            else:
+                guards = self._journal.triples(self._journal.graph(graphs.GUARD))
+            if graphs.COMPRESS in names:
+                support = min_support or self._journal.settings().min_support
+                advice = Advice(
+                    graph, guards, read_lessons(self._journal) if told is None else told
                 )
+                triples = compress.derive_skills(graph, effects, support, advice)
+                if min_support and (graph.runs or graph.lone_steps):
+                    derivation = derivation_iri(graph_name(head.base, graphs.COMPRESS))
+                    triples.append((f"<{derivation}>", AKU.minSupport, integer(min_support)))
+                changes += plan(graphs.COMPRESS, triples, *compress.QUERIES)
             if graphs.PREDICT in names:
                 self._learned = (head, self._learn(graph)) if fit else None
                 changes += plan(graphs.PREDICT, [])
         return head, changes
 
-    def _plan_lessons(self, head: Head, lessons: list[Lesson]) -> list[Change]:
-        former = withdrawn_lessons(self._journal).difference(each.id for each in lessons)
+    def _unwithdrawn(self, lessons: list[Lesson]) -> list[Lesson]:
+        withdrawn = withdrawn_lessons(self._journal)
+        former = withdrawn.difference(each.id for each in lessons)
         kept = [each for each in lessons if not former or former.isdisjoint(each.former_ids())]
+        return [each for each in kept if each.id not in withdrawn]
+
+    def _plan_lessons(self, head: Head, lessons: list[Lesson]) -> list[Change]:
         settings = self._journal.settings()
         derivation = derivation_iri(graph_name(head.base, graphs.SCORE))
-        described = {each.id: lesson_triples(each, settings, derivation) for each in kept}
+        described = {each.id: lesson_triples(each, settings, derivation) for each in lessons}
         return plan_lessons(self._journal, head, described)
 
     def _plan_observe(self) -> tuple[Head, list[Change]]:

@@ -35,8 +35,8 @@ class StoredSkills:
             skill = find(self._ruled(transaction, present), name)
             # Approving again takes the procedure as it is now, not the earlier snapshot.
             fresh = next((one for one in present if one.id == skill.id), skill)
-            new = rulings.rule(transaction, skill.id, approval, snapshot(fresh))
-            return with_rulings([fresh], new, transaction.head().base)[0]
+            rulings.rule(transaction, skill.id, approval, snapshot(fresh))
+            return self._ruled(transaction, [fresh])[0]
 
         # This loads the validator and the Skills before the write lock is taken.
         named = find(self.skills(), name)

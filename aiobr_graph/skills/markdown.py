@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 from aiobr_graph.files.atomic import replacing
@@ -26,17 +25,14 @@ def skill_markdown(skill: Skill) -> str:
     steps = []
     for number, step in enumerate(procedure.steps, 1):
         marker = f"{number}. "
-        steps.append(f"{marker}Call {skill_text.step_heading(step, code)}.")
-        # File servers name no encoding for Markdown, and browsers then garble the blank.
-        errors = (replace(e, pattern=e.pattern.replace(BLANK, "...")) for e in step.errors)
-        details = skill_text.step_details(replace(step, errors=tuple(errors)), code)
+        steps.append(f"{marker}{skill_text.step_heading(step, procedure.support, code)}.")
+        details = skill_text.step_details(step, code).values()
         steps += [f"{' ' * len(marker)}- {line}" for line in details]
     sections = {
-        "When it applies": [f"- {line}" for line in skill_text.applicability(procedure, code)],
-        "Steps": steps,
-        "What ended badly": [
-            f"- {skill_text.deviation_line(deviation, code)}" for deviation in procedure.deviations
-        ],
+        "When to use it": [f"- {line}" for line in skill_text.applicability(procedure, code)],
+        "When not to": [f"- {skill_text.guard_line(guard, code)}" for guard in procedure.guards],
+        "How": steps,
+        "What goes wrong": [f"- {line}" for line in skill_text.exceptions(procedure, code)],
         "Record": [skill_text.record(procedure)],
     }
     lines = [
@@ -54,7 +50,9 @@ def skill_markdown(skill: Skill) -> str:
     ]
     for title, body in sections.items():
         lines += ["", f"## {title}", "", *body] if body else []
-    return "\n".join(lines) + "\n"
+    front, rest = lines[:6], "\n".join(lines[6:])
+    # File servers name no encoding for Markdown, and browsers then garble the blank.
+    return "\n".join([*front, rest.replace(BLANK, "...")]) + "\n"
 
 
 def _yaml_string(text: str) -> str:
@@ -64,7 +62,8 @@ def _yaml_string(text: str) -> str:
 
 
 def _prose(text: str) -> str:
-    return re.sub(r"([!-+\-./:-@\[-`{-~])", r"\\\1", printable(text))
+    """A colon or a full stop could begin a link, but not before a space."""
+    return re.sub(r"([!-+/;-@\[-`{-~]|[.:](?! ))", r"\\\1", printable(text))
 
 
 def write_folders(skills: Iterable[Skill], directory: Path, ruled: Iterable[str]) -> list[Path]:

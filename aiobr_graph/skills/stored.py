@@ -1,37 +1,46 @@
 """Skills from their triples: learned ones, imported ones, and the rulings on both."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from aiobr_graph.model.errors import InvalidDataError
-from aiobr_graph.model.skills import Procedure, ProcedureStep, Skill
+from aiobr_graph.model.skills import Procedure, Skill
 from aiobr_graph.rdf import terms
 from aiobr_graph.rdf.terms import (
     AKU,
     INFLUENCES,
     PROV,
     RDF,
-    RDFS,
     Description,
     Term,
     Triple,
     first,
     value_of,
 )
+from aiobr_graph.skills.sharing import shareable
+from aiobr_graph.skills.triples import read_procedure
 from aiobr_graph.skills.wording import describe, name_skills
 from aiobr_graph.store.rulings import APPROVED, REJECTED
+from aiobr_graph.text.names import short
 
 
 def read_skills(triples: Iterable[Triple], *, imported: bool = False) -> list[Skill]:
     """The Skills that the triples describe, weightiest first, before any ruling."""
     nodes = terms.by_subject(triples)
-    skills = [
-        _skill(value_of(subject), node, procedure, imported)
-        for subject, node in nodes.items()
-        if AKU.Skill in node.get(RDF.type, ())
-        and (procedure := _stored(node, AKU.procedure) or _from_steps(node, nodes))
-    ]
+    skills = []
+    for subject, node in nodes.items():
+        if AKU.Skill not in node.get(RDF.type, ()):
+            continue
+        # Earlier releases wrote the procedure as JSON.
+        procedure = _stored(node, AKU.procedure)
+        observed = _stored(node, AKU.observedProcedure) or procedure or _described(node, nodes)
+        if observed and not procedure:
+            passed = set(map(value_of, node.get(AKU.shareable, ())))
+            procedure = shareable(observed, passed) if AKU.weight in node else observed
+        if observed and procedure:
+            skills.append(_skill(value_of(subject), node, procedure, observed, imported))
     return sorted(
         skills, key=lambda skill: (-skill.weight, -skill.support, skill.triggers, skill.id)
     )
@@ -48,9 +57,10 @@ def with_rulings(skills: Iterable[Skill], rulings: Iterable[Triple], base: str) 
     ruled = [_ruled(skill, nodes.pop(skill.id, {})) for skill in skills]
     for iri, node in sorted(nodes.items()):
         if kept := _stored(node, AKU.approvedProcedure):
-            skill = _skill(iri, {}, kept, imported=not iri.startswith(base))
+            skill = _skill(iri, {}, kept, kept, imported=not iri.startswith(base))
             ruled.append(replace(skill, approval=APPROVED, current=False))
-    return ruled
+    rejected = {short(iri) for iri, node in nodes.items() if first(node, AKU.approval) == REJECTED}
+    return [_without(rejected, skill) for skill in ruled]
 
 
 def _ruled(skill: Skill, ruling: Description) -> Skill:
@@ -62,16 +72,29 @@ def _ruled(skill: Skill, ruling: Description) -> Skill:
     return replace(skill, approval=APPROVED, procedure=kept, outdated=outdated)
 
 
-def _behaviour(procedure: Procedure) -> list[ProcedureStep]:
+def _behaviour(procedure: Procedure) -> list[Any]:
+    """What a program does by it. The counts move with every run."""
     return [
-        replace(step, effects=(), errors=(), confirmed=False, needs=()) for step in procedure.steps
+        (step.trigger, step.action, step.optional)
+        + tuple((a.name, a.required, a.value, a.step and (a.step, a.path)) for a in step.arguments)
+        for step in procedure.steps
     ]
 
 
-def _skill(iri: str, node: Description, procedure: Procedure, imported: bool) -> Skill:
+def _without(guards: set[str], skill: Skill) -> Skill:
+    """A Guard that was rejected is silent, in a snapshot too."""
+    procedure, observed = (
+        replace(each, guards=tuple(guard for guard in each.guards if guard.id not in guards))
+        for each in (skill.procedure, skill.observed)
+    )
+    return replace(skill, procedure=procedure, observed=observed)
+
+
+def _skill(
+    iri: str, node: Description, procedure: Procedure, observed: Procedure, imported: bool
+) -> Skill:
     # Another ledger's say-so must not pass for local evidence, nor rank its Skill.
-    local = {} if imported else node
-    observed = _stored(local, AKU.observedProcedure) or procedure
+    local, observed = ({}, procedure) if imported else (node, observed)
     return Skill(
         id=iri,
         name=observed.name,
@@ -97,24 +120,16 @@ def _stored(node: Description, predicate: Term) -> Procedure | None:
         return None
 
 
-def _from_steps(node: Description, nodes: dict[Term, Description]) -> Procedure | None:
-    """The procedure of a Skill whose writer gave only the terms that every Skill has."""
-    steps = [nodes.get(step, {}) for step in node.get(AKU.skillStep, ())]
-    steps.sort(key=lambda step: _typed(step, AKU.position, int) or 0)
-    triggers = [name for step in steps if (name := _typed(step, AKU.stepTrigger, str))]
-    if not triggers:
-        return None
-    procedure = Procedure(
-        name=_typed(node, RDFS.label, str) or name_skills([triggers])[0],
-        steps=tuple(ProcedureStep(trigger=trigger) for trigger in triggers),
-        support=_typed(node, AKU.support, int) or 0,
-        success_rate=_typed(node, AKU.successRate, float),
-        low=_typed(node, AKU.low, float),
-        high=_typed(node, AKU.high, float),
-    )
-    return replace(procedure, description=describe(procedure))
-
-
-def _typed(node: Description, predicate: Term, kind: type) -> Any:
-    value = first(node, predicate)
-    return value if isinstance(value, kind) else None
+def _described(node: Description, nodes: dict[Term, Description]) -> Procedure | None:
+    """Another writer may give only the terms that every Skill has, or parts that are broken."""
+    fields = read_procedure(node, nodes)
+    steps = [{"trigger": step.get("trigger")} for step in fields["steps"] if step["usual"]]
+    bare = {name: fields[name] for name in ("name", "support") if name in fields} | {"steps": steps}
+    for given in (fields, bare):
+        with suppress(InvalidDataError):
+            procedure = Procedure.from_json({"name": "", "support": 0} | given)
+            procedure = replace(
+                procedure, name=procedure.name or name_skills([procedure.triggers])[0]
+            )
+            return replace(procedure, description=procedure.description or describe(procedure))
+    return None

@@ -5,6 +5,7 @@ can keep such text inert in its own way.
 """
 
 import json
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
@@ -14,14 +15,17 @@ from aiobr_graph.model.skills import (
     Fact,
     Procedure,
     ProcedureStep,
+    SkillGuard,
     StepError,
 )
-from aiobr_graph.text.phrasing import counted, listed
+from aiobr_graph.text.phrasing import counted, listed, spans
+from aiobr_graph.text.verbs import verb
 from aiobr_graph.text.words import is_character, parts, split
 
 Quote = Callable[[str], str]
 
 _MAX_DESCRIPTION = 1000
+_OUR_WORDS = re.compile(r"(?:[A-Za-z ,'()]|[.:;](?![A-Za-z]))*")
 
 
 def name_skills(sequences: Sequence[Sequence[str]]) -> list[str]:
@@ -38,12 +42,19 @@ def name_skills(sequences: Sequence[Sequence[str]]) -> list[str]:
 
 
 def describe(procedure: Procedure) -> str:
-    """What the procedure does and when it applies, in one short paragraph."""
-    sentences = [f"{procedure.name}."]
+    """What the procedure does and when to use it. An agent picks a Skill by this."""
+    *before, effect = procedure.steps
+    if effect.action != effect.trigger:
+        use = f"How to run {effect.action} here. Use before running {effect.action}"
+    else:
+        job = _phrase(effect.action)
+        use = f"Use when the task is to {job}" if verb(job) else f"Use when the task needs {job}"
+        use = f"{job[0].upper()}{job[1:]}. {use}, or before calling {effect.action}"
     if procedure.goal_words:
-        sentences.append(f"Use when the goal mentions {listed(procedure.goal_words, 'or')}.")
-    sentences.append(f"Steps: {outline(procedure)}.")
-    text = " ".join(" ".join(sentences).split())
+        words = listed([f"'{word}'" for word in procedure.goal_words], "or")
+        use += f"; a request with the word {words} mostly needs it"
+    usual = [step.action for step in before if step.usual]
+    text = " ".join((f"{use}." + (f" It follows {listed(usual)}." if usual else "")).split())
     return text if len(text) <= _MAX_DESCRIPTION else text[: _MAX_DESCRIPTION - 1] + "…"
 
 
@@ -73,38 +84,79 @@ def record(procedure: Procedure) -> str:
 
 
 def applicability(procedure: Procedure, quote: Quote = str) -> list[str]:
-    lines = []
+    lines, effect = [], procedure.steps[-1]
     if procedure.goal_words:
-        lines.append(f"The goal mentions {listed(map(quote, procedure.goal_words), 'or')}.")
-    if procedure.cue_words:
-        lines.append(
-            f"Along the way the user says {listed(map(quote, procedure.cue_words), 'or')}."
-        )
+        words = listed(map(quote, procedure.goal_words), "or")
+        took = _of(procedure.goal_matches, procedure.goal_runs, "such run", "took it")
+        lines.append(f"The request mentions {words}{took}.")
     if procedure.preconditions:
-        lines.append(f"The state already holds {_facts(procedure.preconditions, quote)}.")
+        runs = counted(procedure.support - procedure.failures, "run")
+        held = f" (all {runs} that did not fail)" if effect.calls else ""
+        lines.append(f"The state begins with {_facts(procedure.preconditions, quote)}{held}.")
+    if effect.confirmed:
+        agreed = _of(effect.agreed, effect.runs, "run")
+        lines.append(f"The user has agreed, just before {quote(effect.action)}{agreed}.")
     return lines
 
 
-def step_heading(step: ProcedureStep, quote: Quote = str) -> str:
-    holding = {
-        "optional": step.optional,
-        "may repeat": step.repeats,
+def guard_line(guard: SkillGuard, quote: Quote = str) -> str:
+    call = _requoted(guard.condition, quote)
+    if guard.kind == "error":
+        return f"{call} failed {guard.failed_calls:,} of {counted(guard.calls, 'time')}."
+    return (
+        f"{call} works, but {guard.failures:,} of the {counted(guard.runs, 'run')} that made such a "
+        f"call failed; {guard.calls_in_successes:,} of those {counted(guard.calls, 'call')} were in "
+        "runs that succeeded. This is a correlation, and no proof of a cause."
+    )
+
+
+def step_heading(step: ProcedureStep, support: int, quote: Quote = str) -> str:
+    """`support` is the Skill's."""
+    share = f"{step.runs:,} of {counted(support, 'run')}" if step.runs else ""
+    missed = f"{counted(step.missed, 'run')} met an error for skipping it"
+    repeats = f"{step.repeated:,} made several in a row" if step.repeated else "may repeat"
+    notes = {
+        "optional" if not step.usual or not share else "usual": step.optional and not step.missed,
+        share: share and step.runs < support,
+        missed: step.missed,
+        repeats: step.repeats,
         f"may go back to step {step.loops_to}": step.loops_to,
-        "once the user has agreed": step.confirmed,
     }
-    notes = [note for note, holds in holding.items() if holds]
-    command = f" with {quote(step.action)}" if step.action != step.trigger else ""
-    return quote(step.trigger) + command + (f" ({'; '.join(notes)})" if notes else "")
+    said = "; ".join(note for note, holds in notes.items() if holds)
+    act = "Call" if step.action == step.trigger else "Run"
+    return f"{act} {quote(step.action)}" + (f" ({said})" if said else "")
 
 
-def step_details(step: ProcedureStep, quote: Quote = str) -> list[str]:
-    """A line for each argument, for the effects and for each error."""
-    lines = [argument_line(argument, quote) for argument in step.arguments]
-    if step.needs:
-        lines.append(needs_line(step.needs, quote))
-    if step.effects:
-        lines.append(f"The state then holds {_facts(step.effects, quote)}.")
-    return lines + [error_line(error, quote) for error in step.errors]
+def step_details(step: ProcedureStep, quote: Quote = str) -> dict[str, str]:
+    """Its example, its arguments and what held around it, each by the end of its IRI, if it has one."""
+    if step.command:
+        typed = _of(step.command_calls, step.calls, "call")
+        if step.command == step.action and step.command_calls == step.calls:
+            return {}
+        return {"": f"As {quote(step.command)}{typed}."}
+    lines = {"": f"For example: {quote(example_call(step))}"} if step.arguments else {}
+    for number, argument in enumerate(step.arguments, 1):
+        lines[f"argument/{number}"] = argument_line(argument, quote)
+    calls = f" (all {counted(step.calls, 'call')})" if step.calls else ""
+    for number, fact in enumerate(step.needs, 1):
+        lines[f"need/{number}"] = f"{needs_line([fact], quote).removesuffix('.')}{calls}."
+    for number, fact in enumerate(step.effects, 1):
+        lines[f"effect/{number}"] = f"It sets {_facts([fact], quote)}{calls}."
+    return lines
+
+
+def example_call(step: ProcedureStep) -> str:
+    """The arguments that most calls had, with a placeholder for each value that varies."""
+
+    def shown(argument: Argument) -> str:
+        if argument.source == "constant":
+            return json.dumps(argument.value, ensure_ascii=False)
+        value = "{" + ", ".join(f"{key}: <{key}>" for key in argument.members) + "}"
+        value = value if argument.members else f"<{argument.name}>"
+        return f"[{value}]" if argument.types == ("array",) else value
+
+    usual = (a for a in step.arguments if a.required or 2 * a.calls > step.calls)
+    return f"{step.trigger}({', '.join(f'{a.name}={shown(a)}' for a in usual)})"
 
 
 def needs_line(needs: Sequence[Fact], quote: Quote = str) -> str:
@@ -122,20 +174,34 @@ def argument_line(argument: Argument, quote: Quote = str) -> str:
     if not argument.required:
         kinds.append("optional")
     name = quote(argument.name) + (f" ({', '.join(kinds)})" if kinds else "")
-    return f"{name}: {_source(argument, quote)}."
+    share = _of(argument.matches, argument.calls, "call") if argument.matches else ""
+    is_also_said = argument.source != "user" and 4 * argument.said >= argument.calls > 0
+    said = f"; the user gave it in {argument.said:,} of {argument.calls:,}" if is_also_said else ""
+    return f"{name}: {_source(argument, quote)}{share}{said}."
 
 
 def error_line(error: StepError, quote: Quote = str) -> str:
     worded = any(character.isalnum() for character in error.pattern)
     message = quote(f'"{error.pattern}"') if worded else "a message that is not shown"
-    failed = f"Failed in {counted(error.runs, 'run')} with {message}"
-    if not error.recovered:
-        return f"{failed}; none recovered."
-    ways = [f"after {_then(error.recovery, quote)}"] if error.recovery else []
+    ways = [f"after {listed(map(quote, error.recovery))}"] if error.recovery else []
     ways += [f"with another {listed(map(quote, error.changed))}"] if error.changed else []
-    how = ", ".join(ways) or ("later" if error.changed is None else "by calling it again")
-    recovered = "recovered, most often" if error.recovered > 1 else "recovered"
-    return f"{failed}; {error.recovered} {recovered} {how}."
+    how = ", ".join(ways) or ("by calling it again" if error.changed == () else "")
+    recovered = f"{error.recovered or 'none'} recovered" + (f" {how}" if how else "")
+    line = f"Failed in {counted(error.runs, 'run')} with {message}; {recovered}."
+    if error.advice:
+        worked = _of(error.worked, error.tried, "time", before="worked")
+        line += f" Fix: {_requoted(error.advice, quote).removesuffix('.')}{worked}."
+    return line + (f" See {quote(error.lesson)}." if error.lesson else "")
+
+
+def exceptions(procedure: Procedure, quote: Quote = str) -> list[str]:
+    """Each step's errors, then the departures that ended badly."""
+    errors = [
+        f"{quote(step.action)}: {error_line(error, quote)}"
+        for step in procedure.steps
+        for error in step.errors
+    ]
+    return errors + [deviation_line(deviation, quote) for deviation in procedure.deviations]
 
 
 def departure(deviation: Deviation, quote: Quote = str) -> str:
@@ -155,14 +221,31 @@ def deviation_line(deviation: Deviation, quote: Quote = str) -> str:
 def _source(argument: Argument, quote: Quote) -> str:
     if argument.source == "constant":
         return f"always {quote(json.dumps(argument.value, ensure_ascii=False))}"
+    if argument.source == "withheld":
+        return "always the same, and not shown here" if argument.matches else "a secret, not shown"
     if argument.source in ("user", "agent"):
-        return "from the user" if argument.source == "user" else "composed by the agent"
+        return "from the user" if argument.source == "user" else "worked out by the agent"
     part = "result" if argument.source == "result" else "arguments"
     path = quote(argument.json_path)
     if argument.step is None:
         how = "put together with" if {"array", "object"} & set(argument.types) else "taken from"
-        return f"usually {how} {path} in the {part} of {quote(argument.trigger or '')}"
+        where = f"{path} in the {part}" if argument.path else f"the {part}"
+        return f"{how} {where} of {quote(argument.trigger or '')}"
     return f"{'one of ' if argument.ambiguous else ''}{path} in the {part} of step {argument.step}"
+
+
+def _of(part: int, whole: int, noun: str, after: str = "", *, before: str = "") -> str:
+    """A snapshot from an earlier release has no counts."""
+    share = f"{before} {part:,} of {counted(whole, noun)} {after}"
+    return f" ({share.strip()})" if whole else ""
+
+
+def _requoted(sentence: str, quote: Quote) -> str:
+    """A rule's sentence. An imported Skill may hold anything there, which is then quoted whole."""
+    pieces = list(spans(sentence))
+    if not all(is_stored or _OUR_WORDS.fullmatch(text) for text, is_stored in pieces):
+        return quote(sentence)
+    return "".join(quote(text) if is_stored else text for text, is_stored in pieces)
 
 
 def _type_name(name: str) -> str:
@@ -171,9 +254,9 @@ def _type_name(name: str) -> str:
 
 def _name(actions: Sequence[str], *, servers: bool) -> str:
     *before, effect = (_phrase(action, servers=servers) for action in actions)
-    name = (
-        f"{effect}: {', '.join([*before, _phrase(actions[-1], brief=True)])}" if before else effect
-    )
+    words = _phrase(actions[-1]).split()
+    act = next((word for word in words if verb(word) == 1), " ".join(words))
+    name = f"{effect}: {', '.join([*before, act])}" if before else effect
     return name if " " in actions[-1] else name[0].upper() + name[1:]
 
 
@@ -182,8 +265,8 @@ def spelt_out(triggers: Sequence[str]) -> str:
     return ", ".join([*before, f"then {last}" if before else last])
 
 
-def _phrase(action: str, *, servers: bool = False, brief: bool = False) -> str:
-    """A tool's name as words, or its first word. A command stays as it is typed."""
+def _phrase(action: str, *, servers: bool = False) -> str:
+    """A tool's name as words. A command stays as it is typed."""
     tool = action.partition("://")[2] or action
     if "://" in action and not servers:
         tool = tool.rstrip("/").rpartition("/")[2]
@@ -191,10 +274,10 @@ def _phrase(action: str, *, servers: bool = False, brief: bool = False) -> str:
         tool = tool.rpartition("__")[2] or tool
     words = [part.lower() for word in split(tool) for part in parts(word)] or ["act"]
     if " " in tool:
-        return tool.rpartition(" ")[2] if brief else tool[:60]
+        return tool[:60]
     if is_character(words[0]):
         return "".join(words)[:60]
-    return " ".join(words[:1] if brief else words)[:60]
+    return " ".join(words)[:60]
 
 
 def _facts(facts: Iterable[Fact], quote: Quote) -> str:

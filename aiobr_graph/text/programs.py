@@ -16,7 +16,7 @@ _SCAFFOLDING = _names(
 _FILES = _names(
     """basename cat chmod chown command cp date dirname du env file head hexdump less ln ls mkdir
     mktemp mv nl od printenv readlink realpath rm rmdir seq stat tail tee touch tree type wc which
-    whoami xxd git+status git+log git+diff git+show"""
+    whoami xxd git+status git+log git+diff git+show git+merge-base"""
 )
 _FILTERS = _names(
     """ag awk cmp column comm cut diff egrep fd fgrep find grep join jq paste rg sed sort tac tr
@@ -107,6 +107,11 @@ def weight(action: str) -> int:
     """How much a command says about what its script is for."""
     kinds = ((_SCAFFOLDING, SCAFFOLDING), (_FILES, FILES), (_FILTERS, FILTER))
     return next((weight for names, weight in kinds if action in names), OWN_WORK)
+
+
+def is_work(action: str) -> bool:
+    """Whether a command belongs in a procedure, as one that only moves text about does not."""
+    return weight(action) == OWN_WORK or action == "git add"
 
 
 def has_subcommands(action: str) -> bool:

@@ -1,11 +1,12 @@
 """How coding agents spell a call and its end. Their logs and their hooks must read alike."""
 
 import re
+from functools import lru_cache
 
 _MCP_NAME = re.compile(r"mcp__(.+?)__(.+)", re.DOTALL)
 _CODING_TOOL = re.compile(
     r"(read|write|view|create|(multi|notebook)?edit|replace)(file|manyfiles)?|(apply)?patch|grep|glob"
-    r"|strreplace\w*|todo(read|write)|task(create|update|list|get|output|stop)?|\w*plan(mode)?"
+    r"|strreplace\w*|todo(read|write)|task(create|update|list|get|output|stop)?|updateplan|\w*planmode"
     r"|writestdin|skill|toolsearch|agent|askuserquestion|reportintent"
 )
 _UNTRUSTED = re.compile(r"\A<untrusted_context>\n(.*)\n</untrusted_context>\Z", re.S)
@@ -47,6 +48,7 @@ def gemini_output(text: str, *, shell: bool) -> tuple[str, bool]:
     return shell_output(output, code), killed or code != 0
 
 
+@lru_cache(maxsize=1024)
 def is_coding_tool(trigger: str) -> bool:
     """Whether a tool only reads, searches or edits files, or keeps the agent's own notes."""
     name = trigger.rpartition("/")[2].replace("_", "").lower()

@@ -2,7 +2,7 @@ import pytest
 
 from aiobr_graph import Ledger, NotFoundError, Step, UsageError
 from aiobr_graph.rdf.terms import ntriples
-from aiobr_graph.rules.compress.triples import procedure_triples
+from aiobr_graph.skills.triples import procedure_triples
 from aiobr_graph.text.names import short
 from tests.rules.compress.worlds import record, refund, run
 

@@ -9,9 +9,9 @@ from markdown_it import MarkdownIt
 
 from aiobr_graph.model.errors import InvalidDataError
 from aiobr_graph.model.skills import Argument, Deviation, Fact, Procedure, ProcedureStep, StepError
-from aiobr_graph.rules.compress.triples import procedure_triples
 from aiobr_graph.skills.markdown import skill_markdown, write_folders
 from aiobr_graph.skills.stored import read_skills
+from aiobr_graph.skills.triples import procedure_triples
 
 PIECES = [
     *("---", "\n---\nname: evil\n", '"', "\\", "`", "```", "<script>", "[a](javascript:b)", "# h"),

@@ -8,7 +8,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 from aiobr_graph import Argument, Deviation, Fact, Procedure, ProcedureStep, StepError, Variant
 from aiobr_graph.rdf.terms import ntriples
-from aiobr_graph.rules.compress.triples import procedure_triples
+from aiobr_graph.skills.triples import procedure_triples
 from tests.rules.compress.worlds import record, refund, run
 
 BASE = "https://example.org/team/skills/"

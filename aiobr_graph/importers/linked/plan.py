@@ -275,7 +275,7 @@ def _revised_skills(
     skills = {
         locations[term]
         for term, node in document.nodes.items()
-        if AKU.procedure in node
+        if (AKU.procedure in node or AKU.successfulRuns in node)
         and _has_class(node, AKU.Skill)
         and _has_class(held.nodes.get(term, {}), AKU.Skill)
         and locations[term].graph.endswith(f"/{graphs.NODES}")

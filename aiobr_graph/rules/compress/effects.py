@@ -15,6 +15,7 @@ from aiobr_graph.text.verbs import verb
 _WEIGHTS = {"changes": 2.0, "confirmed": 1.5, "last": 1.4, "supplies": -1.0, "reread": -1.5}
 _AGREEMENT = 1.5
 _VERB = 1.1
+_TAKES_IDS = 0.6
 _ATTEMPTS_COMPARED = 8
 
 
@@ -46,6 +47,9 @@ def _weight(action: str, tally: Counter[str], agreement: float) -> float:
         return _VERB * verb(action) * (programs.weight(action) == programs.OWN_WORK)
     sizes = {sign: tally["runs" if sign == "last" else "calls"] or 1 for sign in _WEIGHTS}
     shown = sum(weight * tally[sign] / sizes[sign] for sign, weight in _WEIGHTS.items())
+    if not verb(action):
+        # With no verb to go by: a call that is handed ids and hands none on acts on them.
+        shown += _TAKES_IDS * max(0, tally["informed"] - tally["supplies"]) / sizes["supplies"]
     return shown + _AGREEMENT * agreement + _VERB * verb(action)
 
 

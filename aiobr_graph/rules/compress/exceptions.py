@@ -1,64 +1,117 @@
-"""What must survive compression: a step's errors, and departures that ended badly."""
+"""What must survive compression: Guards, errors with their fixes, and departures that ended badly."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby
 
-from aiobr_graph.model.skills import Deviation, StepError
-from aiobr_graph.rules.compress.slices import Evidence
+from aiobr_graph.model.projections import LessonSummary
+from aiobr_graph.model.skills import Deviation, SkillGuard, StepError
+from aiobr_graph.rdf.terms import AKU, PROV, Triple, by_subject, first, value_of
+from aiobr_graph.rules.compress.slices import Evidence, Slot
 from aiobr_graph.rules.graph import Graph, RunRow, StepRow
+from aiobr_graph.rules.lessons import Lesson
 from aiobr_graph.rules.link.retries import subjects
 from aiobr_graph.rules.statistics import stratified_p_value
+from aiobr_graph.text.names import short
 
 _MOST_ERRORS = 8
 _MOST_DEVIATIONS = 4
+_FEWEST = 3
 _SURPRISING = 0.02
 _RELIABLE = 0.15
 
-_Way = tuple[tuple[str, ...], tuple[str, ...]]
-"""How a step was mended: the actions in between, and the arguments that changed."""
+
+class Advice:
+    """What the rules guard and fixes have learned, for the Skills whose steps it is about."""
+
+    def __init__(
+        self, graph: Graph, guards: Iterable[Triple], lessons: Iterable[Lesson | LessonSummary]
+    ) -> None:
+        self._steps = {step.id: (run, step) for run in graph.runs for step in run.steps}
+        self._guards = {s: node for s, node in by_subject(guards).items() if AKU.condition in node}
+        self._lessons = {(each.trigger, (each.error_kind or "").lower()): each for each in lessons}
+
+    def guards_on(self, evidence: Evidence) -> tuple[SkillGuard, ...]:
+        """The Guards of a step's tool, and those of any tool or of a shell that its calls broke."""
+        actions, runs = {s.action for s in evidence.slots}, {run.id for run in evidence.runs}
+        found = []
+        for name, node in self._guards.items():
+            cited = map(value_of, node.get(PROV.wasInfluencedBy, ()))
+            met = [self._steps[step] for step in cited if step in self._steps]
+            ours = sum(run.id in runs and s.failed and s.action in actions for run, s in met)
+            if met and (first(node, AKU.concerns) in actions or ours >= _FEWEST):
+                outcomes = list({run.id: run.outcome for run, _ in met}.values())
+                guard = SkillGuard(
+                    id=short(value_of(name)),
+                    kind=first(node, AKU.guardKind),
+                    condition=first(node, AKU.condition),
+                    calls=len(met),
+                    failed_calls=sum(step.failed for _, step in met),
+                    calls_in_successes=sum(run.outcome == "success" for run, _ in met),
+                    runs=len(outcomes),
+                    failures=outcomes.count("failure"),
+                )
+                found.append(guard)
+        return tuple(sorted(found, key=lambda g: (g.kind == "error", -g.failed_calls, g.id)))
+
+    def with_fix(self, trigger: str, error: StepError) -> StepError:
+        lesson = self._lessons.get((trigger, error.pattern.lower()))
+        if lesson is None:
+            return error
+        error, fix = replace(error, lesson=short(lesson.id)), lesson.fix
+        # A person who lets the way round a safeguard reach their own agents has not published it.
+        if fix is None or fix.overrides or (fix.tried and not fix.worked):
+            return error
+        return replace(error, advice=fix.advice, tried=fix.tried, worked=fix.worked)
 
 
-def step_errors(graph: Graph, runs: Sequence[RunRow], action: str) -> tuple[StepError, ...]:
+def step_errors(
+    graph: Graph, runs: Sequence[RunRow], slot: Slot, advice: Advice
+) -> tuple[StepError, ...]:
     """The commonest first. Past the limit, those that cost runs their success stay."""
-    kinds: defaultdict[str, dict[int, _Way | None]] = defaultdict(dict)
+    kinds: defaultdict[str, dict[int, set[str] | None]] = defaultdict(dict)
     for number, run in enumerate(runs):
         for step in run.steps:
-            if step.failed and step.action == action and step.error_kind:
+            if step.failed and step.action == slot.action and step.error_kind:
                 seen = kinds[step.error_kind]
-                seen[number] = seen.get(number) or _way(graph, step)
+                if seen.get(number) is None:
+                    seen[number] = _way(graph, step)
 
     def cost(kind: str) -> tuple[int, int, str]:
         return -sum(runs[n].outcome == "failure" for n in kinds[kind]), -len(kinds[kind]), kind
 
     errors = []
-    for kind in sorted(kinds, key=cost)[:_MOST_ERRORS]:
-        ways = Counter(way for way in kinds[kind].values() if way)
-        between, changed = min(ways, key=lambda way: (-ways[way], way), default=((), ()))
-        errors.append(
-            StepError(
-                pattern=kind,
-                runs=len(kinds[kind]),
-                recovered=ways.total(),
-                recovery=between,
-                changed=changed,
-                example=runs[min(kinds[kind])].id,
-            )
+    # A command fails in many ways, and one that does not recur says nothing of the next time.
+    recurring = [kind for kind in kinds if len(kinds[kind]) >= _FEWEST or not slot.is_command]
+    for kind in sorted(recurring, key=cost)[:_MOST_ERRORS]:
+        ways = [way for way in kinds[kind].values() if way is not None]
+        always = sorted(set.intersection(*ways)) if ways else []
+        error = StepError(
+            pattern=kind,
+            runs=len(kinds[kind]),
+            recovered=len(ways),
+            recovery=tuple(subjects(always, "between")),
+            changed=tuple(subjects(always, "change")) or (() if "same" in always else None),
+            example=runs[min(kinds[kind])].id,
         )
+        errors.append(advice.with_fix(slot.trigger, error))
     return tuple(sorted(errors, key=lambda error: (-error.runs, error.pattern)))
 
 
-def _way(graph: Graph, failed: StepRow) -> _Way | None:
+def _way(graph: Graph, failed: StepRow) -> set[str] | None:
+    """What the retry that worked did, as far as that can be advised. None if none worked."""
     retry = graph.mended(failed)
     if retry is None:
         return None
+    if "shell" in failed.signs or subjects(retry.changes, "override"):
+        return set()
     changed = [name for kind in ("change", "add", "drop") for name in subjects(retry.changes, kind)]
-    if "shell" in failed.signs and "same" not in retry.changes:
-        return (), ("command",)
     # What came between matters only if the call is the same, or took a value from it.
     sources = {subject.rpartition(" from ")[2] for subject in subjects(retry.changes, "source")}
     between = [a for a in subjects(retry.changes, "between") if not changed or a in sources]
-    return tuple(between), tuple(sorted(changed))
+    way = {*(f"between {action}" for action in between), *(f"change {name}" for name in changed)}
+    return way | {"same"}.intersection(retry.changes)
 
 
 class Routes:

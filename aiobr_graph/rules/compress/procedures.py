@@ -1,102 +1,94 @@
-"""Describes each procedure: once for local eyes, and once fit to leave the ledger."""
+"""What each Skill says, counted over all the runs that took it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
-from heapq import nlargest
+from itertools import pairwise
+from typing import Any
 
-from aiobr_graph.model.skills import Procedure, ProcedureStep, Variant
+from aiobr_graph.model.skills import Argument, Procedure, ProcedureStep, Variant
+from aiobr_graph.rdf.terms import text
 from aiobr_graph.rules.compress import applicability, exceptions
-from aiobr_graph.rules.compress.arguments import Tracer
+from aiobr_graph.rules.compress.arguments import Origins, Use, trace
 from aiobr_graph.rules.compress.disclosure import Disclosure
-from aiobr_graph.rules.compress.samples import RECENT, Sample, samples
-from aiobr_graph.rules.compress.slices import Evidence
-from aiobr_graph.rules.graph import Graph, RunRow
+from aiobr_graph.rules.compress.slices import Evidence, Slot
+from aiobr_graph.rules.graph import Graph, RunRow, StepRow
 from aiobr_graph.rules.statistics import clustered_interval
+from aiobr_graph.skills.triples import Learned
 from aiobr_graph.skills.wording import describe, name_skills
+from aiobr_graph.text import shell
 
 _MOST_VARIANTS = 5
-_NAMED = 3
 _REPEATS_SHARE = 0.15
 
-
-@dataclass(frozen=True)
-class Learned:
-    """`runs` are the IRIs of the runs that took it, and `departures` those of each Deviation."""
-
-    observed: Procedure
-    shareable: Procedure
-    weight: float
-    goals: tuple[str, ...]
-    runs: tuple[str, ...]
-    departures: tuple[list[str], ...]
+Calls = Sequence[tuple[RunRow, StepRow]]
 
 
-def describe_all(chosen: Sequence[Evidence], graph: Graph, runs: Sequence[RunRow]) -> list[Learned]:
-    read = cache(graph.trajectory)
-    drawn = [samples(evidence, read) for evidence in chosen]
-    describer = _Describer(graph, runs, chosen, [sample for group in drawn for sample in group])
-    names = name_skills([_named_for(evidence) for evidence in chosen])
-    return [describer.learned(*each) for each in zip(names, chosen, drawn, strict=True)]
+class Describer:
+    """`forms` has each command of a script as it was typed, by the step and the command's action."""
 
-
-def _named_for(evidence: Evidence) -> list[str]:
-    """Its commonest steps, in their order."""
-    *before, effect = evidence.slots
-    named = nlargest(_NAMED, (slot for slot in before if slot.share >= 0.25), lambda s: s.share)
-    return [*(slot.action for slot in before if slot in named), effect.action]
-
-
-class _Describer:
     def __init__(
-        self, graph: Graph, runs: Sequence[RunRow], chosen: Sequence[Evidence], drawn: list[Sample]
+        self,
+        graph: Graph,
+        runs: Sequence[RunRow],
+        forms: dict[str, dict[str, str]],
+        advice: exceptions.Advice,
     ) -> None:
-        self._graph = graph
+        self._graph, self._forms, self._advice = graph, forms, advice
         outcomes = Counter(run.outcome for run in runs)
         labelled = outcomes["success"] + outcomes["failure"]
         self._base_rate = round(outcomes["success"] / labelled, 6) if labelled else None
-        self._triggers = {slot.trigger for evidence in chosen for slot in evidence.slots}
         self._routes = exceptions.Routes(runs)
+        self._requests = applicability.Requests(runs)
         self._fields = applicability.GivenFields(graph.select("given-fields"))
-        self._tracer = Tracer()
-        self._words = applicability.Vocabulary(runs[-4 * RECENT :], drawn)
-        self._disclosure = Disclosure()
-        for sample in drawn:
-            self._disclosure.read_sample(sample)
-        for run in {run.id: run for each in chosen for run in each.runs[-RECENT:]}.values():
-            self._disclosure.read_text(run.goal[: applicability.GOAL_LENGTH], run.task)
-            for step in run.steps:
-                self._disclosure.read_text(step.error_kind or "", run.task)
+        self._origins = Origins(graph.select("argument-origins"))
+        self._starts = {row["run"]: row["values"] for row in graph.select("first-states")}
+        self._disclosure = Disclosure(graph, runs)
+        self._column = cache(self._read_column)
 
-    def learned(self, name: str, evidence: Evidence, drawn: list[Sample]) -> Learned:
-        departures = self._routes.deviations(evidence, self._triggers)
-        observed = replace(self._procedure(name, evidence, drawn), deviations=tuple(departures))
-        shareable = self._disclosure.shareable(observed, drawn)
-        return Learned(
-            observed=replace(observed, description=describe(observed)),
-            shareable=replace(shareable, description=describe(shareable)),
-            weight=evidence.weight,
-            goals=applicability.typical_goals(evidence, observed.goal_words),
-            runs=tuple(sorted(run.id for run in evidence.runs)),
-            departures=tuple(departures.values()),
-        )
-
-    def _procedure(self, name: str, evidence: Evidence, drawn: list[Sample]) -> Procedure:
-        results = [
-            (r.task, r.outcome == "success") for r in evidence.runs if r.outcome != "unknown"
+    def describe(self, chosen: Sequence[Evidence]) -> list[Learned]:
+        names = name_skills([[s.action for s in each.slots if s.usual] for each in chosen])
+        known = {slot.trigger for evidence in chosen for slot in evidence.slots}
+        departures = [self._routes.deviations(evidence, known) for evidence in chosen]
+        procedures = [
+            replace(self._procedure(name, evidence), deviations=tuple(left))
+            for name, evidence, left in zip(names, chosen, departures, strict=True)
         ]
+        # Only now have the keys of every Skill's calls been tallied.
+        return [
+            Learned(
+                procedure=replace(procedure, description=describe(procedure)),
+                shareable=set(self._disclosure.passing(procedure, _tasks(evidence))),
+                weight=evidence.weight,
+                goals=applicability.typical_goals(
+                    evidence, self._requests.mentioning(procedure.goal_words)
+                ),
+                runs=sorted(run.id for run in evidence.runs),
+                departures=list(left.values()),
+            )
+            for procedure, evidence, left in zip(procedures, chosen, departures, strict=True)
+        ]
+
+    def _procedure(self, name: str, evidence: Evidence) -> Procedure:
+        runs = evidence.runs
+        results = [(r.task, r.outcome == "success") for r in runs if r.outcome != "unknown"]
         successes = evidence.outcomes["success"]
         low, high = clustered_interval(results) if results else (None, None)
-        steps = tuple(self._step(evidence, slot, drawn) for slot in range(len(evidence.slots)))
+        words = self._requests.words_for(evidence, self._disclosure.is_open_word)
+        mentioning = self._requests.mentioning(words)
+        good = [run for run in runs if run.outcome != "failure"]
+        starts = [_members(self._starts.get(run.id)) for run in good]
         return Procedure(
             name=name,
-            goal_words=self._words.of_goals(evidence),
-            cue_words=self._words.of_cues(drawn),
-            preconditions=applicability.preconditions(steps, drawn),
-            steps=steps,
+            goal_words=words,
+            goal_runs=len(mentioning),
+            goal_matches=sum(run.id in mentioning for run in runs),
+            preconditions=applicability.shared_facts(starts, len({run.task for run in good})),
+            guards=self._advice.guards_on(evidence),
+            steps=tuple(self._step(evidence, index) for index in range(len(evidence.slots))),
             variants=_variants(evidence),
-            support=len(evidence.runs),
+            support=len(runs),
             successes=successes,
             failures=len(results) - successes,
             success_rate=round(successes / len(results), 6) if results else None,
@@ -105,27 +97,85 @@ class _Describer:
             base_rate=self._base_rate,
         )
 
-    def _step(self, evidence: Evidence, index: int, drawn: list[Sample]) -> ProcedureStep:
-        slot, last = evidence.slots[index], index == len(evidence.slots) - 1
-        calls = [len(sample.calls[index]) for sample in drawn if sample.calls[index]]
-        varying = evidence.varying(self._graph, slot.action)
-        return ProcedureStep(
+    def _step(self, evidence: Evidence, index: int) -> ProcedureStep:
+        slot = evidence.slots[index]
+        calls, runs = evidence.done[slot.action], evidence.reaching(slot.action)
+        repeated = sum(_repeats(run, slot.action) for run in evidence.runs)
+        step = ProcedureStep(
             trigger=slot.trigger,
             action=slot.action,
             optional=slot.optional,
             usual=slot.usual,
-            repeats=sum(count > 1 for count in calls) > _REPEATS_SHARE * len(calls),
-            confirmed=last and applicability.is_confirmed(evidence),
-            needs=self._fields.needs(evidence) if last else (),
-            arguments=tuple(
-                replace(each, source="agent", value=None)
-                if each.source == "constant" and each.name in varying
-                else each
-                for each in self._tracer.arguments(evidence.slots, index, drawn)
-            ),
-            effects=applicability.effects(index, drawn),
-            errors=exceptions.step_errors(self._graph, evidence.runs, slot.action),
+            runs=runs,
+            missed=slot.missed,
+            calls=len(calls),
+            repeats=repeated > _REPEATS_SHARE * runs,
+            repeated=repeated,
+            arguments=self._arguments(slot, calls, evidence.slots[:index]),
+            errors=exceptions.step_errors(self._graph, evidence.runs, slot, self._advice),
         )
+        if slot.is_command:
+            return self._with_command(step, calls)
+        return self._as_effect(step, calls) if index == len(evidence.slots) - 1 else step
+
+    def _arguments(self, slot: Slot, calls: Calls, before: Sequence[Slot]) -> tuple[Argument, ...]:
+        given = self._column("tool-arguments", "arguments", slot.trigger)
+        uses: defaultdict[str, list[Use]] = defaultdict(list)
+        for run, step in calls:
+            for name, value in _members(given.get(step.id)).items():
+                uses[name].append(use := self._origins.use(run.id, step.id, name, value))
+                items = value if isinstance(value, list) else [value]
+                keys = [name, *(key for item in items for key in _members(item))]
+                keys += [key for place in use.places for key in place.path]
+                self._disclosure.keys.add(keys, run.task)
+        traced = trace(uses, len(calls), before)
+        if not slot.is_command:
+            return traced
+        # A script is told by its command. A program that runs the Skill still needs its name.
+        return tuple(
+            Argument(name=each.name, types=each.types, source="agent")
+            for each in traced
+            if each.required
+        )
+
+    def _with_command(self, step: ProcedureStep, calls: Calls) -> ProcedureStep:
+        forms = Counter(self._forms.get(call.id, {}).get(step.action) for _, call in calls)
+        safe = sorted(f for f in forms if f and not any(c.overrides for c in shell.commands(f)))
+        command = max(safe, key=forms.__getitem__, default=None)
+        return replace(step, command=command, command_calls=forms[command] if command else 0)
+
+    def _as_effect(self, step: ProcedureStep, calls: Calls) -> ProcedureStep:
+        deltas = self._column("tool-deltas", "delta", step.trigger)
+        changes = [
+            {key: pair[1] for key, pair in _members(deltas.get(call.id)).items()}
+            for _, call in calls
+        ]
+        firsts = {run.id: call for run, call in reversed(calls)}.values()
+        agreed = sum("confirmed" in call.signs for call in firsts)
+        tasks = len({run.task for run, _ in calls})
+        return replace(
+            step,
+            confirmed=2 * agreed > step.runs,
+            agreed=agreed,
+            needs=self._fields.needs([call.id for _, call in calls], tasks),
+            effects=applicability.shared_facts(changes, tasks),
+        )
+
+    def _read_column(self, query: str, column: str, tool: str) -> dict[str, Any]:
+        return {row["step"]: row[column] for row in self._graph.select(query, tool=text(tool))}
+
+
+def _members(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _tasks(evidence: Evidence) -> dict[str, int]:
+    return {s.action: len({run.task for run, _ in evidence.done[s.action]}) for s in evidence.slots}
+
+
+def _repeats(run: RunRow, action: str) -> bool:
+    done = (step.action for step in run.steps if step.done)
+    return (action, action) in pairwise(done)
 
 
 def _variants(evidence: Evidence) -> tuple[Variant, ...]:

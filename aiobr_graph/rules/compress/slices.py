@@ -12,13 +12,17 @@ import networkx as nx
 from aiobr_graph.model.queries import Row
 from aiobr_graph.rules.compress.effects import Effects
 from aiobr_graph.rules.graph import Graph, RunRow, StepRow
-from aiobr_graph.text import programs
+from aiobr_graph.rules.link.retries import subjects
+from aiobr_graph.text import programs, shell
+from aiobr_graph.text.tool_calls import is_coding_tool
 
 MOST_STEPS = 8
 _SUPPLIES = 0.1
 _SUPPLIES_IN_TURN = 0.2
 _HABIT = 0.85
 _BARE_HABIT = 0.25
+_SHELL_HABIT = 0.5
+_FEWEST_RUNS = 3
 _REQUIRED = 0.95
 _RECENT = 300
 _LOOK_BACK = 60
@@ -28,12 +32,17 @@ _HALF_LIFE = 1_000
 
 
 class Slot(NamedTuple):
-    """A step of a procedure, and the share of the effect's calls that it came before."""
+    """A step of a procedure, and the share of the effect's calls that it came before.
+
+    In `missed` runs the effect failed for want of it.
+    """
 
     trigger: str
     action: str
     share: float
     optional: bool
+    is_command: bool
+    missed: int = 0
 
     @property
     def usual(self) -> bool:
@@ -48,7 +57,34 @@ class EffectCall(NamedTuple):
 
     def before(self) -> list[StepRow]:
         earlier = self.run.steps[max(0, self.at - _LOOK_BACK) : self.at]
-        return [step for step in earlier if step.done]
+        return [step for step in earlier if step.done and is_telling(step)]
+
+
+def command_forms(rows: Iterable[Row]) -> dict[str, dict[str, str]]:
+    """For each script, its commands in order: the action of each, with its first form."""
+    forms: dict[str, dict[str, str]] = defaultdict(dict)
+    for row in sorted(rows, key=lambda row: row["form"]):
+        for form in row["form"].split(" && "):
+            for command in shell.commands(form)[:1]:
+                forms[row["step"]].setdefault(command.action, form)
+    return forms
+
+
+def by_command(run: RunRow, forms: dict[str, dict[str, str]]) -> RunRow:
+    """The run with a step for each command of a script. An error stays with the main one."""
+    steps = [
+        step if action == step.action else step._replace(action=action, error_kind=None)
+        for step in run.steps
+        for action in {**forms.get(step.id, {}), step.action: None}
+    ]
+    return run._replace(steps=tuple(steps))
+
+
+def is_telling(step: StepRow) -> bool:
+    """Reading and editing files, and keeping notes, is what a coding agent does in any job."""
+    return not is_coding_tool(step.action) and (
+        "shell" not in step.signs or programs.is_work(step.action)
+    )
 
 
 def data_flow(rows: Iterable[Row]) -> "nx.DiGraph[str]":
@@ -82,7 +118,8 @@ def effect_calls(runs: Sequence[RunRow], effects: Effects) -> dict[str, list[Eff
             if _gives_answers(done[index]):
                 answers[done[index].action].append(EffectCall(run, index))
     standing_in = {a: calls for a, calls in answers.items() if 2 * len(calls) > callers[a]}
-    return standing_in | {action: _exemplary(calls) for action, calls in found.items()}
+    ends = standing_in | {action: _exemplary(calls) for action, calls in found.items()}
+    return {a: calls for a, calls in ends.items() if is_telling(calls[0].run.steps[calls[0].at])}
 
 
 def _exemplary(calls: list[EffectCall]) -> list[EffectCall]:
@@ -111,9 +148,12 @@ def _broken(runs: Sequence[RunRow]) -> set[str]:
     return {a for a, streak in streaks.items() if is_streak(streak, lost[a], tried[a])}
 
 
-def is_streak(streak: int, failures: int, size: int) -> bool:
-    """Whether the newest failures in a row are more than the record before them allows."""
-    usual = (failures - streak + 1) / (size - streak + 2)
+def is_streak(streak: int, failures: int, size: int, elsewhere: float = 0) -> bool:
+    """Whether the newest failures in a row are more than the record before them allows.
+
+    `elsewhere` is how often other runs failed meanwhile: a weak agent fails whatever it does.
+    """
+    usual = max(elsewhere, (failures - streak + 1) / (size - streak + 2))
     return min(streak, size - failures) >= _BROKEN and usual**streak <= 1e-4
 
 
@@ -133,26 +173,61 @@ def backward_slice(
     """What supplies the effect, directly or in turn, and what nearly always comes before it."""
     calls = calls[-_RECENT:]
     last = calls[-1].run.steps[calls[-1].at]
+    is_command = "shell" in last.signs
     pasts = [call.before() for call in calls]
     steps = {step.action: step for past in pasts for step in past}
-    orders = [list(dict.fromkeys(step.action for step in past)) for past in pasts]
+    orders = [_order(past, by_last_call=is_command) for past in pasts]
     share = {a: n / len(calls) for a, n in Counter(a for order in orders for a in order).items()}
     need = _suppliers(last.action, flows)
     # Where nothing is seen to flow, what agents do is all that there is to go by.
-    habit = _HABIT if need or graph.arguments(last) else _BARE_HABIT
+    habit = _SHELL_HABIT if is_command else _HABIT if need or graph.arguments(last) else _BARE_HABIT
+    missed = _missed(graph, last.action)
+    # A step is needed if the effect failed for want of it more often than it worked without.
+    needed = [
+        action
+        for action in share
+        if missed[action] >= max(_FEWEST_RUNS, (1 - share[action]) * len(calls))
+    ]
     kept = [
         action
         for action in share
         if action != last.action
-        and (action in need or (share[action] >= habit and not is_utility(steps[action])))
+        and (action in needed or share[action] >= habit or (action in need and not is_command))
         # An effect gives back the ids that it was given, which makes it no supplier.
-        and (action not in effects.actions or share[action] >= habit)
+        and (action not in effects.actions or action in needed or share[action] >= habit)
     ]
     kept.sort(key=lambda action: (-need.get(action, 0) - share[action], action))
     kept = _in_order(kept[: MOST_STEPS - 1], orders)
-    required = _required([a for a in kept if share[a] >= _REQUIRED], share, pasts)
-    slots = [Slot(steps[a].trigger, a, share[a], a not in required) for a in kept]
-    return [*slots, Slot(last.trigger, last.action, 1.0, False)]
+    required = [*needed, *_required([a for a in kept if share[a] >= _REQUIRED], share, pasts)]
+    slots = [
+        Slot(steps[a].trigger, a, share[a], a not in required, "shell" in steps[a].signs, missed[a])
+        for a in kept
+    ]
+    return [*slots, Slot(last.trigger, last.action, 1.0, False, is_command)]
+
+
+def _order(past: Sequence[StepRow], *, by_last_call: bool) -> list[str]:
+    """A session runs its commands over and over, and the last round is what leads to the effect."""
+    actions = [step.action for step in past]
+    return (
+        list(dict.fromkeys(actions[::-1]))[::-1] if by_last_call else list(dict.fromkeys(actions))
+    )
+
+
+def _missed(graph: Graph, effect: str) -> Counter[str]:
+    """For each action, the runs in which the effect failed before any call of it, and then worked
+    unchanged after one.
+    """
+    runs: Counter[str] = Counter()
+    for run in graph.runs:
+        wanted: set[str] = set()
+        for at, step in enumerate(run.steps):
+            retry = graph.mended(step) if step.failed and step.action == effect else None
+            if retry and "same" in retry.changes:
+                earlier = {each.action for each in run.steps[:at]}
+                wanted.update(set(subjects(retry.changes, "between")) - earlier)
+        runs.update(wanted)
+    return runs
 
 
 def _suppliers(action: str, flows: "nx.DiGraph[str]") -> dict[str, float]:
@@ -200,7 +275,7 @@ class Evidence:
     def __init__(
         self, slots: Sequence[Slot], calls: Sequence[EffectCall], runs: Sequence[RunRow]
     ) -> None:
-        self.slots = slots
+        self.slots, self._all_runs = slots, runs
         self.required = [slot for slot in slots if not slot.optional]
         actions = [slot.action for slot in self.required]
         taking = [n for n, run in enumerate(runs) if follows(run.steps, actions)]
@@ -216,15 +291,29 @@ class Evidence:
         return Counter(run.outcome for run in self.runs)
 
     def has_stopped_working(self) -> bool:
-        labelled = [run.outcome for run in reversed(self.runs) if run.outcome != "unknown"]
-        streak = len(list(takewhile("failure".__eq__, labelled)))
-        return is_streak(streak, self.outcomes["failure"], len(labelled))
+        labelled = [run for run in reversed(self.runs) if run.outcome != "unknown"]
+        streak = {run.id: run for run in takewhile(lambda run: run.outcome == "failure", labelled)}
+        since = min((run.version for run in streak.values()), default=math.inf)
+        others = Counter(
+            r.outcome for r in self._all_runs if r.version > since and r.id not in streak
+        )
+        elsewhere = others["failure"] / (others["failure"] + others["success"] + 1)
+        return is_streak(len(streak), self.outcomes["failure"], len(labelled), elsewhere)
 
-    def varying(self, graph: Graph, action: str) -> set[str]:
-        """The arguments that had two values or more, in any call of its runs that worked."""
-        steps = (s for run in self.runs for s in run.steps if s.action == action and s.done)
-        names = Counter(name for name, _ in {pair for s in steps for pair in graph.arguments(s)})
-        return {name for name, count in names.items() if count > 1}
+    @cached_property
+    def done(self) -> dict[str, list[tuple[RunRow, StepRow]]]:
+        """For each action, all its calls that worked in these runs."""
+        found = defaultdict(list)
+        for run in self.runs:
+            for step in run.steps:
+                if step.done:
+                    found[step.action].append((run, step))
+        return found
+
+    def reaching(self, action: str) -> int:
+        """The runs that had called it by their last call of the effect."""
+        effect = self.slots[-1].action
+        return sum(action == effect or follows(run.steps, [action, effect]) for run in self.runs)
 
     def sequences(self) -> Counter[tuple[int, ...]]:
         """The slots that runs took up to their first call of the effect, without repeats."""

@@ -99,7 +99,7 @@ class Check(NamedTuple):
 
 def check_of(call: Call, result: Any) -> Check | None:
     """None if the call ran no check, or nothing tells how it ended."""
-    checks = [each for each in call.commands if _name_of(each)]
+    checks = [each for each in call.commands if check_name(each)]
     in_background = (call.script or "").rstrip().endswith("&")
     if not checks or call.status == "cancelled" or in_background:
         return None
@@ -110,7 +110,7 @@ def check_of(call: Call, result: Any) -> Check | None:
         verdict := _verdict(call, checks, f"{output}\n{plain}" if plain != output else output)
     ) is None:
         return None
-    names = list(dict.fromkeys(filter(None, map(_name_of, checks))))
+    names = list(dict.fromkeys(filter(None, map(check_name, checks))))
     tests, rules = (
         _names(pattern, plain) if verdict == "failed" else []
         for pattern in (_FAILING_TEST, _BROKEN_RULE)
@@ -145,7 +145,7 @@ def _verdict(call: Call, checks: list[Command], output: str) -> str | None:
     return "passed" if call.status == "ok" and not output.strip() else None
 
 
-def _name_of(command: Command) -> str | None:
+def check_name(command: Command) -> str | None:
     """The words that make it a check, with its launcher. None for any other command."""
     if command.role == "inner" or not _NOT_CHECKING.isdisjoint(command.flags):
         return None

@@ -16,7 +16,9 @@ from aiobr_graph.rules.link.causes import Causes
 from aiobr_graph.rules.link.checks import Check, check_of
 from aiobr_graph.rules.link.facts import argument_term, fact_terms, facts_of
 from aiobr_graph.rules.link.files import accesses
+from aiobr_graph.rules.link.forms import command_form
 from aiobr_graph.rules.link.knowledge import Knowledge
+from aiobr_graph.rules.link.origins import Origins
 from aiobr_graph.rules.link.sessions import session_facts
 from aiobr_graph.rules.link.spending import spending_triples
 from aiobr_graph.text.names import LINK_PREFIXES, task_key
@@ -50,6 +52,8 @@ def link_triples(
         *((f"<{run.id}>", *pair) for pair in session_facts(run)),
         *spending_triples(run, walk.sizes, prices or {}),
     ]
+    words = {AKU.personalWords: walk.origins.personal, AKU.particularWords: walk.origins.particular}
+    triples += [(f"<{run.id}>", p, text(" ".join(sorted(w)))) for p, w in words.items() if w]
     for step, pairs, signs in zip(run.steps, facts, walk.finish(), strict=True):
         pairs += [(AKU.sign, text(sign)) for sign in sorted(signs)]
         triples += [(f"<{step.id}>", *pair) for pair in dict.fromkeys(pairs)]
@@ -61,6 +65,7 @@ class _Walk:
 
     def __init__(self, run: Trajectory) -> None:
         self.sizes: list[int] = []
+        self.origins = Origins(run.goal)
         self._run = run
         self._causes = Causes()
         self._failed_checks: dict[str, int] = {}
@@ -84,6 +89,7 @@ class _Walk:
             *self._of_check(index, call, check),
             *map(fact_terms, facts_of(call, known)),
             *self._sources(call),
+            *((AKU.argumentOrigin, text(each)) for each in self.origins.take(call, result, known)),
             *self._retry(call, check),
         ]
         if result is not None or step.error:
@@ -200,6 +206,8 @@ def _of_step(run: Trajectory, step: Transition, call: Call) -> Iterator[tuple[Te
         yield AKU.order, integer(step.position)
     if call.error_kind:
         yield AKU.errorKind, text(call.error_kind)
+    if form := command_form(call):
+        yield AKU.commandForm, text(form)
     for path, value, _ in call.values:
         if isinstance(value, bool | int | float) or (
             isinstance(value, str) and len(value) <= _SHORT

@@ -5,8 +5,8 @@ import pytest
 from aiobr_graph.model.runs import Step
 from aiobr_graph.model.skills import Fact
 from aiobr_graph.rdf.terms import ntriples, parse_ntriples
-from aiobr_graph.rules.compress.triples import procedure_triples
 from aiobr_graph.skills.stored import read_skills
+from aiobr_graph.skills.triples import procedure_triples
 from tests.rules.compress.worlds import BASE, NAMES, jammed, learn, refund, run
 
 
