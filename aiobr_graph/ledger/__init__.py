@@ -649,7 +649,8 @@ class Ledger:
         """Write the approved Skills as a static linked-data site, and give their public IRIs.
 
         `base` is the URL that `directory` will be served at, and `license` an SPDX identifier or
-        a URL. An earlier site in the folder is replaced, and no other file is touched.
+        a URL. An earlier site in the folder is replaced, and no other file is touched. The approved
+        Guards that those Skills tell of go with them, as SHACL in `guards.ttl`.
         """
         from aiobr_graph.publishing import pages, site, site_folder
 
@@ -658,6 +659,7 @@ class Ledger:
             raise UsageError("the folder to publish to has no name")
         plan = site.plan_site(
             self.skills(approved=True),
+            self.adviser.stored().guards,
             self._journal.head().base,
             base=base,
             license=license,

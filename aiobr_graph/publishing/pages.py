@@ -33,6 +33,7 @@ from aiobr_graph.rdf.terms import (
 from aiobr_graph.rdf.validation.shacl import our_shapes, shape_nodes
 from aiobr_graph.rdf.validation.violations import short_name, turtle_triples
 from aiobr_graph.rdf.vocabulary import DCTERMS, vocabulary
+from aiobr_graph.rules.guard.call_shapes import as_turtle
 from aiobr_graph.skills import wording as skill_text
 from aiobr_graph.text.error_kinds import BLANK
 from aiobr_graph.text.names import AKU_NAMESPACE, PREFIXES
@@ -248,6 +249,8 @@ def site_files(site: Site) -> dict[str, bytes]:
     for skill in site.skills:
         files |= _skill_files(site, skill)
     files |= _graph_files(_DUMP, site.skill_triples) | _graph_files("void", catalogue)
+    if site.guards:
+        files["guards.ttl"] = as_turtle(site.guards)
     # With the Skills in it, the site's own address is all that a SPARQL client needs.
     files["index.html"] = _page("index.html", site, "", [*catalogue, *site.skill_triples])
     return {path: content.encode() for path, content in files.items()}

@@ -9,15 +9,19 @@ from packaging.licenses import InvalidLicenseExpression, canonicalize_license_ex
 from pyoxigraph import NamedNode
 
 from aiobr_graph.model.errors import InvalidDataError, UsageError
-from aiobr_graph.model.skills import Procedure, Skill
+from aiobr_graph.model.guards import Guard
+from aiobr_graph.model.skills import Procedure, Skill, SkillGuard
 from aiobr_graph.rdf import terms
-from aiobr_graph.rdf.terms import PROV, Term, Triple
+from aiobr_graph.rdf.terms import PROV, SH, Term, Triple
 from aiobr_graph.rdf.validation.shacl import require_valid
 from aiobr_graph.rdf.vocabulary import DCTERMS
+from aiobr_graph.rules.guard.call_shapes import GuardShape
 from aiobr_graph.skills.markdown import skill_markdown
 from aiobr_graph.skills.sharing import exportable
 from aiobr_graph.skills.triples import procedure_triples
+from aiobr_graph.skills.wording import guard_line
 from aiobr_graph.text.names import mint, short
+from aiobr_graph.text.phrasing import code
 
 SPDX = "https://spdx.org/licenses/"
 
@@ -41,6 +45,7 @@ class Site:
     title: str
     license: str | None
     skills: tuple[PublicSkill, ...] = ()
+    guards: tuple[GuardShape, ...] = ()
 
     @property
     def dataset(self) -> Term:
@@ -55,7 +60,13 @@ class Site:
 
 
 def plan_site(
-    approved: Iterable[Skill], ledger_base: str, *, base: str, license: str | None, title: str
+    approved: Iterable[Skill],
+    guards: Iterable[GuardShape],
+    ledger_base: str,
+    *,
+    base: str,
+    license: str | None,
+    title: str,
 ) -> Site:
     if not title.strip():
         raise UsageError("the site's title is empty")
@@ -67,7 +78,30 @@ def plan_site(
     skills = [_public(exportable(skill), site, ledger_base) for skill in approved]
     # By the snapshots alone: the ledger's own order shifts with every run that arrives.
     skills.sort(key=lambda skill: (-skill.procedure.support, skill.procedure.name, skill.iri))
-    return replace(site, skills=tuple(skills))
+    told = {guard.id: guard for skill in skills for guard in skill.procedure.guards}
+    shapes = [
+        _public_guard(each, told[short(each.guard.id)], f"{site.base}#", ledger_base)
+        for each in sorted(guards, key=lambda each: each.guard.id)
+        if each.guard.approval == "approved"
+        and not each.guard.file
+        and short(each.guard.id) in told
+    ]
+    return replace(site, skills=tuple(skills), guards=tuple(shapes))
+
+
+def _public_guard(entry: GuardShape, told: SkillGuard, base: str, ledger_base: str) -> GuardShape:
+    """Its words and counts are those that were approved with a Skill."""
+    message = guard_line(told, code)
+    guard = Guard(id=base + told.id, kind=told.kind, message=message, trigger=entry.guard.trigger)
+
+    def moved(term: Term) -> Term:
+        return term.replace(f"<{ledger_base}", f"<{base}", 1) if term[0] == "<" else term
+
+    shape = (
+        (moved(s), p, terms.text(message) if p == SH.message else moved(o))
+        for s, p, o in entry.shape
+    )
+    return GuardShape(guard, tuple(shape))
 
 
 def _public(skill: Skill, site: Site, ledger_base: str) -> PublicSkill:

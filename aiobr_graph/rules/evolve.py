@@ -181,9 +181,8 @@ class Rules:
                 guards = self._journal.triples(self._journal.graph(graphs.GUARD))
             if graphs.COMPRESS in names:
                 support = min_support or self._journal.settings().min_support
-                advice = Advice(
-                    graph, guards, read_lessons(self._journal) if told is None else told
-                )
+                told = read_lessons(self._journal) if told is None else told
+                advice = Advice(graph, guards, told)
                 triples = compress.derive_skills(graph, effects, support, advice)
                 if min_support and (graph.runs or graph.lone_steps):
                     derivation = derivation_iri(graph_name(head.base, graphs.COMPRESS))

@@ -23,6 +23,7 @@ from aiobr_graph.text.identifiers import may_name_someone
 from aiobr_graph.text.phrasing import code, spans
 
 WORD = re.compile(r"[^\W_]+")
+_SHORT_ID = re.compile("(guard|lesson)/[0-9a-f]{16}")
 
 
 def value_item(key: str, value: Any) -> str:
@@ -89,9 +90,8 @@ def _error(error: StepError, passed: Container[str]) -> StepError | None:
     changed = error.changed and (tuple(n for n in error.changed if f"key {n}" in passed) or None)
     # A lesson's id is a hash of the whole message, from which a blanked word could be guessed.
     lesson = error.lesson if pattern == error.pattern else None
-    return replace(
-        error, pattern=tidy_blanks(pattern), changed=changed, lesson=lesson, example=None
-    )
+    pattern = tidy_blanks(pattern)
+    return replace(error, pattern=pattern, changed=changed, lesson=lesson, example=None)
 
 
 def exportable(skill: Skill) -> Skill:
@@ -104,7 +104,7 @@ def exportable(skill: Skill) -> Skill:
 
 def _shared(value: Any) -> Any:
     if isinstance(value, str):
-        return for_sharing(value)
+        return value if _SHORT_ID.fullmatch(value) else for_sharing(value)
     if isinstance(value, dict):
         return {for_sharing(key): _shared(each) for key, each in Redactor().json(value).items()}
     if isinstance(value, list | tuple):
@@ -121,11 +121,7 @@ def _shared(value: Any) -> Any:
         (shared["value"],) = Redactor().json({name: shared["value"]}).values()
         # A constant with a part missing would be run as it stands.
         if REDACTED in encode_json(shared["value"]):
-            shared |= (
-                {"value": None, "source": "withheld"}
-                if type(value) is Argument
-                else {"value": None}
-            )
+            shared |= {"value": None} | ({"source": "withheld"} if "source" in shared else {})
     return replace(value, **shared)
 
 

@@ -75,8 +75,10 @@ def _ruled(skill: Skill, ruling: Description) -> Skill:
 def _behaviour(procedure: Procedure) -> list[Any]:
     """What a program does by it. The counts move with every run."""
     return [
-        (step.trigger, step.action, step.optional)
-        + tuple((a.name, a.required, a.value, a.step and (a.step, a.path)) for a in step.arguments)
+        (
+            (step.trigger, step.action, step.optional),
+            {a.name: (a.required, a.value, a.step and (a.step, a.path)) for a in step.arguments},
+        )
         for step in procedure.steps
     ]
 
@@ -128,8 +130,7 @@ def _described(node: Description, nodes: dict[Term, Description]) -> Procedure |
     for given in (fields, bare):
         with suppress(InvalidDataError):
             procedure = Procedure.from_json({"name": "", "support": 0} | given)
-            procedure = replace(
-                procedure, name=procedure.name or name_skills([procedure.triggers])[0]
-            )
+            name = procedure.name or name_skills([procedure.triggers])[0]
+            procedure = replace(procedure, name=name)
             return replace(procedure, description=procedure.description or describe(procedure))
     return None

@@ -100,9 +100,8 @@ def procedure_triples(iri: str, procedure: Procedure) -> list[Triple]:
     triples, steps, position = list(_node(skill, AKU.Skill, fields, [])), [], 0
     for place, step in enumerate(fields["steps"], 1):
         position += step["usual"]
-        node = terms.iri(
-            f"{iri}/step/{position}" if step["usual"] else f"{iri}/extra/{place - position}"
-        )
+        name = f"step/{position}" if step["usual"] else f"extra/{place - position}"
+        node = terms.iri(f"{iri}/{name}")
         steps.append(node)
         triples += [
             (skill, AKU.skillStep if step["usual"] else AKU.extraStep, node),
@@ -166,7 +165,8 @@ def read_procedure(skill: Description, nodes: Mapping[Term, Description]) -> dic
         if "path" in fields:
             fields["path"] = list(path_of(str(fields["path"])))
         for name, predicate in _STEP_LINKS.items():
-            fields |= {name: steps.index(s) + 1 for s in node.get(predicate, ()) if s in steps}
+            for step in sorted(set(steps).intersection(node.get(predicate, ()))):
+                fields[name] = steps.index(step) + 1
         for name, (predicate, part_kind, _) in _PARTS.get(kind, {}).items():
             parts = sorted(node.get(predicate, ()), key=lambda part: (len(part), part))
             fields[name] = [read(nodes.get(part, {}), part_kind) for part in parts]

@@ -25,7 +25,7 @@ from aiobr_graph.text.words import is_character, parts, split
 Quote = Callable[[str], str]
 
 _MAX_DESCRIPTION = 1000
-_OUR_WORDS = re.compile(r"(?:[A-Za-z ,'()]|[.:;](?![A-Za-z]))*")
+_OUR_WORDS = re.compile(r"(?!\d)(?:[A-Za-z\d ,'()]|[.:;-](?![A-Za-z])|(?<=[a-z])-)*")
 
 
 def name_skills(sequences: Sequence[Sequence[str]]) -> list[str]:
@@ -43,19 +43,25 @@ def name_skills(sequences: Sequence[Sequence[str]]) -> list[str]:
 
 def describe(procedure: Procedure) -> str:
     """What the procedure does and when to use it. An agent picks a Skill by this."""
-    *before, effect = procedure.steps
-    if effect.action != effect.trigger:
-        use = f"How to run {effect.action} here. Use before running {effect.action}"
-    else:
-        job = _phrase(effect.action)
-        use = f"Use when the task is to {job}" if verb(job) else f"Use when the task needs {job}"
-        use = f"{job[0].upper()}{job[1:]}. {use}, or before calling {effect.action}"
+    effect = procedure.steps[-1]
+    use = f"Use when {_occasion(effect, str)}"
+    if effect.action == effect.trigger:
+        use = f"{_name([effect.action], servers=False)}. {use}"
     if procedure.goal_words:
         words = listed([f"'{word}'" for word in procedure.goal_words], "or")
         use += f"; a request with the word {words} mostly needs it"
-    usual = [step.action for step in before if step.usual]
-    text = " ".join((f"{use}." + (f" It follows {listed(usual)}." if usual else "")).split())
+    usual = [step.action for step in procedure.steps if step.usual]
+    text = " ".join(f"{use}. Steps: {', '.join(usual)}.".split())
     return text if len(text) <= _MAX_DESCRIPTION else text[: _MAX_DESCRIPTION - 1] + "…"
+
+
+def _occasion(effect: ProcedureStep, quote: Quote) -> str:
+    if effect.action != effect.trigger:
+        return f"you are about to run {quote(effect.action)}"
+    job = _phrase(effect.action)
+    # Only plain words are safe outside a quotation.
+    is_a_job = verb(job.partition(" ")[0]) and job.replace(" ", "").isalpha()
+    return f"the task is to {job}" if is_a_job else f"the task needs {quote(effect.action)}"
 
 
 def outline(procedure: Procedure) -> str:
@@ -84,7 +90,8 @@ def record(procedure: Procedure) -> str:
 
 
 def applicability(procedure: Procedure, quote: Quote = str) -> list[str]:
-    lines, effect = [], procedure.steps[-1]
+    effect = procedure.steps[-1]
+    lines = [f"When {_occasion(effect, quote)}."]
     if procedure.goal_words:
         words = listed(map(quote, procedure.goal_words), "or")
         took = _of(procedure.goal_matches, procedure.goal_runs, "such run", "took it")
@@ -104,20 +111,20 @@ def guard_line(guard: SkillGuard, quote: Quote = str) -> str:
     if guard.kind == "error":
         return f"{call} failed {guard.failed_calls:,} of {counted(guard.calls, 'time')}."
     return (
-        f"{call} works, but {guard.failures:,} of the {counted(guard.runs, 'run')} that made such a "
-        f"call failed; {guard.calls_in_successes:,} of those {counted(guard.calls, 'call')} were in "
-        "runs that succeeded. This is a correlation, and no proof of a cause."
+        f"{call} works, but {guard.failures:,} of the {counted(guard.runs, 'run')} that made such "
+        f"a call failed; {guard.calls_in_successes:,} of those {counted(guard.calls, 'call')} "
+        "were in runs that succeeded. This is a correlation, and no proof of a cause."
     )
 
 
 def step_heading(step: ProcedureStep, support: int, quote: Quote = str) -> str:
     """`support` is the Skill's."""
-    share = f"{step.runs:,} of {counted(support, 'run')}" if step.runs else ""
+    share = f"in {step.runs:,} of {counted(support, 'run')}"
     missed = f"{counted(step.missed, 'run')} met an error for skipping it"
-    repeats = f"{step.repeated:,} made several in a row" if step.repeated else "may repeat"
+    repeats = "may repeat" + (f", as in {counted(step.repeated, 'run')}" if step.repeated else "")
     notes = {
-        "optional" if not step.usual or not share else "usual": step.optional and not step.missed,
-        share: share and step.runs < support,
+        "optional": step.optional and not step.missed and not (step.usual and step.runs),
+        share: step.runs and step.optional,
         missed: step.missed,
         repeats: step.repeats,
         f"may go back to step {step.loops_to}": step.loops_to,
@@ -128,7 +135,9 @@ def step_heading(step: ProcedureStep, support: int, quote: Quote = str) -> str:
 
 
 def step_details(step: ProcedureStep, quote: Quote = str) -> dict[str, str]:
-    """Its example, its arguments and what held around it, each by the end of its IRI, if it has one."""
+    """Its example, its arguments and what held around it, each by the end of its IRI."""
+    if step.action != step.trigger and step.calls and not step.command:
+        return {}
     if step.command:
         typed = _of(step.command_calls, step.calls, "call")
         if step.command == step.action and step.command_calls == step.calls:
@@ -174,6 +183,8 @@ def argument_line(argument: Argument, quote: Quote = str) -> str:
     if not argument.required:
         kinds.append("optional")
     name = quote(argument.name) + (f" ({', '.join(kinds)})" if kinds else "")
+    if argument.source == "agent" and 2 * argument.matches < argument.calls:
+        return f"{name}: from no one source."
     share = _of(argument.matches, argument.calls, "call") if argument.matches else ""
     is_also_said = argument.source != "user" and 4 * argument.said >= argument.calls > 0
     said = f"; the user gave it in {argument.said:,} of {argument.calls:,}" if is_also_said else ""
@@ -256,6 +267,7 @@ def _name(actions: Sequence[str], *, servers: bool) -> str:
     *before, effect = (_phrase(action, servers=servers) for action in actions)
     words = _phrase(actions[-1]).split()
     act = next((word for word in words if verb(word) == 1), " ".join(words))
+    act = words[-1] if " " in actions[-1] else act
     name = f"{effect}: {', '.join([*before, act])}" if before else effect
     return name if " " in actions[-1] else name[0].upper() + name[1:]
 

@@ -79,7 +79,7 @@ def graph_of(runs, reads=None):
     for each in whole.values():
         triples += [*link_triples(each), *head_triples(each)]
         for step in each.steps:
-            triples += step_triples(each.id, replace(step, delta=None))
+            triples += step_triples(each.id, step)
     store = Store()
     store.bulk_load(ntriples(triples), RdfFormat.N_TRIPLES)
     return Graph(BASE, lambda query: python_results(store.query(query.text)), trajectory)

@@ -26,6 +26,8 @@ _COMPLAINTS = frozenset(
     missing module must no not number out permission read required status syntax timed total
     unexpected unknown use used valid value write yet""".split()  # noqa: SIM905
 )
+# A field such as `name` also holds titles, which have these words.
+_NOBODYS = frozenset(("a", "and", "for", "in", "of", "on", "the", "to", "with"))
 # What `sample_of` makes a made-up id of.
 _MADE_UP = re.compile(r"abc|1(23\d*)?|12|AB12(CD?)?(34?)?")
 
@@ -59,15 +61,14 @@ class Disclosure:
         for row in graph.select("run-words"):
             if task := tasks.get(row["run"]):
                 if row["kind"] == "personal":
-                    self._people.update(row["text"].split())
+                    self._people.update(set(row["text"].split()) - _NOBODYS)
                 elif row["kind"] == "particular":
                     self._values.add(row["text"].split(), task)
                 else:
                     texts.add((row["text"], task))
         for text, task in texts:
-            self._words.add(
-                WORD.findall(text.lower()) if text.isascii() else plain_words(text), task
-            )
+            self._words.add(WORD.findall(text.lower()), task)
+            self._words.add(() if text.isascii() else plain_words(text), task)
             self._proper.add(_proper_names(text), task)
 
     def passing(self, procedure: Procedure, tasks: Mapping[str, int]) -> Iterator[str]:
@@ -119,6 +120,8 @@ class Disclosure:
                 yield value_item(fact.key, fact.value)
 
     def _is_open_in_error(self, word: str) -> bool:
+        if word.lower() in _NOBODYS:
+            return True
         if word.lower() in STOP_WORDS or word.lower() in _COMPLAINTS:
             return not self._is_personal(word.lower())
         return bool(_MADE_UP.fullmatch(word)) or self.is_open_word(word.lower())

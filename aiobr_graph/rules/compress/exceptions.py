@@ -1,4 +1,4 @@
-"""What must survive compression: Guards, errors with their fixes, and departures that ended badly."""
+"""What must survive compression: Guards, errors with their fixes, and costly departures."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence

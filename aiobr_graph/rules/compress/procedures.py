@@ -20,13 +20,15 @@ from aiobr_graph.skills.wording import describe, name_skills
 from aiobr_graph.text import shell
 
 _MOST_VARIANTS = 5
+_FEWEST_CALLS = 3
+_USUAL_FORM = 0.2
 _REPEATS_SHARE = 0.15
 
 Calls = Sequence[tuple[RunRow, StepRow]]
 
 
 class Describer:
-    """`forms` has each command of a script as it was typed, by the step and the command's action."""
+    """`forms` is what `command_forms` gives."""
 
     def __init__(
         self,
@@ -48,12 +50,13 @@ class Describer:
         self._column = cache(self._read_column)
 
     def describe(self, chosen: Sequence[Evidence]) -> list[Learned]:
-        names = name_skills([[s.action for s in each.slots if s.usual] for each in chosen])
+        counted = [self._procedure(evidence) for evidence in chosen]
+        names = name_skills([[s.action for s in each.steps if s.usual] for each in counted])
         known = {slot.trigger for evidence in chosen for slot in evidence.slots}
         departures = [self._routes.deviations(evidence, known) for evidence in chosen]
         procedures = [
-            replace(self._procedure(name, evidence), deviations=tuple(left))
-            for name, evidence, left in zip(names, chosen, departures, strict=True)
+            replace(procedure, name=name, deviations=tuple(left))
+            for name, procedure, left in zip(names, counted, departures, strict=True)
         ]
         # Only now have the keys of every Skill's calls been tallied.
         return [
@@ -70,7 +73,7 @@ class Describer:
             for procedure, evidence, left in zip(procedures, chosen, departures, strict=True)
         ]
 
-    def _procedure(self, name: str, evidence: Evidence) -> Procedure:
+    def _procedure(self, evidence: Evidence) -> Procedure:
         runs = evidence.runs
         results = [(r.task, r.outcome == "success") for r in runs if r.outcome != "unknown"]
         successes = evidence.outcomes["success"]
@@ -80,7 +83,7 @@ class Describer:
         good = [run for run in runs if run.outcome != "failure"]
         starts = [_members(self._starts.get(run.id)) for run in good]
         return Procedure(
-            name=name,
+            name="",
             goal_words=words,
             goal_runs=len(mentioning),
             goal_matches=sum(run.id in mentioning for run in runs),
@@ -105,7 +108,7 @@ class Describer:
             trigger=slot.trigger,
             action=slot.action,
             optional=slot.optional,
-            usual=slot.usual,
+            usual=2 * runs >= len(evidence.runs),
             runs=runs,
             missed=slot.missed,
             calls=len(calls),
@@ -142,7 +145,9 @@ class Describer:
         forms = Counter(self._forms.get(call.id, {}).get(step.action) for _, call in calls)
         safe = sorted(f for f in forms if f and not any(c.overrides for c in shell.commands(f)))
         command = max(safe, key=forms.__getitem__, default=None)
-        return replace(step, command=command, command_calls=forms[command] if command else 0)
+        if forms[command] < max(_FEWEST_CALLS, _USUAL_FORM * len(calls)) or command is None:
+            return step
+        return replace(step, command=command, command_calls=forms[command])
 
     def _as_effect(self, step: ProcedureStep, calls: Calls) -> ProcedureStep:
         deltas = self._column("tool-deltas", "delta", step.trigger)

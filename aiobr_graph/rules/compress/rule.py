@@ -1,14 +1,12 @@
 """From the runs to the whole content of the derived graph `compress`."""
 
-from collections.abc import Collection
-
 from aiobr_graph.model.skills import Procedure
 from aiobr_graph.rdf.terms import Triple
 from aiobr_graph.rules.compress import slices
 from aiobr_graph.rules.compress.effects import Effects, find_effects
 from aiobr_graph.rules.compress.exceptions import Advice
 from aiobr_graph.rules.compress.procedures import Describer
-from aiobr_graph.rules.compress.slices import EffectCall, Evidence
+from aiobr_graph.rules.compress.slices import Evidence
 from aiobr_graph.rules.graph import Graph
 from aiobr_graph.skills.triples import skill_triples
 from aiobr_graph.text.names import mint
@@ -27,16 +25,16 @@ def derive_skills(graph: Graph, effects: Effects, min_support: int, advice: Advi
     if graph.lone_steps:
         effects = find_effects(graph, with_lone_steps=True)
     forms = slices.command_forms(graph.select("command-forms"))
-    runs = [slices.by_command(run, forms) for run in (*graph.lone_steps, *graph.runs)]
-    flows = slices.data_flow(graph.select("data-flow"))
     prompted = {row["step"] for row in graph.select("prompted-steps")}
+    runs = [slices.by_command(run, forms, prompted) for run in (*graph.lone_steps, *graph.runs)]
+    flows = slices.data_flow(graph.select("data-flow"))
     ends = slices.effect_calls(runs, effects).values()
     candidates = [
         Evidence(slices.backward_slice(graph, calls, flows, effects), calls, runs)
         for calls in sorted(ends, key=len, reverse=True)[: 4 * _MOST_SKILLS]
     ]
     kept = [each for each in candidates if _is_worth_keeping(each, effects, min_support)]
-    kept = [e for e in kept if not any(_is_part_of(e, o, min_support, prompted) for o in kept)]
+    kept = [e for e in kept if not any(_is_part_of(e, o, min_support) for o in kept)]
     kept.sort(key=lambda each: (-each.weight, each.slots[-1].action))
     if not kept:
         return []
@@ -58,7 +56,7 @@ def _is_worth_keeping(evidence: Evidence, effects: Effects, min_support: int) ->
     return stands_alone or any(slot.share >= _COMMON for slot in before) or min_support == 1
 
 
-def _is_part_of(part: Evidence, whole: Evidence, min_support: int, prompted: set[str]) -> bool:
+def _is_part_of(part: Evidence, whole: Evidence, min_support: int) -> bool:
     """An effect that is a step on the way to another, as staging is to a commit.
 
     A run that is still under way, or was cut short, makes no Skill of it. But an effect after which
@@ -66,15 +64,11 @@ def _is_part_of(part: Evidence, whole: Evidence, min_support: int, prompted: set
     """
     if part.slots[-1].action not in [slot.action for slot in whole.required[:-1]]:
         return False
-    if 2 * sum(_ends_a_turn(call, prompted) for call in part.calls) > len(part.calls):
+    following = (step for call in part.calls for step in call.run.steps[call.at + 1 : call.at + 2])
+    if 2 * sum(slices.PROMPTED in step.signs for step in following) > len(part.calls):
         return False
     runs = {call.run.id for call in part.calls if slices.worked(call.run)}
     return len(runs.difference(run.id for run in whole.runs)) < max(min_support, _FEW * len(runs))
-
-
-def _ends_a_turn(call: EffectCall, prompted: Collection[str]) -> bool:
-    this, *following = call.run.steps[call.at : call.at + 2]
-    return any(step.id != this.id and step.id in prompted for step in following)
 
 
 def _iri(base: str, procedure: Procedure) -> str:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from itertools import groupby, takewhile
 from typing import NamedTuple
@@ -17,6 +17,7 @@ from aiobr_graph.text import programs, shell
 from aiobr_graph.text.tool_calls import is_coding_tool
 
 MOST_STEPS = 8
+PROMPTED = "prompted"
 _SUPPLIES = 0.1
 _SUPPLIES_IN_TURN = 0.2
 _HABIT = 0.85
@@ -55,9 +56,18 @@ class EffectCall(NamedTuple):
     run: RunRow
     at: int
 
-    def before(self) -> list[StepRow]:
-        earlier = self.run.steps[max(0, self.at - _LOOK_BACK) : self.at]
-        return [step for step in earlier if step.done and is_telling(step)]
+    def before(self, effects: Collection[str] = ()) -> list[StepRow]:
+        """Back to the last of these `effects`, which counts if the user has not spoken since."""
+        own, *earlier = reversed(self.run.steps[max(0, self.at - _LOOK_BACK) : self.at + 1])
+        found, has_spoken = [], PROMPTED in own.signs
+        for step in earlier:
+            if step.done and is_telling(step):
+                if step.action in effects:
+                    found += [] if has_spoken else [step]
+                    break
+                found.append(step)
+            has_spoken = has_spoken or PROMPTED in step.signs
+        return found[::-1]
 
 
 def command_forms(rows: Iterable[Row]) -> dict[str, dict[str, str]]:
@@ -70,13 +80,18 @@ def command_forms(rows: Iterable[Row]) -> dict[str, dict[str, str]]:
     return forms
 
 
-def by_command(run: RunRow, forms: dict[str, dict[str, str]]) -> RunRow:
-    """The run with a step for each command of a script. An error stays with the main one."""
-    steps = [
-        step if action == step.action else step._replace(action=action, error_kind=None)
-        for step in run.steps
-        for action in {**forms.get(step.id, {}), step.action: None}
-    ]
+def by_command(run: RunRow, forms: dict[str, dict[str, str]], prompted: set[str]) -> RunRow:
+    """The run with a step for each command of a script. An error stays with the main one.
+
+    The first step after the user has spoken has the sign `PROMPTED`.
+    """
+    steps = []
+    for step in run.steps:
+        signs = (*step.signs, PROMPTED) if step.id in prompted else step.signs
+        for action in {**forms.get(step.id, {}), step.action: None}:
+            error_kind = step.error_kind if action == step.action else None
+            steps.append(step._replace(action=action, error_kind=error_kind, signs=signs))
+            signs = step.signs
     return run._replace(steps=tuple(steps))
 
 
@@ -174,10 +189,18 @@ def backward_slice(
     calls = calls[-_RECENT:]
     last = calls[-1].run.steps[calls[-1].at]
     is_command = "shell" in last.signs
-    pasts = [call.before() for call in calls]
+    # A coding session does one job after another, and an earlier job is no part of this one.
+    is_coding = is_command or any(is_coding_tool(s.action) for c in calls for s in c.run.steps)
+    pasts = [call.before(effects.actions if is_coding else ()) for call in calls]
     steps = {step.action: step for past in pasts for step in past}
     orders = [_order(past, by_last_call=is_command) for past in pasts]
     share = {a: n / len(calls) for a, n in Counter(a for order in orders for a in order).items()}
+    if is_coding:
+        runs = Counter(
+            a for _, a in {(c.run.id, a) for c, o in zip(calls, orders, strict=True) for a in o}
+        )
+        enough = min(_FEWEST_RUNS, len({call.run.id for call in calls}))
+        share = {action: share[action] for action in share if runs[action] >= enough}
     need = _suppliers(last.action, flows)
     # Where nothing is seen to flow, what agents do is all that there is to go by.
     habit = _SHELL_HABIT if is_command else _HABIT if need or graph.arguments(last) else _BARE_HABIT
@@ -199,6 +222,7 @@ def backward_slice(
     kept.sort(key=lambda action: (-need.get(action, 0) - share[action], action))
     kept = _in_order(kept[: MOST_STEPS - 1], orders)
     required = [*needed, *_required([a for a in kept if share[a] >= _REQUIRED], share, pasts)]
+    kept = _suppliers_first(kept, required, flows)
     slots = [
         Slot(steps[a].trigger, a, share[a], a not in required, "shell" in steps[a].signs, missed[a])
         for a in kept
@@ -209,9 +233,9 @@ def backward_slice(
 def _order(past: Sequence[StepRow], *, by_last_call: bool) -> list[str]:
     """A session runs its commands over and over, and the last round is what leads to the effect."""
     actions = [step.action for step in past]
-    return (
-        list(dict.fromkeys(actions[::-1]))[::-1] if by_last_call else list(dict.fromkeys(actions))
-    )
+    if by_last_call:
+        return list(dict.fromkeys(reversed(actions)))[::-1]
+    return list(dict.fromkeys(actions))
 
 
 def _missed(graph: Graph, effect: str) -> Counter[str]:
@@ -251,6 +275,19 @@ def _in_order(actions: list[str], orders: list[list[str]]) -> list[str]:
         present = [action for action in order if action in wanted]
         ahead.update((a, b) for n, b in enumerate(present) for a in present[:n])
     return sorted(actions, key=lambda b: sum(ahead[a, b] > ahead[b, a] for a in actions))
+
+
+def _suppliers_first(order: list[str], fixed: list[str], flows: "nx.DiGraph[str]") -> list[str]:
+    """An optional step stands before one to which it supplies most values, and not after it."""
+
+    def supplies(supplier: str, action: str) -> float:
+        return float(flows.get_edge_data(action, supplier, {"share": 0})["share"])
+
+    moved: list[str] = []
+    for step in order:
+        served = (n for n, a in enumerate(moved) if supplies(step, a) > max(0.5, supplies(a, step)))
+        moved.insert(len(moved) if step in fixed else next(served, len(moved)), step)
+    return moved
 
 
 def _required(actions: list[str], share: dict[str, float], pasts: list[list[StepRow]]) -> list[str]:
@@ -294,9 +331,8 @@ class Evidence:
         labelled = [run for run in reversed(self.runs) if run.outcome != "unknown"]
         streak = {run.id: run for run in takewhile(lambda run: run.outcome == "failure", labelled)}
         since = min((run.version for run in streak.values()), default=math.inf)
-        others = Counter(
-            r.outcome for r in self._all_runs if r.version > since and r.id not in streak
-        )
+        later = (run for run in self._all_runs if run.version > since)
+        others = Counter(run.outcome for run in later if run.id not in streak)
         elsewhere = others["failure"] / (others["failure"] + others["success"] + 1)
         return is_streak(len(streak), self.outcomes["failure"], len(labelled), elsewhere)
 

@@ -113,7 +113,7 @@ def as_turtle(guards: Sequence[GuardShape]) -> str:
             }
             facts = {AKU.guardKind: guard.kind, AKU.concerns: guard.trigger, **counts}
             triples.append((f"<{guard.id}>", RDF.type, AKU.Guard))
-            triples += [(f"<{guard.id}>", p, literal(v)) for p, v in facts.items() if v is not None]
+            triples += [(f"<{guard.id}>", p, literal(v)) for p, v in facts.items() if v]
             triples += shape
     return turtle(triples)
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from aiobr_graph.model.runs import Step
 from aiobr_graph.rules.compress.effects import find_effects
+from aiobr_graph.rules.compress.exceptions import Advice
 from aiobr_graph.rules.compress.rule import derive_skills
 from aiobr_graph.skills.stored import read_skills
 from tests.rules.worlds import BASE, graph_of, record, run
@@ -44,7 +45,9 @@ def jammed(one, error):
 
 def derive(runs, min_support=3, reads=None):
     known = graph_of(runs, reads)
-    return derive_skills(known, find_effects(known), min_support)
+    effects = find_effects(known)
+    advice = Advice(known, (), ())
+    return derive_skills(known, effects, min_support, advice)
 
 
 def learn(runs, **options):
