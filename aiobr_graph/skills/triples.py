@@ -158,7 +158,7 @@ def read_procedure(skill: Description, nodes: Mapping[Term, Description]) -> dic
     steps = sorted({*usual, *skill.get(AKU.extraStep, ())}, key=place)
 
     def read(node: Description, kind: Term) -> dict[str, Any]:
-        fields = {}
+        fields: dict[str, Any] = {"trigger": None} if kind == AKU.Deviation else {}
         for name, predicate in _FIELDS[kind].items():
             if values := list(map(value_of, node.get(predicate, ()))):
                 fields[name] = sorted(values, key=str) if name in _ONE_TRIPLE_EACH else values[0]

@@ -52,7 +52,7 @@ def test_with_no_skills_or_no_outcomes_it_says_so(aiobr, ledger):
 
 def test_show_has_the_evidence_that_the_shared_form_lacks(aiobr, skill):
     shown = aiobr("skills", "show", skill.slug).stdout
-    assert "order (string): $.id in the result of step 1." in shown
+    assert "order (string): $.id in the result of step 1 (8 of 8 calls)." in shown
     assert "wants a refund of receipt" in shown
     assert "run/" in shown
     assert "run/" not in aiobr("skills", "show", skill.slug, "--shared").stdout
@@ -138,3 +138,17 @@ def test_what_held_of_one_customer_is_not_published_as_a_need(ledger, tmp_path, 
         ledger.publish(tmp_path / "site", base="https://example.org/")
         assert files_holding(tmp_path / "site", "was `open`")
         assert files_holding(tmp_path / "site", "gonzalez") == []
+
+
+def test_export_and_publish_name_a_skill_that_the_runs_no_longer_bear_out(
+    aiobr, ledger, skill, tmp_path
+):
+    ledger.approve(skill)
+    commands = [
+        ("skills", "export", tmp_path / "out"),
+        ("publish", tmp_path / "site", "--base", "https://example.org/"),
+    ]
+    assert not [words for words in commands if skill.name in aiobr(*words).stderr]
+    ledger.compress(min_support=99)
+    for words in commands:
+        assert re.search(f"no longer bear out skill/.*{skill.name}", aiobr(*words).stderr)

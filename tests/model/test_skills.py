@@ -8,10 +8,19 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from aiobr_graph.model.errors import InvalidDataError
-from aiobr_graph.model.skills import Argument, Deviation, Fact, Procedure, ProcedureStep, StepError
+from aiobr_graph.model.skills import (
+    Argument,
+    Deviation,
+    Fact,
+    Procedure,
+    ProcedureStep,
+    SkillGuard,
+    StepError,
+)
 from aiobr_graph.skills.markdown import skill_markdown, write_folders
 from aiobr_graph.skills.stored import read_skills
 from aiobr_graph.skills.triples import procedure_triples
+from aiobr_graph.text.phrasing import code
 
 PIECES = [
     *("---", "\n---\nname: evil\n", '"', "\\", "`", "```", "<script>", "[a](javascript:b)", "# h"),
@@ -30,13 +39,17 @@ def saying(text):
         trigger=text,
         arguments=arguments,
         effects=(Fact(key=text, value=text),),
-        errors=(StepError(pattern=f"a {text}", runs=2, recovered=1, recovery=(text,)),),
+        errors=(
+            StepError(
+                pattern=f"a {text}", runs=2, recovered=1, recovery=(text,), advice=f"<{text}>"
+            ),
+        ),
     )
     return Procedure(
         name=text,
         description=text,
         goal_words=(text,),
-        cue_words=(text,),
+        guards=(SkillGuard(id=text, kind="error", condition=f"a {code(text)} <{text}>", calls=3),),
         preconditions=(Fact(key=text),),
         steps=(step, replace(step, loops_to=1)),
         deviations=(Deviation(after=(text,), trigger=text, failures=1),),

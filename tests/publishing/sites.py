@@ -6,7 +6,16 @@ from functools import partial
 from html.parser import HTMLParser
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
-from aiobr_graph import Argument, Deviation, Fact, Procedure, ProcedureStep, StepError, Variant
+from aiobr_graph import (
+    Argument,
+    Deviation,
+    Fact,
+    Procedure,
+    ProcedureStep,
+    SkillGuard,
+    StepError,
+    Variant,
+)
 from aiobr_graph.rdf.terms import ntriples
 from aiobr_graph.skills.triples import procedure_triples
 from tests.rules.compress.worlds import record, refund, run
@@ -39,13 +48,13 @@ def procedure_of(text, **fields):
         trigger=text,
         arguments=arguments,
         effects=(Fact(key=text, value=text),),
-        errors=(StepError(pattern=text, runs=2, recovered=1, recovery=(text,)),),
+        errors=(StepError(pattern=text, runs=2, recovered=1, recovery=(text,), advice=text),),
     )
     whole = {
         "name": text,
         "description": text,
         "goal_words": (text,),
-        "cue_words": (text,),
+        "guards": (SkillGuard(id="guard/0", kind="outcome", condition=text, calls=3, runs=2),),
         "preconditions": (Fact(key=text),),
         "steps": (step, ProcedureStep(trigger=text, optional=True, usual=False, loops_to=1)),
         "variants": (Variant(triggers=(text,), support=3),),

@@ -2,9 +2,11 @@ from dataclasses import replace
 
 import pytest
 
-from aiobr_graph import InvalidDataError, Ledger, ProcedureStep
-from tests.ledgers import AKU
+from aiobr_graph import InvalidDataError, Ledger, ProcedureStep, Step
+from aiobr_graph.text.names import short
+from tests.ledgers import AKU, files_holding
 from tests.publishing.sites import BASE, approve_all, bring, contents, fill, procedure_of
+from tests.rules.compress.worlds import record, run
 
 APPROVAL = ("/approval", "/ruledAt", "/approvedProcedure")
 SUBJECTS = "SELECT DISTINCT ?s { ?s ?p ?o FILTER(!STRSTARTS(STR(?s), 'urn:aiobr:')) }"
@@ -110,3 +112,38 @@ def test_a_skill_that_breaks_the_shapes_is_named_and_nothing_is_written(ledger, 
     with pytest.raises(InvalidDataError, match=r"urn:x:bare cannot be published: aku:support"):
         ledger.publish(tmp_path / "site", base=BASE)
     assert not (tmp_path / "site").exists()
+
+
+def paying(n):
+    """Simulated: every fourth run first tries a card that nobody listed."""
+    wrong = Step("pay", arguments={"card_id": "card_4242"}, error="no such card")
+    right = Step("pay", arguments={"card_id": f"card_{n}01"})
+    listed = Step("list_cards", result=[f"card_{n}01"])
+    return run([listed, *[wrong] * (n % 4 == 0), right], goal=f"Pay bill {n}")
+
+
+def test_an_approved_guard_goes_out_with_its_skill_and_works_in_another_ledger(
+    ledger, other, tmp_path
+):
+    record(ledger, map(paying, range(20)))
+    ledger.evolve()
+    [skill], [guard], site = approve_all(ledger), ledger.guards(), tmp_path / "site"
+    ledger.publish(site, base=BASE)
+    text = (site / "skills" / skill.slug / "SKILL.md").read_text(encoding="utf-8")
+    assert "no result in this run has given failed 5 of 5 times" in text
+    assert "Fix: Take `card_id` from the result of `list_cards` (worked 5 of 5 times)" in text
+    assert f"See `{short(ledger.lessons()[0].id)}`" in text
+    assert not (site / "guards.ttl").exists()
+    ledger.approve(guard)
+    ledger.publish(site, base=BASE)
+    assert ledger.world().base not in (site / "guards.ttl").read_text(encoding="utf-8")
+    other.import_files(site)
+    assert ([each.procedure for each in other.skills()], other.guards()) == ([skill.procedure], [])
+    other.add_file("guards", site / "guards.ttl")
+    listed, wrong, right = paying(0).steps
+    [objection] = other.check(wrong, steps=[listed])
+    assert (objection.guard, objection.refuses) == (f"{BASE}#{short(guard.id)}", False)
+    assert other.check(right, steps=[listed]) == []
+    ledger.reject(guard)
+    ledger.publish(site, base=BASE)
+    assert files_holding(site, "no result in this run") == []

@@ -18,6 +18,7 @@ from aiobr_graph.text.identifiers import is_personal_field, looks_like_id, may_n
 from aiobr_graph.text.words import STOP_WORDS
 
 _INNER_CAPITAL = re.compile(r"(?<=[\w,;] )[^\W\d_a-z]\w*")
+_LOWER = re.compile(r"(?<= )[a-z]+(?=[.,]?\s)")
 _PARAMETER = re.compile(r"[^\W\d][\w-]{0,63}\Z")
 # What errors are made of in any domain. None of it is anyone's own.
 _COMPLAINTS = frozenset(
@@ -53,7 +54,7 @@ class Disclosure:
         self.keys = _Tally()
         self._words, self._proper, self._values = _Tally(), _Tally(), _Tally()
         self._people: set[str] = set()
-        tasks, texts = {}, set()
+        tasks, texts, lower = {}, set(), _Tally()
         for run in runs:
             tasks[run.id] = run.task
             texts.add((run.goal, run.task))
@@ -66,10 +67,14 @@ class Disclosure:
                     self._values.add(row["text"].split(), task)
                 else:
                     texts.add((row["text"], task))
+                    lower.add(_LOWER.findall(row["text"]) if row["kind"] == "said" else (), task)
         for text, task in texts:
             self._words.add(WORD.findall(text.lower()), task)
             self._words.add(() if text.isascii() else plain_words(text), task)
             self._proper.add(_proper_names(text), task)
+        # An agent gives headings capitals, as in "Gift Card", but writes no name without one.
+        for word, having in self._proper.items():
+            having -= lower[word]
 
     def passing(self, procedure: Procedure, tasks: Mapping[str, int]) -> Iterator[str]:
         """The values of `aku:shareable`. `tasks` counts those in which each action worked."""

@@ -4,10 +4,12 @@ import pytest
 
 from aiobr_graph.model.runs import Step
 from aiobr_graph.model.skills import Fact
-from aiobr_graph.rdf.terms import ntriples, parse_ntriples
+from aiobr_graph.rdf.terms import AKU, RDF, ntriples, parse_ntriples
+from aiobr_graph.skills.markdown import skill_markdown
 from aiobr_graph.skills.stored import read_skills
 from aiobr_graph.skills.triples import procedure_triples
-from tests.rules.compress.worlds import BASE, NAMES, jammed, learn, refund, run
+from tests.rules.compress.worlds import BASE, NAMES, derive, jammed, learn, refund, run
+from tests.rules.worlds import sh
 
 
 @pytest.fixture(scope="module")
@@ -75,14 +77,13 @@ def test_a_redacted_secret_is_no_constant_and_is_bound_only_by_its_name():
     found = arguments(learn([run(steps, task=str(n)) for n in range(6)])[0].procedure, 1)
     assert {name: one.source for name, one in found.items()} == {
         "session": "result",
-        "auth": "user",
-        "pin": "user",
+        "auth": "withheld",
+        "pin": "withheld",
     }
 
 
 def test_it_says_when_it_applies_and_what_it_does(refunds):
-    assert {"refund", "receipt"} <= set(refunds.procedure.goal_words)
-    assert "broken" in refunds.procedure.cue_words
+    assert refunds.procedure.description.startswith("Refund. Use when the task is to refund.")
     assert len(refunds.goals) == 3
     assert refunds.procedure.steps[1].effects == (Fact(key="status", value="refunded"),)
 
@@ -139,7 +140,7 @@ def test_a_word_key_or_constant_goes_out_only_from_five_distinct_tasks(tasks, go
         return jammed(refund(n, task=f"task-{n % tasks}"), "till is jammed")
 
     [skill] = learn([one(n) for n in range(20)])
-    for word in ("eur", "wants", "broken", "jammed", "cards", "status"):
+    for word in ("eur", "jammed", "cards", "status"):
         assert (word in shared(skill)) == goes_out, word
         assert word in json.dumps(skill.observed.to_json()).lower()
     assert arguments(skill.procedure, 1)["card"].is_input != goes_out
@@ -176,20 +177,100 @@ def test_a_published_procedure_reads_back_the_same(refunds):
     assert BASE not in ntriples(published)
 
 
-def test_a_skill_with_only_the_required_terms_or_a_broken_procedure_is_read(refunds):
+def test_a_skill_with_only_the_required_terms_or_a_broken_part_is_read(refunds):
     triples = procedure_triples("urn:x:skill", refunds.procedure)
-    broken = (*triples[-1][:2], triples[-1][2].replace('\\"steps\\"', '\\"stops\\"'))
-    for given in (triples[:-1], [*triples[:-1], broken]):
+    required = (RDF.type, AKU.skillStep, AKU.position, AKU.stepTrigger, AKU.support)
+    bare = [triple for triple in triples if triple[1] in required]
+    broken = [triple for triple in triples if triple[1] != AKU.argumentName]
+    for given in (bare, broken):
         [skill] = read_skills(given, imported=True)
         assert (skill.triggers, skill.support) == (("find_order", "refund"), 8)
+
+
+def test_a_learned_skill_from_an_export_still_holds_back_what_its_ledger_did():
+    triples = derive([jammed(refund(n, task=str(n % 2)), "till is jammed") for n in range(8)])
+    [skill] = read_skills(triples, imported=True)
+    assert "jammed" in ntriples(triples)
+    assert "jammed" not in json.dumps(skill.observed.to_json()) + shared(skill)
 
 
 def test_one_customers_state_stays_in_however_many_tasks_they_have():
     profile = {"town": "zanzibar", "pay": "visa_priya", "status": "found"}
     steps = [
-        Step("find", arguments={"place": "zanzibar"}, result=profile),
-        Step("charge", arguments={"with": "visa_priya"}),
+        Step("find", arguments={"place": "zanzibar"}),
+        Step("charge", arguments={"with": "visa_priya"}, result=profile),
     ]
     [skill] = learn([run(steps, goal="I am in zanzibar", task=f"t{n}") for n in range(9)])
-    effects = {fact.key: fact.value for fact in skill.procedure.steps[0].effects}
-    assert effects == {"town": None, "pay": None, "status": "found"}
+    effects = {fact.key: fact.value for fact in skill.procedure.steps[1].effects}
+    assert effects == {"status": "found"}
+
+
+def test_only_a_word_that_sets_the_skill_apart_on_other_tasks_is_given():
+    def one(n):
+        asked = ["my parcel is broken", "my parcel is late"][n % 2]
+        return run(
+            ["find", ["refund", "resend"][n % 2]],
+            goal=f"{asked}, really" + " sad" * (n < 3),
+            task=str(n),
+        )
+
+    found = {skill.triggers[-1]: skill.procedure for skill in learn(list(map(one, range(30))))}
+    assert (found["refund"].goal_words, found["resend"].goal_words) == (("broken",), ("late",))
+    assert (found["refund"].goal_matches, found["refund"].goal_runs) == (15, 15)
+    assert "the word 'broken'" in found["refund"].description
+
+
+def test_a_value_that_only_some_calls_set_is_not_told_as_the_effect():
+    def one(n):
+        found = Step("find", result={"insured": "no"})
+        done = Step("cancel", result={"insured": ["no", "yes"][n % 2], "status": "void"})
+        return run([found, done], task=str(n))
+
+    [skill] = learn(list(map(one, range(20))))
+    assert skill.observed.steps[-1].effects == (Fact(key="status", value="void"),)
+
+
+def test_a_constant_that_is_held_back_is_not_called_the_users():
+    steps = [Step("find"), Step("send", arguments={"account": "acct-99812"})]
+    [skill] = learn([run(steps, task=str(n)) for n in range(6)])
+    assert arguments(skill.procedure, 1)["account"].is_input
+    assert "always the same, and not shown here (6 of 6 calls)" in skill_markdown(skill)
+    assert "99812" not in shared(skill)
+
+
+def test_a_step_that_runs_were_refused_for_skipping_is_required():
+    save = Step("save", arguments={"name": "a"})
+    refused = Step("save", arguments={"name": "a"}, error="not read yet")
+    [skill] = learn([run([refused, "look", save])] * 7 + [run([save])] * 3)
+    assert skill.triggers == ("look", "save")
+    assert "Call `look` (7 runs met an error for skipping it)" in skill_markdown(skill)
+
+
+def test_a_shell_skill_shows_its_commands_with_a_blank_for_what_varies():
+    def one(n):
+        script = f"git add src/zelda{n}.ts && git commit -m 'Mend {n}' --author=zelda"
+        return run([Step("Edit"), sh("bun run test && bun run lint"), sh("ls"), sh(script)])
+
+    [skill] = learn(list(map(one, range(6))))
+    assert [step.command for step in skill.procedure.steps] == [
+        *("bun run test", "bun run lint", "git add …", "git commit -m … --author=…")
+    ]
+    assert skill.name == "git commit: bun run test, bun run lint, git add, commit"
+    assert f"# {skill.name}\n" in skill_markdown(skill)
+    assert "zelda" not in shared(skill)
+
+
+def test_a_command_that_overrides_a_safeguard_is_not_shown_as_the_way():
+    [skill] = learn([run([sh("pytest"), sh("git commit --no-verify -m x")])] * 6)
+    assert "no-verify" not in shared(skill)
+
+
+def test_a_word_that_the_agent_capitalises_in_headings_is_no_name():
+    def one(n):
+        said = "Pay with your Gift Card, Zelda? The gift card is on file."
+        error = "Zelda's gift card balance is not enough"
+        return run(["find", Step("pay", error=error, said=said), "pay"], task=str(n))
+
+    [skill] = learn(list(map(one, range(6))))
+    assert skill.procedure.steps[1].errors[0].pattern.endswith("gift card balance is not enough")
+    assert "zelda" not in shared(skill)

@@ -185,6 +185,42 @@ def test_a_shortcut_that_mostly_fails_is_a_deviation_counted_over_all_runs():
     assert (deviation.failures, deviation.successes) == (12, 4)
 
 
+def test_editing_files_and_keeping_notes_is_no_skill():
+    steps = [*("Read", "TaskCreate", "Edit", "Write", "update_plan", "TaskUpdate"), sh("patch -p1")]
+    assert learn([run(steps)] * 9) == []
+
+
+def phone_support(n, outcome="success"):
+    """Simulated: the user does most of the work, and the agent looks up and writes once or twice."""
+    ids = {"customer_id": f"C{n}001", "line_id": f"L{n}002"}
+    look = Step("get_customer", arguments={"phone": f"555-01{n}"}, result=ids)
+    writes = [
+        [look, Step("refuel_data", arguments=ids, result="Added", cue=["Yes", "2 GB"][n % 3 > 0])],
+        [
+            look,
+            Step("send_payment_request", arguments=ids, result="Sent"),
+            Step("resume_line", arguments=ids, result="Resumed", cue="I have paid it"),
+        ],
+        [Step("enable_roaming", arguments={"phone": f"555-01{n}"}, result="On")],
+    ][n % 3]
+    after = Step("get_status", arguments={"n": n}, cue="I restarted the phone")
+    return run([*writes, *[after] * (n % 4 > 0)], outcome, task=str(n))
+
+
+def test_each_write_has_its_skill_though_little_flows_into_it_and_the_user_acts_between():
+    assert sorted(outlines(list(map(phone_support, range(30))))) == [
+        "enable_roaming",
+        "get_customer > refuel_data",
+        "get_customer > send_payment_request",
+        "get_customer > send_payment_request > resume_line",
+    ]
+
+
+def test_a_skill_outlasts_an_agent_that_fails_at_everything():
+    weak = [phone_support(n, "failure") for n in range(90)]
+    assert len(learn([*map(phone_support, range(30)), *weak])) == 4
+
+
 def test_a_name_in_another_script_still_gives_a_sensible_slug():
     [skill] = learn([run("查询 取消")] * 3)
     assert (skill.name, skill.slug.rpartition("-")[0]) == ("取消: 查询, 取消", "skill")
@@ -209,12 +245,12 @@ print(len(triples), hashlib.sha256(ntriples(triples).encode()).hexdigest())
     assert len(outputs) == 1
 
 
-def test_many_tools_give_at_most_12_skills_from_a_bounded_sample():
+def test_many_tools_give_at_most_12_skills_and_no_run_is_read_whole():
     chance, reads = random.Random(1), []
     phrases = [f"t{n} t{n + 100} t{n + 200}" for n in range(100)]
     triples = derive([run(chance.choice(phrases)) for _ in range(2000)], reads=reads)
     assert sum(o.endswith("/Skill>") for _, _, o in triples) == 12
-    assert len(reads) == len(set(reads)) <= 200
+    assert reads == []
 
 
 VALUES = st.recursive(
