@@ -67,6 +67,7 @@ from aiobr_graph.model.skills import (
     Procedure,
     ProcedureStep,
     Skill,
+    SkillGuard,
     StepError,
     Variant,
 )
@@ -132,6 +133,7 @@ __all__ = [
     "Shift",
     "Side",
     "Skill",
+    "SkillGuard",
     "Step",
     "StepError",
     "Suggestion",

@@ -110,7 +110,7 @@ class Check(NamedTuple):
 
 def check_of(call: Call, result: Any) -> Check | None:
     """None if the call ran no check, or nothing tells how it ended."""
-    checks = [each for each in call.commands if _name_of(each)]
+    checks = [each for each in call.commands if check_name(each)]
     in_background = (call.script or "").rstrip().endswith("&")
     if not checks or call.status == "cancelled" or in_background:
         return None
@@ -121,7 +121,7 @@ def check_of(call: Call, result: Any) -> Check | None:
         verdict := _verdict(call, checks, f"{output}\n{plain}" if plain != output else output)
     ) is None:
         return None
-    names = list(dict.fromkeys(filter(None, map(_name_of, checks))))
+    names = list(dict.fromkeys(filter(None, map(check_name, checks))))
     tests, rules = (
         _names(pattern, plain) if verdict == "failed" else []
         for pattern in (_FAILING_TEST, _BROKEN_RULE)
@@ -168,7 +168,7 @@ def shows_a_pass(result: Any) -> bool:
     return bool(_PASSED.search(output)) and not _FAILED.search(output)
 
 
-def _name_of(command: Command) -> str | None:
+def check_name(command: Command) -> str | None:
     """The words that make it a check, with its launcher. None for any other command."""
     if command.role == "inner" or not _NOT_CHECKING.isdisjoint(command.flags):
         return None
