@@ -65,13 +65,14 @@ class Totals:
     its graded runs are not at the same tasks as those of most groups.
     `tokens` and the stated `cost` are those of the runs whose logs give them, and None if none
     does. `list_cost` is in US dollars at list prices, and has all the tokens of `priced_runs`.
-    `logged_runs` have a goal or a step; the others left no log.
+    `logged_runs` have a goal or a step; the others left no log. `sub_runs` are sub-agents'.
     """
 
     agent: str | None = None
     model: str | None = None
     job: str | None = None
     runs: int = 0
+    sub_runs: int = 0
     successes: int = 0
     failures: int = 0
     low: float | None = None

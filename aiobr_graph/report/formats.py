@@ -21,6 +21,7 @@ def headline(totals: Totals) -> str:
         outcomes = f": {totals.successes:,} succeeded ({share}) and {totals.failures:,} failed"
         if labelled < totals.runs:
             outcomes = f": of the {labelled:,} with an outcome, {outcomes[2:]}"
+    delegated = f" ({totals.sub_runs:,} by sub-agents)" if totals.sub_runs else ""
     spent = []
     if totals.tokens:
         spent.append(counted(totals.tokens, "token") + coverage(totals.runs_with_tokens, totals))
@@ -35,7 +36,7 @@ def headline(totals: Totals) -> str:
         )
     return (
         (
-            f"{counted(totals.runs, 'run')}{outcomes}. "
+            f"{counted(totals.runs, 'run')}{delegated}{outcomes}. "
             f"{counted(totals.steps, 'step')}, of which {totals.errors:,} failed."
         )
         + (f" The logs give {' and '.join(spent)}." if spent else "")

@@ -16,25 +16,23 @@ def words_for(skill: Skill) -> dict[str, str]:
     words = {"steps": ", then ".join(usual)}
     if skill.current and not skill.origin:
         procedure = skill.observed
-        if way := _way(procedure):
-            words["way"] = way + (": tried in" if _usual_error(procedure) else ":")
+        words["way"] = _way(procedure) + (": tried in" if _usual_error(procedure) else ":")
         words["conditions"] = _conditions(procedure)
         if procedure.deviations:
             words["departure"] = departure(procedure.deviations[0], code)
     return words
 
 
-def _way(procedure: Procedure) -> str | None:
-    """None unless runs that took it may well succeed more often than not."""
-    if procedure.high is not None and procedure.high < 0.5:
-        return None
+def _way(procedure: Procedure) -> str:
     *before, effect = procedure.steps
+    if not before:
+        return code(effect.action, _NAME_LENGTH)
     shown = [step for step in before if step.usual] or before
     names = listed([code(step.action, _NAME_LENGTH) for step in shown])
     how = ("mostly " if shown[0].usual else "often ") if any(s.optional for s in shown) else ""
     if _usual_error(procedure):
         how = f"which worked {how}"
-    return code(effect.action, _NAME_LENGTH) + (f", {how}after {names}" if shown else "")
+    return f"{code(effect.action, _NAME_LENGTH)}, {how}after {names}"
 
 
 def _usual_error(procedure: Procedure) -> str | None:

@@ -58,5 +58,5 @@ def changes(
 
 def _setup(run: Row) -> object:
     """Outside a benchmark, folders whose names differ only in digits are one set-up's days."""
-    job = run["job"] or ""
-    return run["agent"], run["model"], job if run["task"] else re.sub(r"\d+", "", job)
+    folder = re.sub(r"\d+", "", (run["path"] or "").rpartition("/")[0])
+    return run["agent"], run["model"], run["job"] if run["task"] else folder

@@ -18,6 +18,7 @@ from aiobr_graph.model.skills import (
     SkillGuard,
     StepError,
 )
+from aiobr_graph.text.error_kinds import BLANK
 from aiobr_graph.text.phrasing import counted, listed, percent, spans
 from aiobr_graph.text.verbs import verb
 from aiobr_graph.text.words import is_character, parts, split
@@ -141,9 +142,8 @@ def step_details(step: ProcedureStep, quote: Quote = str) -> dict[str, str]:
         return {}
     if step.command:
         typed = _of(step.command_calls, step.calls, "call")
-        if step.command == step.action and step.command_calls == step.calls:
-            return {}
-        return {"": f"As {quote(step.command)}{typed}."}
+        says_more = step.command.removesuffix(f" {BLANK}") != step.action
+        return {"": f"As {quote(step.command)}{typed}."} if says_more else {}
     lines = {"": f"For example: {quote(example_call(step))}"} if step.arguments else {}
     for number, argument in enumerate(step.arguments, 1):
         lines[f"argument/{number}"] = argument_line(argument, quote)
@@ -185,7 +185,7 @@ def argument_line(argument: Argument, quote: Quote = str) -> str:
         kinds.append("optional")
     name = quote(argument.name) + (f" ({', '.join(kinds)})" if kinds else "")
     if argument.source == "agent" and 2 * argument.matches < argument.calls:
-        return f"{name}: from no one source."
+        return f"{name}."
     share = _of(argument.matches, argument.calls, "call") if argument.matches else ""
     is_also_said = argument.source != "user" and 4 * argument.said >= argument.calls > 0
     said = f"; the user gave it in {argument.said:,} of {argument.calls:,}" if is_also_said else ""
@@ -268,7 +268,7 @@ def _name(actions: Sequence[str], *, servers: bool) -> str:
     *before, effect = (_phrase(action, servers=servers) for action in actions)
     words = _phrase(actions[-1]).split()
     act = next((word for word in words if verb(word) == 1), " ".join(words))
-    act = words[-1] if " " in actions[-1] else act
+    act = effect if " " in actions[-1] else act
     name = f"{effect}: {', '.join([*before, act])}" if before else effect
     return name if " " in actions[-1] else name[0].upper() + name[1:]
 

@@ -18,7 +18,8 @@ _WRAPPING = re.compile(
     r"|</?(?:output|output_head|output_tail|warning|elided_chars|tool_use_error|error|stderr)>"
     r"|^(?:Error: )?(?:Exit code|Process exited with code|Command (?:exited|failed) with "
     r"(?:exit )?(?:code|status)):? -?\d+\.?$"
-    r"|^(?:Chunk ID|Wall time|Original token count|Total output lines):.*|^Output:",
+    r"|^(?:Chunk ID|Wall time|Original token count|Total output lines):.*|^Output:"
+    r"|^\W{0,9}\d+ lines (?:omitted|truncated)\W{0,9}$",
     re.MULTILINE | re.IGNORECASE,
 )
 _CLASS = r"(?:(?:[a-z_]\w*\.)*[A-Z]\w*(?:Error|Exception)|(?:[a-z_]+\.)+[A-Z]\w+(?=:))"

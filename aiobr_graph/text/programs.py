@@ -10,8 +10,8 @@ def _names(text: str) -> frozenset[str]:
 SCAFFOLDING, FILES, FILTER, OWN_WORK = range(4)
 
 _SCAFFOLDING = _names(
-    """: alias break cd clear continue declare echo exit export false local mapfile popd printf
-    pushd pwd read return set shift shopt sleep source test trap true umask unset wait"""
+    """: alias break cd clear continue declare echo eval exit export false local mapfile popd
+    printf pushd pwd read return set shift shopt sleep source test trap true umask unset wait"""
 )
 _FILES = _names(
     """basename cat chmod chown command cp date dirname du env file head hexdump less ln ls mkdir

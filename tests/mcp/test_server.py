@@ -26,7 +26,7 @@ from tests.mcp.rig import (
 pytestmark = pytest.mark.anyio
 
 OWN = ["remember", "recall", "retract", "suggest", "begin_run", "end_run", "replay", "query"]
-OWN += ["check", "report"]
+OWN += ["check", "report", "diff"]
 LIMIT = 24_000
 
 
@@ -89,7 +89,7 @@ async def test_flags_allow_rules_and_erasing(ledger, folder):
 
 async def test_read_only_offers_nothing_that_writes(ledger, folder):
     async with serving(ledger, folder, read_only=True) as client:
-        assert await tool_names(client) == ["recall", "suggest", *OWN[-4:]]
+        assert await tool_names(client) == ["recall", "suggest", *OWN[-5:]]
         with pytest.raises(MCPError):
             await client.call_tool("remember", {"content": "a"})
     assert ledger.world_version == 0

@@ -142,7 +142,7 @@ async def test_a_dead_servers_skills_are_withdrawn_and_return_with_it(
 
     options = {"servers": servers[:1], "execute": True, "probe": 0.2, "on_message": hear}
     async with serving(ledger, folder, **options) as client:
-        assert (await tool_names(client))[10:] == [slug]
+        assert (await tool_names(client))[11:] == [slug]
         assert f"{lost.slug} is refused: the server shop has no tool find" in caplog.text
         (tmp_path / "shop.down").touch()
         await eventually(lambda: len(heard) == 1)

@@ -139,7 +139,7 @@ def test_an_approved_guard_goes_out_with_its_skill_and_works_in_another_ledger(
     assert ledger.world().base not in (site / "guards.ttl").read_text(encoding="utf-8")
     other.import_files(site)
     assert ([each.procedure for each in other.skills()], other.guards()) == ([skill.procedure], [])
-    other.add_file("guards", site / "guards.ttl")
+    other.put_file("guards/theirs.ttl", (site / "guards.ttl").read_bytes())
     listed, wrong, right = paying(0).steps
     [objection] = other.check(wrong, steps=[listed])
     assert (objection.guard, objection.refuses) == (f"{BASE}#{short(guard.id)}", False)

@@ -21,8 +21,14 @@ WITHOUT_DOMAIN = {
         ("hourCacheTokens", "serviceTier", "day", "lostCacheCost", "pauseSeconds"),
         "Transition, Usage",
     ),
-    "taskKey": "a run, or a step outside any run",
-    "lastVersion": "a run, or a step outside any run",
+    **dict.fromkeys(
+        ("taskKey", "lastVersion", "personalWords", "particularWords"),
+        "a run, or a step outside any run",
+    ),
+    **dict.fromkeys(
+        ("successfulRuns", "failedRuns", "callCount", "matchingCalls", "fixedValue", "learnedAs"),
+        "a Skill and its parts",
+    ),
     "tasks": "Guard, Observation",
     "scope": "a memory or a run",
     "erasedRecord": "a tombstone, which has no class",

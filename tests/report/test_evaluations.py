@@ -48,7 +48,8 @@ def test_endings_and_failed_tests_come_first(ledger, tmp_path):
     assert silent.startswith("1 failed run names no failed test, though others do.")
     assert shared == [
         "All 3 failures of `sort` fail only `t1`, of 6 tests.",
-        "Of the 3 failures of `mixed`, most share a failed test: `t2` in 2, `t3` in 2 and `t4` in 2.",
+        "Of the 3 failures of `mixed`, most share a failed test: "
+        "`t2` in 2, `t3` in 2 and `t4` in 2.",
     ]
     assert not said(report, "diagnoses") and not report.groups
     repeat_figures(ledger, report)
@@ -67,7 +68,8 @@ def test_on_code_it_tells_of_checks_and_of_nothing_else(ledger):
     report = ledger.report()
     assert said(report, "diagnoses") == [
         "1 failed run stopped after a check that failed: `pytest`.",
-        "1 failed run ran no check after the last edit. Most successful runs ended on one that passed.",
+        "1 failed run ran no check after the last edit. "
+        "Most successful runs ended on one that passed.",
     ]
     assert said(report, "unknowns")[0].startswith("Why 1 run failed: the steps of work in a shell")
     repeat_figures(ledger, report)

@@ -1,9 +1,9 @@
 """Every kind of claim, counted again from the logs themselves without any of the rules' code."""
 
+import gzip
 import json
 import re
 from collections import Counter
-from datetime import datetime
 from itertools import groupby, pairwise
 from types import SimpleNamespace
 
@@ -195,8 +195,11 @@ def sections_of(ledger, *logs, **options):
 
 def test_unknowns(world):
     solved = {run.task for run in world.raw if run.won}
+    unexplained = [world.named[run] for run in world.unknowns[1].runs]
+    assert all(run.task in solved and not run.won for run in unexplained)
     assert [figures(claim)["runs"] for claim in world.unknowns] == [
         sum(run.task not in solved for run in world.raw),
+        len(unexplained),
         sum(not run.calls for run in world.raw),
     ]
 
@@ -246,16 +249,12 @@ def test_a_shell_corpus(ledger, shared):
 
 
 def test_trends(ledger, shared):
-    folder = shared / "data" / "coding-claude-gh"
-    claim = sections_of(ledger, folder)[1]["trends"][0]
-    kind, runs = re.search("fail with `(.*)`", claim.text)[1], []
-    for text in (log.read_text("utf-8") for log in folder.rglob("agent_output.txt")):
-        if times := re.findall(r'"timestamp": ?"([^"]+)"', text):
-            writes = re.findall(r'"id": ?"(\w+)", ?"name": ?"Write"', text)
-            lines = (line for line in text.splitlines() if kind in line)
-            hit = any(call in line for line in lines for call in writes)
-            runs.append((min(map(datetime.fromisoformat, times)), hit))
-    hits = [hit for _, hit in sorted(runs)]
+    folder = shared / "data" / "sessions-packmind"
+    [claim] = sections_of(ledger, folder)[1]["trends"]
+    assert "`rtk` fail with `unrecognized subcommand …`" in claim.text
+    logs = {log.name: gzip.decompress(log.read_bytes()) for log in folder.glob("*.gz")}
+    runs = sorted(map(ledger.replay, ledger.runs()), key=lambda run: run.started_at)
+    hits = [not run.parent_run and b"unrecognized subcommand" in logs[run.log] for run in runs]
     new, old = hits[-(len(hits) // 4) :], hits[: -(len(hits) // 4)]
     assert [figures(claim)[name] for name in ("newHit", "new", "oldHit", "old")] == [
         sum(new),
@@ -263,6 +262,10 @@ def test_trends(ledger, shared):
         sum(old),
         len(old),
     ]
+
+
+def test_a_change_in_the_mix_of_folders_is_no_trend(ledger, shared):
+    assert "trends" not in sections_of(ledger, shared / "data" / "coding-claude-gh")[1]
 
 
 def test_choices(ledger, tmp_path):

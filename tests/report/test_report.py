@@ -57,7 +57,7 @@ def test_a_skill_says_where_its_runs_mostly_skipped_a_step_or_were_refused(ledge
     looked = [run([Step("look", result=["doc_101"]), replace(saved, arguments=["doc_101"])])] * 4
     record(ledger, [*looked, *[run([saved])] * 2, *[run([refused], False)] * 7])
     [claim] = sections(ledger.report())["skills"].claims
-    assert claim.text.startswith("`save`, which worked mostly after `look`: tried in 13 runs")
+    assert claim.text.startswith("`save`, which worked often after `look`: tried in 13 runs")
     assert claim.details[0].endswith("In most of them a call of it failed with `is locked`.")
 
 

@@ -9,6 +9,8 @@ from types import SimpleNamespace
 from tests.report.test_recount import has_kind, parsed
 
 ASSENT = re.compile(r"\b(yes|yeah|yep|confirm(ed)?|proceed|go ahead|approved?)\b")
+ARGUMENT_LINE = r"`(\w+)` \((\w+)\)(?:: (.*?))?(?:; the user gave it in (\d+) of (\d+))?\."
+ERROR_LINE = r'`(\w+)`: Failed in (\d+) runs? with `"(.*)"`; (\w+) recovered(.*?)\.( .*)?'
 
 
 def exported(ledger, folder):
@@ -145,8 +147,8 @@ class Recount:
             r"(A call .*) failed (\d+) of (\d+) times\.": self.guard,
             r"\d\. Call `(\w+)`(?: \((.*)\))?\.": self.step,
             r"For example: `(\w+)\((.*)\)`": self.example,
-            r"`(\w+)` \((\w+)\): (.*?)(?:; the user gave it in (\d+) of (\d+))?\.": self.argument,
-            r'`(\w+)`: Failed in (\d+) runs? with `"(.*)"`; (\w+) recovered(.*?)\.( .*)?': self.error,
+            ARGUMENT_LINE: self.argument,
+            ERROR_LINE: self.error,
             r"Seen in (\d+) runs\. (\d+) of (\d+) with an outcome .*against (\d+)% .*": self.record,
         }
         [(found, method)] = [(m, f) for form, f in forms.items() if (m := re.fullmatch(form, line))]
@@ -187,7 +189,7 @@ class Recount:
         assert all(type(call.given[name]) is types[kind] for _, call in self.calls)
         by_user = sum(was_said(call, name) for _, call in self.calls)
         assert said is None or (said, of) == (by_user, len(self.calls))
-        if source == "from no one source":
+        if source is None:
             assert 2 * by_user < len(self.calls) + 1
             return
         where, count, calls = re.fullmatch(r"(.*) \((\d+) of (\d+) calls?\)", source).groups()
@@ -271,6 +273,7 @@ def session(log):
                 scripts[block["id"]] = block["input"]["command"]
             elif block["type"] == "tool_result" and block["tool_use_id"] in scripts:
                 script = scripts.pop(block["tool_use_id"])
+                script = re.sub(r"git -C \S+", "git", script)
                 commands = r"(?:^|&& |; )(bun run \w+|git add|git commit)(?![\w:-])(.*?(?= &&|$))"
                 found = dict(reversed(re.findall(commands, script, re.MULTILINE)))
                 calls += [

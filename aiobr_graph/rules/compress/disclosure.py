@@ -53,11 +53,13 @@ class Disclosure:
     def __init__(self, graph: Graph, runs: Iterable[RunRow]) -> None:
         self.keys = _Tally()
         self._words, self._proper, self._values = _Tally(), _Tally(), _Tally()
+        self._actions = _Tally()
         self._people: set[str] = set()
         tasks, texts, lower = {}, set(), _Tally()
         for run in runs:
             tasks[run.id] = run.task
             texts.add((run.goal, run.task))
+            self._actions.add(WORD.findall(" ".join({s.action for s in run.steps})), run.task)
             texts.update((step.error_kind, run.task) for step in run.steps if step.error_kind)
         for row in graph.select("run-words"):
             if task := tasks.get(row["run"]):
@@ -132,8 +134,8 @@ class Disclosure:
         return bool(_MADE_UP.fullmatch(word)) or self.is_open_word(word.lower())
 
     def _is_open_in_guard(self, word: str) -> bool:
-        """A condition names fields and categories, which calls are given as a matter of course."""
-        is_common = self._words.is_common(word) or self._values.is_common(word)
+        """A condition names programs, fields and categories, which calls have as a matter of course."""
+        is_common = any(t.is_common(word) for t in (self._words, self._values, self._actions))
         is_name = word in self._people or self._is_mostly(self._proper, word)
         return bool(_MADE_UP.fullmatch(word)) or (is_common and not is_name)
 

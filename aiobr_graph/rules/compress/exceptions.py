@@ -28,6 +28,7 @@ class Advice:
     def __init__(
         self, graph: Graph, guards: Iterable[Triple], lessons: Iterable[Lesson | LessonSummary]
     ) -> None:
+        self._graph = graph
         self._steps = {step.id: (run, step) for run in graph.runs for step in run.steps}
         self._guards = {s: node for s, node in by_subject(guards).items() if AKU.condition in node}
         self._lessons = {(each.trigger, (each.error_kind or "").lower()): each for each in lessons}
@@ -39,7 +40,7 @@ class Advice:
         for name, node in self._guards.items():
             cited = map(value_of, node.get(PROV.wasInfluencedBy, ()))
             met = [self._steps[step] for step in cited if step in self._steps]
-            ours = sum(run.id in runs and s.failed and s.action in actions for run, s in met)
+            ours = sum(run.id in runs and self._was_meant_as(s, actions) for run, s in met)
             if met and (first(node, AKU.concerns) in actions or ours >= _FEWEST):
                 outcomes = list({run.id: run.outcome for run, _ in met}.values())
                 guard = SkillGuard(
@@ -54,6 +55,12 @@ class Advice:
                 )
                 found.append(guard)
         return tuple(sorted(found, key=lambda g: (g.kind == "error", -g.failed_calls, g.id)))
+
+    def _was_meant_as(self, step: StepRow, actions: set[str]) -> bool:
+        """Whether it failed, and it or the retry that worked is one of these actions."""
+        retry = self._graph.mended(step)
+        meant = self._steps[retry.step][1].action if retry else None
+        return step.failed and not actions.isdisjoint((step.action, meant))
 
     def with_fix(self, trigger: str, error: StepError) -> StepError:
         lesson = self._lessons.get((trigger, error.pattern.lower()))

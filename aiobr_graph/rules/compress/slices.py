@@ -196,11 +196,11 @@ def backward_slice(
     orders = [_order(past, by_last_call=is_command) for past in pasts]
     share = {a: n / len(calls) for a, n in Counter(a for order in orders for a in order).items()}
     if is_coding:
-        runs = Counter(
-            a for _, a in {(c.run.id, a) for c, o in zip(calls, orders, strict=True) for a in o}
-        )
-        enough = min(_FEWEST_RUNS, len({call.run.id for call in calls}))
-        share = {action: share[action] for action in share if runs[action] >= enough}
+        # Nor is what one task of a benchmark needs beside it, or a call that only asks a shell.
+        taken = {(c.run.task, a) for c, order in zip(calls, orders, strict=True) for a in order}
+        tasks = Counter(action for _, action in taken if action != last.trigger)
+        enough = min(_FEWEST_RUNS, len({call.run.task for call in calls}))
+        share = {action: share[action] for action in share if tasks[action] >= enough}
     need = _suppliers(last.action, flows)
     # Where nothing is seen to flow, what agents do is all that there is to go by.
     habit = _SHELL_HABIT if is_command else _HABIT if need or graph.arguments(last) else _BARE_HABIT

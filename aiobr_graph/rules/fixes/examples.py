@@ -71,7 +71,7 @@ def _as_call(call: Call, names: Iterable[str]) -> str:
 def _of_scripts(
     before: Call, between: list[Call], after: Call, changes: Sequence[str]
 ) -> tuple[str, str]:
-    """The command that failed, then what was added and what took its place."""
+    """The command that failed, then what was added and what took its place: itself, if nothing."""
     about = [change.partition(" ")[2] for change in changes]
 
     def concerned(command: Command) -> bool:
@@ -84,7 +84,8 @@ def _of_scripts(
         return any(word in (line or "") for word in (command.program, *words) if len(word) > 3)
 
     line = telling_line(before.complaint, shell=True)
-    blamed = [*filter(concerned, before.commands)] or [*filter(is_named, before.commands)]
+    blamed = sorted(filter(concerned, before.commands), key=is_named, reverse=True)
+    blamed = blamed or [*filter(is_named, before.commands)]
     old = (blamed or [before.main or Command("", (), (), (), (), "", "")])[0]
     known = {command.text for command in before.commands}
     added = [
@@ -103,6 +104,8 @@ def _of_scripts(
         ),
         default=old,
     )
+    if not added and heir.action != old.action and words.isdisjoint((*heir.words, *heir.outputs)):
+        return _written(old), _written(old)
     shown = {*added[:2], *([heir] if heir.action == old.action or not added else [])}
     order = dict.fromkeys(c for call in (*between, after) for c in call.commands if c in shown)
     joined = "".join((" | " if c.role == "piped" else "; ") + _written(c) for c in order)

@@ -121,7 +121,7 @@ class Remedies:
         ):
             return None
         calls = [self._calls(each) for each in mending[-_VALUES_READ:]]
-        words = [with_values(change, calls) for change in changes]
+        words = [with_values(change, calls) for change in _as_typed(changes, calls[-1][1:])]
         # That an argument was changed, with nothing on how, tells nobody what to do.
         if words[0].startswith("change "):
             return None
@@ -216,6 +216,9 @@ class Remedies:
         # Two rewritten scripts have something in common by chance.
         if not found or (len(worked) < 3 and not known_cause(kind)):
             return _unchanged(retries)
+        # What one task could use in place of a program says nothing of the others that missed it.
+        if removed and len(set(worked)) == 1 and len({e.failure.run.task for e in retries}) > 3:
+            return []
         if added and added.startswith("run "):
             # `mkdir` wants its `-p`, and a virtual environment is made and then entered.
             flag = _marker(rest, lambda change: change.startswith(f"with {added[4:]} -"), 0.8)
@@ -267,12 +270,28 @@ def _with_companions(main: list[str], tried: list[Try]) -> list[str]:
             return is_work and not any(each.partition(" ")[2].startswith(subject) for each in main)
         if kind in ("set", "add", "drop"):
             return subject.partition("=")[0] not in about and f"set {subject}=" not in str(counts)
+        owner = subject.rpartition(" ")[0]
+        if kind.endswith("flag") and (owner in set(_LOOKING) - about or f"unrun {owner}" in main):
+            return False
         # `python -m` comes with the module that it runs.
         return kind in ("flag", "unflag", "variable", "under", "ununder") and subject != "python -m"
 
     common = (c for c, count in counts.items() if count >= max(3, _NEARLY_ALL * len(mending)))
     more = sorted(change for change in common if change not in main and matters(change))
     return sorted([*main, *more[:_MOST_COMPANIONS]], key=lambda change: not is_dropped(change))
+
+
+def _as_typed(changes: list[str], calls: Sequence[Call]) -> list[str]:
+    """With the commands to run in the order in which these calls ran them."""
+    typed = [command.action for call in calls for command in call.commands]
+    place = {
+        change: at
+        for change in changes
+        for at, action in reversed([*enumerate(typed)])
+        if change == f"run {action}" or change.startswith(f"with {action} -")
+    }
+    in_order = iter(sorted(place, key=place.__getitem__))
+    return [next(in_order) if change in place else change for change in changes]
 
 
 def _is_blamed(change: str, kind: str) -> bool:
@@ -284,7 +303,8 @@ def _is_blamed(change: str, kind: str) -> bool:
     # A complaint about a file or a flag is none about the program.
     if re.search(r"No such file|file not found|denied|\s'?-\w", kind):
         return False
-    return what in ("unrun", "ununder") and bool(re.search(rf"^{name}\d?:|named '?{name}\b", kind))
+    named = rf"^{name}\d?:|named '?{name}\b|^{re.escape(subject.partition(' ')[0])}: .*not found"
+    return what in ("unrun", "ununder") and bool(re.search(named, kind))
 
 
 def _of_arguments(kind: str, retries: list[Try]) -> list[str]:

@@ -78,7 +78,8 @@ def changes(failed: Call, between: Sequence[Call], call: Call, known: Knowledge)
         found.update(f"between {step.action}" for step in done if step.script is None)
     else:
         heard = "\n".join((each.step.cue or "")[:_READ] for each in (*between, call))
-        found = {*_of_arguments(failed, call, known, heard), *(f"between {s.action}" for s in done)}
+        found = set(_of_arguments(failed, call, known, heard, len(known.history) - len(between)))
+        found.update(f"between {step.action}" for step in done)
         found.discard(f"between {call.action}")
     if failed.identity == call.identity:
         found.add("same")
@@ -126,8 +127,10 @@ def _only_wraps(failed: Call, call: Call) -> bool:
     return old != new and new[-len(own) :] == own
 
 
-def _of_arguments(failed: Call, call: Call, known: Knowledge, heard: str) -> Iterator[str]:
-    """`heard` is what the user has said since the failure."""
+def _of_arguments(
+    failed: Call, call: Call, known: Knowledge, heard: str, since: int
+) -> Iterator[str]:
+    """`heard` is what the user has said since the failure, and `since` the step after it."""
     told = set(re.findall(r"[\w.-]*\w", failed.complaint[:_READ]))
     for name in {*failed.arguments, *call.arguments}:
         value, was = call.arguments.get(name), failed.arguments.get(name)
@@ -151,7 +154,9 @@ def _of_arguments(failed: Call, call: Call, known: Knowledge, heard: str) -> Ite
                 named = field_words(old) & field_words(failed.error_kind)
                 gone = named - field_words(f"{new} {name}")
                 yield from (f"without {name} from {word}" for word in gone if word.isalpha())
-            for step in {known.holders[each][0] for each in fresh if each in known.holders}:
+            for steps in filter(None, map(known.holders.get, fresh)):
+                # What was looked up after the failure is its source, though an older result had it.
+                step = next((step for step in steps if step >= since), steps[0])
                 yield f"source {name} from {known.history[step]}"
 
 

@@ -27,6 +27,7 @@ def stored(ledger):
             run,
             id="",
             log=None,
+            log_folder=None,
             first_version=0,
             parent_run=run.parent_run and run.parent_run[-16:],
             steps=[replace(step, id="", world_version=0) for step in run.steps],

@@ -140,7 +140,7 @@ def test_a_word_key_or_constant_goes_out_only_from_five_distinct_tasks(tasks, go
         return jammed(refund(n, task=f"task-{n % tasks}"), "till is jammed")
 
     [skill] = learn([one(n) for n in range(20)])
-    for word in ("eur", "jammed", "cards", "status"):
+    for word in ("eur", "jammed", "cards"):
         assert (word in shared(skill)) == goes_out, word
         assert word in json.dumps(skill.observed.to_json()).lower()
     assert arguments(skill.procedure, 1)["card"].is_input != goes_out

@@ -191,7 +191,7 @@ def test_editing_files_and_keeping_notes_is_no_skill():
 
 
 def phone_support(n, outcome="success"):
-    """Simulated: the user does most of the work, and the agent looks up and writes once or twice."""
+    """Simulated: the user does most of the work; the agent looks up, and writes once or twice."""
     ids = {"customer_id": f"C{n}001", "line_id": f"L{n}002"}
     look = Step("get_customer", arguments={"phone": f"555-01{n}"}, result=ids)
     writes = [
