@@ -9,8 +9,9 @@ from aiobr_graph.rdf.terms import RDF, RDFS, SH, XSD, Description, Term, first
 from aiobr_graph.rdf.validation.shacl import shape_nodes
 from aiobr_graph.rdf.validation.term_checks import local_name
 from aiobr_graph.rdf.validation.violations import short_name
-from aiobr_graph.rdf.vocabulary import vocabulary
+from aiobr_graph.rdf.vocabulary import SKOS, vocabulary
 from aiobr_graph.text.names import AKU_NAMESPACE, PREFIXES
+from aiobr_graph.text.phrasing import code
 
 ROOT = Path(__file__).parents[1]
 FIRST = ("State", "Transition", "Trajectory", "Observation", "Skill", "Situation", "Projection")
@@ -80,15 +81,18 @@ def _table(node_shapes: list[Description], shapes: dict[Term, Description]) -> I
     for rule in rules:
         if rule[SH.path][0].startswith("<"):
             rows.setdefault(rule[SH.path][0], []).append(rule)
-    yield "| property | meaning | rule |\n|---|---|---|"
+    yield "| property | meaning | example | rule |\n|---|---|---|---|"
     for path, own in rows.items():
         name = short_name(path)
-        meaning = first(vocabulary().properties.get(path, {}), RDFS.comment) or "As in PROV-O."
+        node = vocabulary().properties.get(path, {})
+        meaning = first(node, RDFS.comment) or "As in PROV-O."
+        example = (first(node, SKOS.example) or "").partition(f" {name} ")[2].removesuffix(" .")
         said = (first(rule, SH.message).removeprefix(f"{name} must be ") for rule in own)
         cell = f"`{name.removeprefix('aku:')}`"
         cell = f"**{cell}**" if any(first(rule, SH.minCount) for rule in own) else cell
-        cells = (cell + _mark(path), meaning, "; ".join(said))
-        yield "| " + " | ".join(c.replace("|", "\\|").replace("<", "&lt;") for c in cells) + " |"
+        meaning, asked = (text.replace("<", "&lt;") for text in (meaning, "; ".join(said)))
+        cells = (cell + _mark(path), meaning, example and code(example), asked)
+        yield "| " + " | ".join(c.replace("|", "\\|") for c in cells) + " |"
     yield ""
     for rule in (*node_shapes, *(rule for rule in rules if rule[SH.path][0] not in rows)):
         if SH.message in rule:

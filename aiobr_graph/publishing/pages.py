@@ -32,7 +32,7 @@ from aiobr_graph.rdf.terms import (
 )
 from aiobr_graph.rdf.validation.shacl import our_shapes, shape_nodes
 from aiobr_graph.rdf.validation.violations import short_name, turtle_triples
-from aiobr_graph.rdf.vocabulary import DCTERMS, vocabulary
+from aiobr_graph.rdf.vocabulary import DCTERMS, SKOS, vocabulary
 from aiobr_graph.rules.guard.call_shapes import as_turtle
 from aiobr_graph.skills import wording as skill_text
 from aiobr_graph.text.error_kinds import BLANK
@@ -191,6 +191,7 @@ class _GlossaryEntry:
 
     name: str
     definition: str
+    example: str
     from_protocol: bool
     relations: dict[str, list[str]]
     rules: list[str]
@@ -232,6 +233,7 @@ def _glossary_entry(
     return _GlossaryEntry(
         name=short_name(term),
         definition=first(node, RDFS.comment),
+        example=first(node, SKOS.example),
         from_protocol=term in vocabulary().from_protocol,
         relations={
             label: list(dict.fromkeys(map(short_name, others)))

@@ -12,6 +12,7 @@ from aiobr_graph.text.names import AKU_NAMESPACE
 
 OWL = Namespace("http://www.w3.org/2002/07/owl#")
 DCTERMS = Namespace("http://purl.org/dc/terms/")
+SKOS = Namespace("http://www.w3.org/2004/02/skos/core#")
 AKU_START = f"<{AKU_NAMESPACE}"
 """How every term of our namespace begins."""
 

@@ -5,9 +5,9 @@ import pytest
 import rdflib
 
 from aiobr_graph.files.package_data import resource_texts
-from aiobr_graph.rdf.terms import RDF, RDFS, SH, XSD, first, ntriples
+from aiobr_graph.rdf.terms import PREFIXES, RDF, RDFS, SH, XSD, first, ntriples
 from aiobr_graph.rdf.validation.violations import short_name
-from aiobr_graph.rdf.vocabulary import AKU_START, DCTERMS, OWL, vocabulary
+from aiobr_graph.rdf.vocabulary import AKU_START, DCTERMS, OWL, SKOS, vocabulary
 from tests.rdf.sample_documents import read, run_document
 from tests.rdf.shape_cases import SHAPES
 
@@ -63,6 +63,21 @@ def test_every_term_has_a_label_a_definition_and_a_source():
         assert first(node, RDFS.label) and first(node, RDFS.comment), term
         assert first(node, DCTERMS.source) in ("AIOBR protocol", "aiobr-graph"), term
         assert len(node[RDFS.comment]) == 1, f"{term} is defined twice"
+
+
+def test_every_term_has_an_example_in_turtle_that_uses_it_within_its_range():
+    prefixes = "".join(f"@prefix {name}: <{iri}> ." for name, iri in PREFIXES.items())
+    for term, node in {**KNOWN.classes, **KNOWN.properties}.items():
+        example = rdflib.Graph().parse(data=prefixes + first(node, SKOS.example), format="turtle")
+        name = rdflib.URIRef(term[1:-1])
+        if term in KNOWN.classes:
+            assert (None, rdflib.RDF.type, name) in example, term
+            continue
+        [value], [wanted] = example.objects(None, name), node[RDFS.range]
+        if isinstance(value, rdflib.Literal):
+            assert wanted in (RDFS.Literal, f"<{value.datatype or rdflib.XSD.string}>"), term
+        else:
+            assert wanted in KNOWN.classes or wanted == OWL.Thing, term
 
 
 def test_every_property_has_a_range_and_a_domain_unless_several_classes_have_it():

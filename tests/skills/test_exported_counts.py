@@ -273,8 +273,9 @@ def session(log):
                 scripts[block["id"]] = block["input"]["command"]
             elif block["type"] == "tool_result" and block["tool_use_id"] in scripts:
                 script = scripts.pop(block["tool_use_id"])
-                script = re.sub(r"git -C \S+", "git", script)
-                commands = r"(?:^|&& |; )(bun run \w+|git add|git commit)(?![\w:-])(.*?(?= &&|$))"
+                script = re.sub(r"git -C \S+ (\w+)", r"git \1 -C", script)
+                names = r"bun run \w+|rtk bun|git add|git commit"
+                commands = rf"(?:^|&& |; )({names})(?![\w:-])(.*?(?= &&|$))"
                 found = dict(reversed(re.findall(commands, script, re.MULTILINE)))
                 calls += [
                     SimpleNamespace(
@@ -296,7 +297,9 @@ def test_the_commands_of_real_sessions_are_counted_as_the_logs_have_them(shared,
         *("bun run test", "bun run lint", "git add …", "git commit -m …")
     ]
     required = [step.action for step in steps if not step.optional]
-    runs = [run for run in map(session, folder.glob("*.gz")) if follows(run, required)]
+    every = list(map(session, folder.glob("*.gz")))
+    runs = [run for run in every if follows(run, required)]
+    assert any("`rtk bun`" in line for line in lines)
     for line in lines:
         if found := re.fullmatch(r"\d\. Run `(.*)`(?: \(in (\d+) of \d+ runs\))?\.", line):
             tool = found[1]
@@ -319,5 +322,10 @@ def test_the_commands_of_real_sessions_are_counted_as_the_logs_have_them(shared,
                 for run in runs
             ]
             assert int(found[2]) == sum(map(bool, failing)) >= int(found[4])
+        elif found := re.fullmatch(r"`Bash` running `rtk bun` failed (\d+) of (\d+) times\.", line):
+            met = [c for run in every for c in run.calls if c.tool == "rtk bun"]
+            met = [call for call in met if "Sibling tool call errored" not in call.text]
+            failed = [call for call in met if "unrecognized subcommand" in call.text]
+            assert (int(found[1]), int(found[2])) == (len(failed), len(met))
         elif line != "When you are about to run `git commit`.":
             assert line.startswith(f"Seen in {len(runs)} runs. Success is unknown")

@@ -80,7 +80,11 @@ class Disclosure:
 
     def passing(self, procedure: Procedure, tasks: Mapping[str, int]) -> Iterator[str]:
         """The values of `aku:shareable`. `tasks` counts those in which each action worked."""
-        named = [n for s in procedure.steps for n in (s.action, *(a.name for a in s.arguments))]
+        named = [
+            n
+            for s in procedure.steps
+            for n in (s.trigger, s.action, *(a.name for a in s.arguments))
+        ]
         fields = filter(self._is_open_key, list(self.keys))
         # The words of the tools' own names and fields stay, however an error writes them.
         schema = {word for key in fields for word in WORD.findall(key.lower())} - self._people
@@ -134,7 +138,7 @@ class Disclosure:
         return bool(_MADE_UP.fullmatch(word)) or self.is_open_word(word.lower())
 
     def _is_open_in_guard(self, word: str) -> bool:
-        """A condition names programs, fields and categories, which calls have as a matter of course."""
+        """A condition names programs, fields and categories, as calls do anyway."""
         is_common = any(t.is_common(word) for t in (self._words, self._values, self._actions))
         is_name = word in self._people or self._is_mostly(self._proper, word)
         return bool(_MADE_UP.fullmatch(word)) or (is_common and not is_name)

@@ -48,7 +48,7 @@ class Advice:
                     kind=first(node, AKU.guardKind),
                     condition=first(node, AKU.condition),
                     calls=len(met),
-                    failed_calls=sum(step.failed for _, step in met),
+                    failed_calls=sum(step.failed or step.complained for _, step in met),
                     calls_in_successes=sum(run.outcome == "success" for run, _ in met),
                     runs=len(outcomes),
                     failures=outcomes.count("failure"),

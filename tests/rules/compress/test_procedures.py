@@ -255,7 +255,7 @@ def test_a_shell_skill_shows_its_commands_with_a_blank_for_what_varies():
     assert [step.command for step in skill.procedure.steps] == [
         *("bun run test", "bun run lint", "git add …", "git commit -m … --author=…")
     ]
-    assert skill.name == "git commit: bun run test, bun run lint, git add, commit"
+    assert skill.name == "git commit: bun run test, bun run lint, git add, git commit"
     assert f"# {skill.name}\n" in skill_markdown(skill)
     assert "zelda" not in shared(skill)
 

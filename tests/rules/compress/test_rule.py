@@ -83,7 +83,7 @@ def test_shell_skills_are_made_of_commands_and_share_no_iri():
     deploy = [sh("npm run build"), sh("cd infra && terraform apply")]
     first, second = learn([run(commit)] * 4 + [run(deploy)] * 3)
     assert [step.action for step in first.observed.steps] == ["pytest", "git commit"]
-    assert second.name == "terraform apply: npm run build, apply"
+    assert second.name == "terraform apply: npm run build, terraform apply"
     assert first.triggers == second.triggers == ("Bash", "Bash")
     assert first.id != second.id
 
