@@ -1,7 +1,7 @@
 """`aiobr runs`, `replay`, `compare` and `label`."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
@@ -20,7 +20,7 @@ from aiobr_graph.cli.output import (
     to_json,
 )
 from aiobr_graph.model.json_values import apply_delta
-from aiobr_graph.model.projections import AlignedStep, stretches
+from aiobr_graph.model.projections import AlignedStep, moved_calls, stretches
 from aiobr_graph.model.runs import OUTCOMES, Found, Message, RunSummary, Trajectory, Transition
 from aiobr_graph.text.names import short
 from aiobr_graph.text.phrasing import clipped, counted
@@ -198,14 +198,17 @@ def compare(run: str, other: str | None, format: str) -> None:
         say_wrapped(clipped(found.run.goal or "(no goal)", 2 * _VALUE_SHOWN))
         say()
         blamed = found.diagnosis.position if found.diagnosis else None
+        moved = moved_calls(found)
         for pairs in stretches(found):
-            for line in _compared_lines(pairs, blamed):
+            for line in _compared_lines(pairs, blamed, moved):
                 say(line)
         say()
         say_wrapped(found.verdict)
 
 
-def _compared_lines(pairs: Sequence[AlignedStep], blamed: int | None) -> Iterator[str]:
+def _compared_lines(
+    pairs: Sequence[AlignedStep], blamed: int | None, moved: Mapping[str, int]
+) -> Iterator[str]:
     if len(pairs) > 1:
         actions = dict.fromkeys(pair.step.action or "" for pair in pairs if pair.step)
         yield f"           ⋯ {counted(len(pairs), 'step')} alike: {clipped(', '.join(actions), 70)}"
@@ -219,6 +222,8 @@ def _compared_lines(pairs: Sequence[AlignedStep], blamed: int | None) -> Iterato
         for sign, step in sides:
             for line in _differences(step, pair, alone=len(sides) == 1):
                 yield f"{'':13}{sign} {clipped(line, _VALUE_SHOWN)}"
+            if step.id in moved:
+                yield f"{'':13}{sign} the other run made this call at step {moved[step.id]}"
 
 
 def _differences(step: Transition, pair: AlignedStep, *, alone: bool) -> Iterator[str]:

@@ -54,7 +54,7 @@ _GOAL_SHOWN = 200
 def score(run: str | None, format: str, **options: Any) -> None:
     """Project the branches not taken, and draw lessons.
 
-    With a run's IRI, show its decisions, the alternatives, and where it most likely went wrong.
+    With a run's IRI, show where it most likely went wrong, its decisions and the alternatives.
     """
     ledger = open_ledger()
     result: Any = ledger.score(run, **options)
@@ -67,7 +67,7 @@ def score(run: str | None, format: str, **options: Any) -> None:
     elif format == "csv":
         print_rows(_rows(result), format, columns=())
     else:
-        _print_decisions(result)
+        _print_score(result)
 
 
 def _print_lessons(ledger: Ledger) -> None:
@@ -92,10 +92,22 @@ def _rows(scored: RunScore) -> Iterator[dict[str, Any]]:
             }
 
 
-def _print_decisions(scored: RunScore) -> None:
+def _print_score(scored: RunScore) -> None:
     goal = one_line(scored.goal or "(no goal)")
     say(f"{short(scored.run)}  {scored.outcome}  world model: {one_line(scored.world_model)}")
     say(goal if len(goal) <= _GOAL_SHOWN else f"{goal[:_GOAL_SHOWN]}…")
+    say()
+    say_wrapped(scored.verdict)
+    has_commands = any(each.taken.action != each.taken.alternative for each in scored.decisions)
+    if scored.world_model == "empirical" and has_commands:
+        notify("Which command came next says little about work in a shell; --format csv has it.")
+    elif scored.decisions:
+        _print_branches(scored)
+    if scored.diagnosis and scored.diagnosis.compared:
+        notify(f"Side by side: aiobr compare {short(scored.run)}")
+
+
+def _print_branches(scored: RunScore) -> None:
     say()
     rows: list[list[Any]] = []
     for decision in scored.decisions:
@@ -106,12 +118,8 @@ def _print_decisions(scored: RunScore) -> None:
     headers = ["step", "", "branch", "success", "95% interval", "runs", "then"]
     used = [n for n in range(len(headers)) if any(row[n] for row in rows)]
     print_table([headers[n] for n in used], [[row[n] for n in used] for row in rows])
-    say()
     if scored.world_model == "empirical":
-        say("Rates mix tasks with like goals, so a gap between two need not be an effect.")
-    say_wrapped(scored.verdict)
-    if scored.diagnosis and scored.diagnosis.compared:
-        notify(f"Side by side: aiobr compare {short(scored.run)}")
+        say("\nRates mix tasks with like goals, so a gap between two need not be an effect.")
 
 
 def _cells(branch: Projection) -> list[Any]:

@@ -1,5 +1,7 @@
 """Branches that a run could have taken, and what world models make of them."""
 
+import json
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import groupby
@@ -162,6 +164,23 @@ def stretches(comparison: Comparison) -> Iterator[list[AlignedStep]]:
     for same, group in groupby(comparison.steps, alike):
         pairs = list(group)
         yield from [pairs] if same and len(pairs) >= _FOLDED_FROM else ([p] for p in pairs)
+
+
+def moved_calls(comparison: Comparison) -> dict[str, int]:
+    """For a call that both runs made, but in another order, its position in the other run."""
+
+    def call(step: Transition) -> str:
+        return json.dumps([step.trigger, step.arguments], sort_keys=True, default=str)
+
+    apart = [p for p in comparison.steps if not (p.step and p.other) or p.arguments]
+    theirs, moved = defaultdict(list), dict[str, int]()
+    for other in filter(None, (pair.other for pair in reversed(apart))):
+        theirs[call(other)].append(other)
+    for step in filter(None, (pair.step for pair in apart)):
+        if same := theirs[call(step)]:
+            other = same.pop()
+            moved |= {step.id: other.position, other.id: step.position}
+    return moved
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -137,9 +137,12 @@ class Claims:
         return found
 
     def _trends(self, file: ClaimFile) -> Iterator[Finding]:
-        for parameters, words in trends.changes(
-            self.context.runs.values(), self.findings("errors")
-        ):
+        def callers(action: Term) -> set[str]:
+            query = "SELECT ?run { ?step aku:action|aku:trigger ?action . ?run aku:step ?step }"
+            return {row["run"].value for row in self._table(query, {"action": action}).rows}
+
+        runs, errors = self.context.runs.values(), self.findings("errors")
+        for parameters, words in trends.changes(runs, errors, callers):
             asked = replace(file, query=prepare(file.query, parameters).text)
             for finding in findings_of(asked, self._table(asked.query), self.context):
                 finding.words = words

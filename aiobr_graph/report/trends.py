@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
 from aiobr_graph.model.queries import Row
 from aiobr_graph.rdf.terms import Term, literal, text
@@ -17,12 +17,13 @@ _Cases = list[tuple[str, bool]]
 
 
 def changes(
-    runs: Iterable[Row], errors: Sequence[Finding]
+    runs: Iterable[Row], errors: Sequence[Finding], callers: Callable[[Term], Collection[str]]
 ) -> Iterator[tuple[dict[str, Term], dict[str, str]]]:
     """For each change, the parameters of `claims/trends.rq` and the words for its sentence.
 
     The newest quarter of the runs is set against the rest: each with those of its own set-up, and
-    among them with the repeats of its task.
+    among them with the repeats of its task. An error counts among the `callers` of its action, so
+    that a tool which has only come into use has not got worse.
     """
     timed = sorted((run for run in runs if run["started"]), key=lambda run: run["started"])
     if len(timed) < LEAST_RUNS:
@@ -50,10 +51,12 @@ def changes(
     if word := change(labelled, {run["run"] for run in labelled if run["outcome"] == "failure"}):
         yield dated(word), {"change": word}
     for error in tested:
-        if word := change(timed, error.runs):
+        action = text(error.value("name"))
+        using = callers(action)
+        if word := change([run for run in timed if run["run"] in using], error.runs):
             which = {"tool": text(error.value("trigger")), "kind": text(error.value("folded"))}
             names = {name: error.quoted(name) for name in ("name", "errorKind")}
-            yield dated(word) | which, {"change": word} | names
+            yield dated(word) | which | {"action": action}, {"change": word} | names
 
 
 def _setup(run: Row) -> object:

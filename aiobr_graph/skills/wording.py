@@ -46,7 +46,7 @@ def describe(procedure: Procedure) -> str:
     """What the procedure does and when to use it. An agent picks a Skill by this."""
     effect = procedure.steps[-1]
     use = f"Use when {_occasion(effect, str)}"
-    if effect.action == effect.trigger:
+    if effect.action == effect.trigger and _phrase(effect.action) not in use:
         use = f"{_name([effect.action], servers=False)}. {use}"
     if procedure.goal_words:
         words = listed([f"'{word}'" for word in procedure.goal_words], "or")
@@ -201,9 +201,9 @@ def error_line(error: StepError, quote: Quote = str) -> str:
     recovered = f"{error.recovered or 'none'} recovered" + (f" {how}" if how else "")
     line = f"Failed in {counted(error.runs, 'run')} with {message}; {recovered}."
     if error.advice:
-        worked = _of(error.worked, error.tried, "time", before="worked")
+        worked = _of(error.worked, error.tried, "time", "over all runs", before="worked")
         line += f" Fix: {_requoted(error.advice, quote).removesuffix('.')}{worked}."
-    return line + (f" See {quote(error.lesson)}." if error.lesson else "")
+    return line + (f" In the ledger: {quote(error.lesson)}." if error.lesson else "")
 
 
 def exceptions(procedure: Procedure, quote: Quote = str) -> list[str]:

@@ -44,7 +44,7 @@ _TESTS_FAILED = re.compile(
     r"^(?:FAILED |FAIL[: ]|--- FAIL)|\b[1-9]\d* fail(?:ed\b|$)", re.MULTILINE
 )
 _LEAD = re.compile(
-    r"^(?:(?:\S*/)?(?:ba|z)?sh(?::\d+)?: |line \d+: |\(eval\):\d+: |(?:execution )?error: *|E  +"
+    r"^(?:(?:\S*/)?(?:ba|z)?sh(?:: ?\d+)?: |line \d+: |\(eval\):\d+: |(?:execution )?error: *|E  +"
     r"|\S*/python[\d.]*: |Uncaught |<ref \*\d> |\S*/\S*: (?=.*error.*:)|syntax error: (?=parse))+",
     re.IGNORECASE,
 )

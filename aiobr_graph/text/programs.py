@@ -42,9 +42,12 @@ WRAPPERS: dict[str, tuple[str, ...]] = {
     "conda run": ("-n", "-p"),
     "uv run": ("--with", "--python", "--project", "--extra", "--group"),
     **dict.fromkeys(_names("command exec nice nohup stdbuf time python+-m"), ()),
-    **dict.fromkeys(_names("bundle+exec hatch+run pdm+run pipenv+run poetry+run"), ()),
+    **dict.fromkeys(_names("bundle+exec hatch+run pdm+run pipenv+run poetry+run rtk+proxy"), ()),
 }
 """What runs another command, with its options that take a value."""
+
+PROXIES = {"rtk": _names("cargo docker gh git go kubectl npm npx pip pnpm pytest ruff tsc vitest")}
+"""Wrappers of these programs alone. Another word after one is its own sub-command."""
 
 DISGUISES = _names("command env exec nice nohup time xargs")
 """Wrappers that, by themselves, run a command just as it would have run."""

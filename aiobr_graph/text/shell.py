@@ -214,6 +214,8 @@ def _unwrapped(words: list[str]) -> tuple[str, list[str]] | None:
             while rest and (rest[0].startswith("-") or re.fullmatch(r"[\d.]+[smh]?", rest[0])):
                 rest = rest[1 + (rest[0] in valued) :]
             return (name, rest) if rest and words[:2] != ["command", "-v"] else None
+        if name in programs.PROXIES and words[length] in programs.PROXIES[name]:
+            return name, words[length:]
     return None
 
 

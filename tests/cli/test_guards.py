@@ -36,3 +36,9 @@ def test_compare_folds_what_is_alike_and_marks_the_difference(aiobr, ledger):
     assert {"- order=A-17", "+ order=A-71"} <= set(lines)
     assert aiobr("compare", solved).exit_code == 2
     assert len(aiobr("compare", solved, failed, "--format", "csv").stdout.splitlines()) == 6
+
+
+def test_compare_says_where_the_other_run_made_a_call(aiobr, ledger):
+    runs = [run([refund("A-1"), LOOK, LOOK], False), run([LOOK, LOOK, refund("A-1")], True)]
+    output = aiobr("compare", *record(ledger, runs)).stdout
+    assert "- the other run made this call at step 3" in output

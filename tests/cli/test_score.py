@@ -50,3 +50,11 @@ def test_wrong_usage_exits_with_2(aiobr, failed):
         result = aiobr("score", *arguments)
         assert result.exit_code == 2
         assert result.stderr.startswith("error: ")
+
+
+def test_work_in_a_shell_gets_its_verdict_and_no_table_of_commands(aiobr, ledger):
+    with ledger.run("Mend the build") as run:
+        run.step("bash", arguments={"command": "make"})
+        run.finish("failure")
+    assert aiobr("score", run.id).stdout.splitlines()[-1].startswith("Its steps do not show why")
+    assert ",make" in aiobr("score", run.id, "--format", "csv").stdout

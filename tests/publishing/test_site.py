@@ -205,7 +205,7 @@ def test_a_browser_shows_a_patterns_blanks_and_all_that_a_step_needs(ledger, tmp
                 browser.get(browser.find_element("link text", link).get_attribute("href"))
             shown = browser.find_element("tag name", "body").text
             assert f"Card {blank} not found" in shown
-            said = ("the cabin of its booking was economy", "desk was open", "holds paid.")
+            said = ("the cabin of its booking was economy", "desk was open", "It sets paid.")
             assert link or all(words in shown for words in said)
 
 

@@ -131,13 +131,17 @@ def test_an_approved_guard_goes_out_with_its_skill_and_works_in_another_ledger(
     ledger.publish(site, base=BASE)
     text = (site / "skills" / skill.slug / "SKILL.md").read_text(encoding="utf-8")
     assert "no result in this run has given failed 5 of 5 times" in text
-    assert "Fix: Take `card_id` from the result of `list_cards` (worked 5 of 5 times)" in text
-    assert f"See `{short(ledger.lessons()[0].id)}`" in text
+    assert (
+        "Fix: Take `card_id` from the result of `list_cards` (worked 5 of 5 times over all runs)"
+        in text
+    )
+    assert f"In the ledger: `{short(ledger.lessons()[0].id)}`" in text
     assert not (site / "guards.ttl").exists()
     ledger.approve(guard)
     ledger.publish(site, base=BASE)
     assert ledger.world().base not in (site / "guards.ttl").read_text(encoding="utf-8")
     other.import_files(site)
+    assert "`aiobr files add guards FILE`" in other.import_files(site / "guards.ttl").notices[0]
     assert ([each.procedure for each in other.skills()], other.guards()) == ([skill.procedure], [])
     other.put_file("guards/theirs.ttl", (site / "guards.ttl").read_bytes())
     listed, wrong, right = paying(0).steps

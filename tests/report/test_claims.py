@@ -70,7 +70,8 @@ def test_every_figure_of_a_report_on_real_runs_is_repeated_by_its_query(ledger, 
 
 def test_the_figures_of_choices_deviations_and_trends_are_repeated_too(ledger):
     runs = [run("a b c", False)] * 11 + [run("a b c")] * 4 + [run("a check b c")] * 14
-    record(ledger, runs[::2] + runs[1::2] + [run("e! d", None)] * 10)
+    before, lately = [run("e d", None)] * 10, [run("e! d", None)] * 12
+    record(ledger, before + runs[::2] + runs[1::2] + lately)
     report = ledger.report()
     assert {"choices", "skills", "trends"} <= {section.name for section in report.sections}
     assert "11 of 15 runs failed" in as_markdown(report)

@@ -141,3 +141,22 @@ def test_a_public_job_is_reported_as_its_verifiers_tell(ledger, shared):
     assert not said(report, "diagnoses") and not said(report, "trends")
     assert [each.successes for each in report.groups] == [59, 159, 54]
     repeat_figures(ledger, report)
+
+
+def test_a_run_that_was_cut_off_counts_among_those_that_fail_a_shared_test(ledger, tmp_path):
+    for number, exception in enumerate([None, None, "AgentTimeoutError"]):
+        trial(tmp_path / "job", f"sort__{number}", verdicts({1}), exception=exception)
+    ledger.import_files(tmp_path / "job")
+    report = ledger.report()
+    assert "All 3 failures of `sort` fail only `t1`, of 6 tests." in said(report, "tests")
+    repeat_figures(ledger, report)
+
+
+def test_a_failure_that_alone_names_no_test_points_to_its_verifier(ledger, tmp_path):
+    trial(tmp_path / "job", "sort__1", verdicts({1}))
+    trial(tmp_path / "job", "sort__2")
+    ledger.import_files(tmp_path / "job")
+    told = {
+        r.log: "read its verifier's output" in ledger.score(r.id).verdict for r in ledger.runs()
+    }
+    assert [told[log] for log in sorted(told)] == [False, True]

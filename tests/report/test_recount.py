@@ -1,6 +1,5 @@
 """Every kind of claim, counted again from the logs themselves without any of the rules' code."""
 
-import gzip
 import json
 import re
 from collections import Counter
@@ -11,11 +10,15 @@ import pytest
 
 from aiobr_graph import Ledger
 from tests.ledgers import chat, write_json
+from tests.report.test_claims import repeat_figures
 
 
 def parsed(record):
-    calls, waiting, heard = [], [], []
+    calls, waiting, heard, named_by = [], [], [], {}
     for message in record["traj"]:
+        if message["role"] in ("user", "assistant"):
+            for figure in re.findall(r"\b\d{2,}\b", message["content"] or ""):
+                named_by.setdefault(int(figure), message["role"])
         if message["role"] == "user":
             heard.append(message["content"].lower())
         for call in message.get("tool_calls") or []:
@@ -23,6 +26,7 @@ def parsed(record):
             waiting.append(
                 SimpleNamespace(tool=call["function"]["name"], given=given, heard=[*heard])
             )
+            waiting[-1].offered = {n for n, role in named_by.items() if role == "assistant"}
             calls.append(waiting[-1])
         if message["role"] == "tool":
             call = waiting.pop(0)
@@ -248,20 +252,21 @@ def test_a_shell_corpus(ledger, shared):
     ]
 
 
-def test_trends(ledger, shared):
-    folder = shared / "data" / "sessions-packmind"
-    [claim] = sections_of(ledger, folder)[1]["trends"]
-    assert "`rtk` fail with `unrecognized subcommand …`" in claim.text
-    logs = {log.name: gzip.decompress(log.read_bytes()) for log in folder.glob("*.gz")}
-    runs = sorted(map(ledger.replay, ledger.runs()), key=lambda run: run.started_at)
-    hits = [not run.parent_run and b"unrecognized subcommand" in logs[run.log] for run in runs]
-    new, old = hits[-(len(hits) // 4) :], hits[: -(len(hits) // 4)]
-    assert [figures(claim)[name] for name in ("newHit", "new", "oldHit", "old")] == [
-        sum(new),
-        len(new),
-        sum(old),
-        len(old),
-    ]
+def test_trends(ledger):
+    """No public corpus has a trend among like runs, so these logs are simulated."""
+    raw = [("deploy" if n % 5 else "look", n >= 60 or n % 7 == 0) for n in range(80)]
+    for number, (tool, failed) in enumerate(raw):
+        with ledger.run(f"Job {number}") as live:
+            live.step(tool, error="quota exceeded" if failed and tool == "deploy" else None)
+    [claim] = next(each for each in ledger.report().sections if each.name == "trends").claims
+    old, new = ([hit for tool, hit in part if tool == "deploy"] for part in (raw[:60], raw[60:]))
+    counts = [figures(claim)[name] for name in ("newHit", "new", "oldHit", "old")]
+    assert counts == [sum(new), len(new), sum(old), len(old)]
+    repeat_figures(ledger, ledger.report())
+
+
+def test_a_tool_that_has_only_come_into_use_is_no_trend(ledger, shared):
+    assert "trends" not in sections_of(ledger, shared / "data" / "sessions-packmind")[1]
 
 
 def test_a_change_in_the_mix_of_folders_is_no_trend(ledger, shared):

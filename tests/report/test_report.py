@@ -46,7 +46,8 @@ def test_only_a_change_beyond_chance_is_called_one(ledger):
     [claim] = sections(ledger.report())["trends"].claims
     assert claim.text.startswith("Worse since 20")
     assert claim.text.endswith(
-        "9 of 10 runs had `deploy` fail with `quota exceeded`, against 3 of 30 before."
+        "`deploy` failed with `quota exceeded` in 9 of the 10 runs that used it, "
+        "against 3 of 30 before."
     )
     assert "the work may have changed" in claim.details[0]
 

@@ -57,6 +57,8 @@ def result(call):
 
 def was_said(call, name):
     heard, values = "\n".join(call.heard), parts(call.given[name])
+    if type(call.given[name]) is int and call.given[name] in call.offered:
+        return False
     spellings = ([str(v).lower(), str(v).lower().replace("_", " ")] for v in values)
     said = [
         any(re.search(rf"(?<![a-z\d]){re.escape(s)}(?![a-z\d])", heard) for s in ss)
@@ -274,6 +276,7 @@ def session(log):
             elif block["type"] == "tool_result" and block["tool_use_id"] in scripts:
                 script = scripts.pop(block["tool_use_id"])
                 script = re.sub(r"git -C \S+ (\w+)", r"git \1 -C", script)
+                script = script.replace("rtk git ", "git ")
                 names = r"bun run \w+|rtk bun|git add|git commit"
                 commands = rf"(?:^|&& |; )({names})(?![\w:-])(.*?(?= &&|$))"
                 found = dict(reversed(re.findall(commands, script, re.MULTILINE)))
@@ -281,6 +284,7 @@ def session(log):
                     SimpleNamespace(
                         tool=tool,
                         rest=rest,
+                        is_forced="--no-verify" in script,
                         failed=bool(block.get("is_error")),
                         text=str(block["content"]),
                     )
@@ -301,27 +305,15 @@ def test_the_commands_of_real_sessions_are_counted_as_the_logs_have_them(shared,
     runs = [run for run in every if follows(run, required)]
     assert any("`rtk bun`" in line for line in lines)
     for line in lines:
-        if found := re.fullmatch(r"\d\. Run `(.*)`(?: \(in (\d+) of \d+ runs\))?\.", line):
+        heading = r"\d\. Run `(.*)`(?: \(in (\d+) of \d+ runs(?:; may repeat.*)?\))?\."
+        if found := re.fullmatch(heading, line):
             tool = found[1]
             took = sum(tool == "git commit" or follows(run, [tool, "git commit"]) for run in runs)
             assert int(found[2] or len(runs)) == took
         elif found := re.fullmatch(r"As `git \w+(.*?) \.\.\.` \((\d+) of (\d+) calls\)\.", line):
             calls = [c for run in runs for c in run.calls if c.tool == tool and not c.failed]
-            typed = [c for c in calls if re.match(f"{found[1]} [^-]", c.rest)]
+            typed = [c for c in calls if re.match(f"{found[1]} [^-]", c.rest) and not c.is_forced]
             assert (int(found[2]), int(found[3])) == (len(typed), len(calls))
-        elif found := re.fullmatch(
-            r'`(.*)`: Failed in (\d+) runs with `"(.*)"`; (\d+) recovered\.', line
-        ):
-            pattern = r"\d+ fail" if found[3] == "tests failed" else found[3].replace("...", ".*")
-            failing = [
-                [
-                    c
-                    for c in run.calls
-                    if c.tool == found[1] and c.failed and re.search(pattern, c.text)
-                ]
-                for run in runs
-            ]
-            assert int(found[2]) == sum(map(bool, failing)) >= int(found[4])
         elif found := re.fullmatch(r"`Bash` running `rtk bun` failed (\d+) of (\d+) times\.", line):
             met = [c for run in every for c in run.calls if c.tool == "rtk bun"]
             met = [call for call in met if "Sibling tool call errored" not in call.text]

@@ -235,6 +235,11 @@ def _recordable(
         if (p, o) == (RDF.type, AKU.Trajectory):
             kept.update({(s, key, text(intake.text(value)), graph): index for key, value in given})
     notices = [f"{document.name}: left out {reason}" for reason in left_out]
+    if not ledgers and any(AKU.Guard in node.get(RDF.type, ()) for node in nodes.values()):
+        notices.append(
+            f"{document.name}: an import puts no Guard to work; "
+            "read the file, and take it in with `aiobr files add guards FILE`"
+        )
     return document.with_quads(kept), notices
 
 

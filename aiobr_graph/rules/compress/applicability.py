@@ -51,6 +51,8 @@ class Requests:
         ours = {task for task in took if 2 * took[task] >= self._attempts[task]}
         sizes = Counter(self._fold.values())
         our_sizes = Counter(self._fold[task] for task in ours)
+        # Where most tasks take the Skill anyway, so do most tasks that have any word.
+        least = max(_PRECISE, (1 + len(ours) / (len(self._fold) or 1)) / 2)
         right = {}
         for word in {w for run in evidence.runs for w in plain_words(run.goal[:GOAL_LENGTH])}:
             # A task counts only if its attempts mostly have the word, as they word it anew.
@@ -61,9 +63,12 @@ class Requests:
                 known = [task in ours for task in tasks if self._fold[task] != fold]
                 others = len(self._fold) - sizes[fold] - len(known)
                 missed = len(ours) - our_sizes[fold] - sum(known)
-                if _is_precise(known) and fisher(sum(known), len(known), missed, others) <= _LEVEL:
+                if (
+                    _is_precise(known, least)
+                    and fisher(sum(known), len(known), missed, others) <= _LEVEL
+                ):
                     tested += [task in ours for task in tasks if self._fold[task] == fold]
-            if _is_precise(tested) and is_open(word):
+            if _is_precise(tested, least) and is_open(word):
                 right[word] = sum(tested)
         return tuple(sorted(sorted(right, key=lambda word: (-right[word], word))[:_MOST_WORDS]))
 
@@ -71,8 +76,8 @@ class Requests:
         return {run.id for word in words for run in self._having[word]}
 
 
-def _is_precise(hits: list[bool]) -> bool:
-    return sum(hits) >= max(3, _PRECISE * len(hits))
+def _is_precise(hits: list[bool], least: float) -> bool:
+    return sum(hits) >= max(3, least * len(hits))
 
 
 def typical_goals(evidence: Evidence, mentioning: set[str]) -> tuple[str, ...]:

@@ -102,7 +102,9 @@ def step_errors(
             changed=tuple(subjects(always, "change")) or (() if "same" in always else None),
             example=runs[min(kinds[kind])].id,
         )
-        errors.append(advice.with_fix(slot.trigger, error))
+        error = advice.with_fix(slot.trigger, error)
+        # That tests or a linter fail at times is their job, and tells an agent nothing.
+        errors += [error] if error.advice or not slot.is_command else []
     return tuple(sorted(errors, key=lambda error: (-error.runs, error.pattern)))
 
 

@@ -183,6 +183,7 @@ class Attempts:
             else:
                 self.failed_tests[row["run"]].append(row["failedTest"])
                 self.test_counts[row["run"]] = row["testCount"]
+        self._tested = {self._task(run) for run in graph.runs if run.id in self.failed_tests}
         self._coding = Coding(graph)
         self._solved: dict[str, list[RunRow]] = {}
         self._coding_tasks = set()
@@ -199,6 +200,10 @@ class Attempts:
     def solved(self, run: RunRow) -> list[RunRow]:
         """The successful attempts at its task."""
         return self._solved.get(self._task(run), [])
+
+    def lacks_tests(self, run: RunRow) -> bool:
+        """It names no failed test, where other attempts at its task do."""
+        return not self.failed_tests.get(run.id) and self._task(run) in self._tested
 
     def is_coding(self, run: RunRow) -> bool:
         return self._task(run) in self._coding_tasks or self._coding.is_coding(run)

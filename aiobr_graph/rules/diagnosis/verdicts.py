@@ -18,6 +18,7 @@ _LIKE_GOALS_READ = 100
 _NAMED = 3
 _KIND_LENGTH = 120
 _UNSOLVED = "No attempt at this task is known to have succeeded"
+_NO_TESTS = "It names no failed test, though other attempts do: read its verifier's output."
 _ENDINGS = {
     "timeout": "It ran out of time.",
     "limit": "It reached a limit on its steps, errors, cost or context.",
@@ -40,6 +41,8 @@ class Diagnoses:
         if ending := attempts.ended_by.get(run.id):
             return _at_the_end(run, "ending", "sure", f"{_ENDINGS[ending]} {tests}".rstrip())
         found = self._in_code(run) if attempts.is_coding(run) else self._in_effects(index, guards)
+        if attempts.lacks_tests(run):
+            return replace(found, text=f"{found.text} {_NO_TESTS}")
         if not tests:
             return found
         if found.certainty == "guess":

@@ -21,6 +21,11 @@ _OLD_TEXT = re.compile(r"old|search|find", re.IGNORECASE)
 _LINE_NUMBER = re.compile(r"^ *\d+(?:→|\t|\| |: )", re.MULTILINE)
 _INDENT = re.compile(r"^[ \t]+", re.MULTILINE)
 _MISSING_MODULE = re.compile(r"(?:No module named|Cannot find (?:module|package)) '?([\w@-]+)")
+_NO_PROGRAM = re.compile(
+    r"^(?:\S*sh|\(eval\)):(?: line)? ?(?:\d+: )?"
+    r"(?:command not found: ([\w+-]+)|([\w+-]+): (?:command )?not found)\r?$",
+    re.MULTILINE,
+)
 _SCRATCH = re.compile(r"(?i)repro|^(test|tmp|temp|my|dummy|example|sample|demo)(?:s?$|_|app|proj)")
 
 
@@ -61,8 +66,25 @@ class Causes:
 
 
 def hidden_failure(call: Call, result: Any) -> tuple[str, str] | None:
-    """The kind and the cause of an error that is all a command printed, before `| head` hid it."""
-    if call.status != "ok" or not isinstance(result, str) or len(result) > _SHORT_OUTPUT:
+    """The kind and the cause of an error whose exit status a later command hid."""
+    if call.status != "ok" or not isinstance(result, str) or not call.commands:
+        return None
+    return _missing_program(call, result) or _lone_complaint(call, result)
+
+
+def _missing_program(call: Call, output: str) -> tuple[str, str] | None:
+    """The shell's own word that it lacks one of this script's programs."""
+    for found in _NO_PROGRAM.finditer(output) if "not found" in output else ():
+        name = found[1] or found[2]
+        if any(name in each.text.split()[:1] or name == each.program for each in call.commands):
+            kind = call.kind_of(found[0])
+            return (kind, cause) if kind and (cause := known_cause(kind)) else None
+    return None
+
+
+def _lone_complaint(call: Call, result: str) -> tuple[str, str] | None:
+    """An error that is all a command printed, before `| head`."""
+    if len(result) > _SHORT_OUTPUT:
         return None
     commands = [each for each in call.commands if each.action != "cd"]
     if len(commands) < 2 or any(each.role != "piped" for each in commands[1:]):

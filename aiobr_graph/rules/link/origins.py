@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import quote
 
 from aiobr_graph.model.json_values import encode_json
+from aiobr_graph.model.runs import Step
 from aiobr_graph.model.skills import ANY_ITEM, ANY_MEMBER, json_path
 from aiobr_graph.rules.link.call import Call
 from aiobr_graph.rules.link.knowledge import Knowledge
@@ -23,6 +24,7 @@ _MOST_PARTS = 20
 _MOST_PLACES = 12
 _HEARD = 50_000
 _SHORT = 60
+_FIGURE = re.compile(r"\b\d\d+\b")
 _KEY = re.compile(r"[^\W\d][\w.-]{0,60}")
 
 
@@ -33,13 +35,13 @@ class Origins:
         self.personal: set[str] = set()
         self.particular: set[str] = set()
         self._heard = (goal or "")[:_HEARD].casefold()
+        self._named_by = dict.fromkeys(_FIGURE.findall(self._heard), "user")
         self._places: defaultdict[Any, dict[tuple[str, str, Path], None]] = defaultdict(dict)
         self._latest: dict[tuple[str, str], dict[Path, set[Any]]] = {}
 
     def take(self, call: Call, result: Any, known: Knowledge) -> list[str]:
         """The values of `aku:argumentOrigin` for this call."""
-        if call.step.cue:
-            self._heard = f"{self._heard}\n{call.step.cue[:_HEARD].casefold()}"[-_HEARD:]
+        self._hear(call.step)
         if call.script is not None or is_coding_tool(call.step.trigger):
             return []
         found = [
@@ -53,6 +55,15 @@ class Origins:
             if call.status not in ("error", "cancelled"):
                 self._index(source, call.action, values)
         return found
+
+    def _hear(self, step: Step) -> None:
+        """A figure belongs to whoever named it first, though the other repeats it."""
+        turns = [(each.role, each.text) for each in step.messages]
+        for role, words in turns or [("user", step.cue or ""), ("agent", step.said or "")]:
+            for figure in _FIGURE.findall(words[:_HEARD]):
+                self._named_by.setdefault(figure, role)
+        if step.cue:
+            self._heard = f"{self._heard}\n{step.cue[:_HEARD].casefold()}"[-_HEARD:]
 
     def _of_value(self, name: str, value: Any, known: Knowledge) -> Iterator[str]:
         key, is_whole = _key(value), not isinstance(value, dict | list)
@@ -82,6 +93,8 @@ class Origins:
         if value is None or isinstance(value, bool) or value == "":
             return False
         text = str(value).casefold()
+        if not isinstance(value, str) and self._named_by.get(text) == "agent":
+            return False
         spellings = (each for each in (text, text.replace("_", " ")) if each in self._heard)
         return any(
             re.search(rf"(?<![a-z\d]){re.escape(each)}(?![a-z\d])", self._heard)

@@ -1,7 +1,5 @@
 """The runs that fit a set of filters, their steps, and two runs side by side."""
 
-import json
-from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
@@ -10,8 +8,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from aiobr_graph.ledger import Ledger
-from aiobr_graph.model.projections import Comparison, stretches
-from aiobr_graph.model.runs import Transition
+from aiobr_graph.model.projections import moved_calls, stretches
 from aiobr_graph.web.pages.citations import steps_in
 from aiobr_graph.web.paging import page_of
 from aiobr_graph.web.querying import kept, ledger_of
@@ -78,24 +75,7 @@ def comparison(request: Request) -> Response:
         world=ledger.world(),
         comparison=found,
         blamed=blamed,
-        moved=_moved(found),
+        moved=moved_calls(found),
         page=page_of(request, _STRETCHES_A_PAGE, list(stretches(found)) if found.other else []),
         attempts=[run for run in attempts if run.id != found.run.id and not run.retracted],
     )
-
-
-def _moved(comparison: Comparison) -> dict[str, int]:
-    """For a call that both runs made, but in another order, its position in the other run."""
-
-    def call(step: Transition) -> str:
-        return json.dumps([step.trigger, step.arguments], sort_keys=True, default=str)
-
-    apart = [p for p in comparison.steps if not (p.step and p.other) or p.arguments]
-    theirs, moved = defaultdict(list), dict[str, int]()
-    for other in filter(None, (pair.other for pair in reversed(apart))):
-        theirs[call(other)].append(other)
-    for step in filter(None, (pair.step for pair in apart)):
-        if same := theirs[call(step)]:
-            other = same.pop()
-            moved |= {step.id: other.position, other.id: step.position}
-    return moved

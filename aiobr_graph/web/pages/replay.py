@@ -18,6 +18,7 @@ from aiobr_graph.model.projections import STOP, Comparison
 from aiobr_graph.model.queries import Row
 from aiobr_graph.model.runs import Trajectory, Transition
 from aiobr_graph.text.names import short
+from aiobr_graph.text.tool_calls import is_coding_tool
 from aiobr_graph.text.verbs import verb
 from aiobr_graph.web.paging import ordinal, page_of
 from aiobr_graph.web.querying import kept, ledger_of
@@ -76,8 +77,7 @@ def page(request: Request, world: World, found: Comparison) -> Response:
     blamed = found.diagnosis.position if found.diagnosis else None
     effects = {skill.observed.steps[-1].action for skill in ledger.skills()}
     effects.update(step.action for step in run.steps if step.action and verb(step.action) > 0)
-    # Codex waits for a command's output by writing nothing to it.
-    effects.discard("write_stdin")
+    effects = {action for action in effects if not is_coding_tool(action)}
     chosen = {step.id: step.action or step.trigger for step in shown.items}
     facts: Facts = defaultdict(lambda: defaultdict(list))
     for row in select(ledger, "step-facts", run=NamedNode(run.id)):

@@ -83,7 +83,7 @@ def test_a_redacted_secret_is_no_constant_and_is_bound_only_by_its_name():
 
 
 def test_it_says_when_it_applies_and_what_it_does(refunds):
-    assert refunds.procedure.description.startswith("Refund. Use when the task is to refund.")
+    assert refunds.procedure.description.startswith("Use when the task is to refund.")
     assert len(refunds.goals) == 3
     assert refunds.procedure.steps[1].effects == (Fact(key="status", value="refunded"),)
 
@@ -274,3 +274,32 @@ def test_a_word_that_the_agent_capitalises_in_headings_is_no_name():
     [skill] = learn(list(map(one, range(6))))
     assert skill.procedure.steps[1].errors[0].pattern.endswith("gift card balance is not enough")
     assert "zelda" not in shared(skill)
+
+
+def test_a_tool_that_creates_what_others_use_has_a_skill_of_its_own():
+    def one(n):
+        made = Step("create_issue", arguments={"title": f"Bug {n}"}, result={"id": f"BUG-{n}00"})
+        steps = [made, Step("get_issue", arguments={"id": f"BUG-{n}00"})]
+        return run(steps, task=str(n))
+
+    assert [each.procedure.steps[-1].action for each in learn([*map(one, range(6))])] == [
+        "create_issue"
+    ]
+
+
+def test_a_word_is_not_given_where_most_tasks_take_the_skill_anyway():
+    def one(n):
+        goal = "implement it" if n < 160 else "explain it"
+        return run(["find", "save"] if n < 160 and n % 4 else ["find"], goal=goal, task=str(n))
+
+    [skill] = (each for each in learn(list(map(one, range(200)))) if each.triggers[-1] == "save")
+    assert skill.procedure.goal_words == ()
+
+
+def test_a_command_that_fails_at_times_with_no_fix_has_no_error():
+    steps = [sh("pytest", error="2 failed\nFAILED a::b"), sh("pytest"), sh("git commit -m x")]
+    [skill] = learn([run(steps, task=str(n)) for n in range(6)])
+    assert [(s.action, s.errors) for s in skill.procedure.steps] == [
+        ("pytest", ()),
+        ("git commit", ()),
+    ]

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from aiobr_graph.model.runs import Step
+from aiobr_graph.model.runs import Message, Step
 from aiobr_graph.rdf.terms import value_of
 from aiobr_graph.rules.link.rule import link_triples
 from tests.rules.worlds import run, sh, stored
@@ -167,3 +167,23 @@ def test_short_arguments_are_typed_and_say_where_their_values_came_from():
     assert (refund["argument:to.zip"], refund["argument:note"]) == ([1010], [])
     assert (refund["source:order"], refund["source:card"]) == (["urn:aiobr:user"], [0])
     assert (refund["seconds"], refund["resultSize"]) == ([1.5], [4])
+
+
+@pytest.mark.parametrize(
+    ("script", "output", "kind"),
+    [
+        ("cat a | xxd | head -5", "bash: line 3: xxd: command not found", "xxd: command not found"),
+        ("ls; bc <f; echo ok", "f\nsh: 1: bc: not found\nok", "bc: not found"),
+        ("zig -v; ls", "(eval):1: command not found: zig\na.txt", "command not found: zig"),
+        ("cat build.log; ls", "bash: line 3: xxd: command not found", None),
+    ],
+)
+def test_a_missing_program_is_an_error_though_the_script_goes_on(script, output, kind):
+    assert linked(sh(script, output))[0]["errorKind"] == ([kind] if kind else [])
+
+
+@pytest.mark.parametrize("first", ["user", "agent"])
+def test_a_figure_belongs_to_whoever_named_it_first(first):
+    talk = [Message(first, "Make it $150."), Message("agent", "$150?"), Message("user", "Yes, 150")]
+    [step] = linked(Step("pay", arguments={"amount": 150}, messages=talk))
+    assert step["argumentOrigin"] == (["amount user"] if first == "user" else [])
