@@ -11,6 +11,7 @@ import rdflib
 from aiobr_graph import Ledger
 from aiobr_graph.rdf.sparql.evaluation import python_results
 from aiobr_graph.rdf.sparql.parameters import substitute
+from tests.importers.test_harbor import trial
 from tests.ledgers import AKU, column
 from tests.publishing.mirrors import ask, comparable, empty, select, sign_in
 
@@ -40,6 +41,14 @@ def refund(ledger, number):
         run.finish("success" if careful else "failure")
 
 
+def code(ledger):
+    with ledger.run("Mend the parser", values={"branch": "main"}) as run:
+        run.step("bash", arguments={"command": "zig build"}, error="zig: command not found")
+        run.step("bash", arguments={"command": "sed -i s/a/b/ a.py"}, cue="Use Python, Zoë")
+        run.step("bash", arguments={"command": "pytest"}, result="3 passed")
+        run.step("bash", arguments={"command": "git push"}, cancelled_by="user", feedback="Not yet")
+
+
 @pytest.fixture(scope="module")
 def world(tmp_path_factory):
     with Ledger.open(tmp_path_factory.mktemp("world")) as ledger:
@@ -48,6 +57,10 @@ def world(tmp_path_factory):
         ledger.run(agent="idle").finish()
         ledger.run("Gave up").finish("failure")
         ledger.retract(ledger.runs()[3].id)
+        code(ledger)
+        job = tmp_path_factory.mktemp("job")
+        trial(job, "slow__1", exception="AgentTimeoutError")
+        ledger.import_files(job)
         decays = itertools.product(["exponential", "linear", "step"], [0.5, 3, 11.5, 70, None])
         for number, (decay, half_life) in enumerate(decays):
             options = {"decay": decay, "half_life": half_life, "confidence": 0.9}
@@ -82,6 +95,7 @@ def examples(world):
         "run": run,
         "step": [f"{run[0]}/step/1"],
         "lone": [True],
+        "skip": [0],
         "skill": skills,
         "lesson": lessons,
         "observation": lessons[:1],
