@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 
 from pyoxigraph import QueryResultsFormat, parse_query_results
 
@@ -137,6 +137,7 @@ class Claims:
         return found
 
     def _trends(self, file: ClaimFile) -> Iterator[Finding]:
+        @cache
         def callers(action: Term) -> set[str]:
             query = "SELECT ?run { ?step aku:action|aku:trigger ?action . ?run aku:step ?step }"
             return {row["run"].value for row in self._table(query, {"action": action}).rows}

@@ -258,11 +258,12 @@ def test_trends(ledger):
     for number, (tool, failed) in enumerate(raw):
         with ledger.run(f"Job {number}") as live:
             live.step(tool, error="quota exceeded" if failed and tool == "deploy" else None)
-    [claim] = next(each for each in ledger.report().sections if each.name == "trends").claims
+    report = ledger.report()
+    [claim] = next(each for each in report.sections if each.name == "trends").claims
     old, new = ([hit for tool, hit in part if tool == "deploy"] for part in (raw[:60], raw[60:]))
     counts = [figures(claim)[name] for name in ("newHit", "new", "oldHit", "old")]
     assert counts == [sum(new), len(new), sum(old), len(old)]
-    repeat_figures(ledger, ledger.report())
+    repeat_figures(ledger, report)
 
 
 def test_a_tool_that_has_only_come_into_use_is_no_trend(ledger, shared):

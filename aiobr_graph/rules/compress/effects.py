@@ -46,11 +46,10 @@ def _weight(action: str, tally: Counter[str], agreement: float) -> float:
         # A script does many things, so what follows it says little about its main command.
         return _VERB * verb(action) * (programs.weight(action) == programs.OWN_WORK)
     sizes = {sign: tally["runs" if sign == "last" else "calls"] or 1 for sign in _WEIGHTS}
-    shown = sum(weight * tally[sign] / sizes[sign] for sign, weight in _WEIGHTS.items())
-    if verb(action) == 1:
-        # What it creates has an id for later calls, which makes it no look-up.
-        shown -= _WEIGHTS["supplies"] * tally["supplies"] / sizes["supplies"]
-    elif not verb(action):
+    # What a writing tool creates has an id for later calls, which makes it no look-up.
+    weights = _WEIGHTS | {"supplies": 0.0} if verb(action) == 1 else _WEIGHTS
+    shown = sum(weight * tally[sign] / sizes[sign] for sign, weight in weights.items())
+    if not verb(action):
         # With no verb to go by: a call that is handed ids and hands none on acts on them.
         shown += _TAKES_IDS * max(0, tally["informed"] - tally["supplies"]) / sizes["supplies"]
     return shown + _AGREEMENT * agreement + _VERB * verb(action)

@@ -104,7 +104,8 @@ def step_errors(
         )
         error = advice.with_fix(slot.trigger, error)
         # That tests or a linter fail at times is their job, and tells an agent nothing.
-        errors += [error] if error.advice or not slot.is_command else []
+        if error.advice or not slot.is_command:
+            errors.append(error)
     return tuple(sorted(errors, key=lambda error: (-error.runs, error.pattern)))
 
 

@@ -143,6 +143,8 @@ def test_a_word_key_or_constant_goes_out_only_from_five_distinct_tasks(tasks, go
     for word in ("eur", "jammed", "cards"):
         assert (word in shared(skill)) == goes_out, word
         assert word in json.dumps(skill.observed.to_json()).lower()
+    # From four tasks, what a step sets is not even learned.
+    assert ("status" in shared(skill)) == goes_out
     assert arguments(skill.procedure, 1)["card"].is_input != goes_out
 
 
