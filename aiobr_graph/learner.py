@@ -18,6 +18,7 @@ from typing import IO, TYPE_CHECKING, Any
 
 from aiobr_graph.advice.adviser import HookAdviser
 from aiobr_graph.advice.cache import stamp_of
+from aiobr_graph.collector import collect_seldom
 from aiobr_graph.model.errors import AiobrError, LedgerError
 from aiobr_graph.state_folder import State, is_old, key_of, put, state_folder
 
@@ -97,23 +98,17 @@ def refusals(folder: Path) -> list[str]:
 
 
 def start(location: str, stderr: IO[bytes] | None = None) -> Popen[bytes]:
-    import subprocess
+    from aiobr_graph.processes import start_module
 
     folder = None if "://" in location else Path(location).expanduser().absolute()
-    # With its starter's streams or process group, an agent would wait for it or kill it.
-    return subprocess.Popen(
-        [sys.executable, "-P", "-m", "aiobr_graph.learner"],
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=stderr or subprocess.DEVNULL,
+    return start_module(
+        "aiobr_graph.learner",
+        # The location may hold a password, which a command line would show to every user.
+        env={"AIOBR_LEDGER": str(folder or location)},
         cwd=folder.anchor if folder else None,
+        # In its starter's process group, an agent would kill it.
         start_new_session=True,
-        env=os.environ
-        | {
-            # The location may hold a password, which a command line would show to every user.
-            "AIOBR_LEDGER": str(folder or location),
-            "PYTHONPATH": os.pathsep.join(str(Path(each).absolute()) for each in sys.path if each),
-        },
+        **({"stderr": stderr} if stderr else {}),
     )
 
 
@@ -271,4 +266,5 @@ def _delete_old_notes(state: State, folder: Path) -> None:
 if __name__ == "__main__":
     if hasattr(os, "nice"):
         os.nice(10)
+    collect_seldom()
     _learn(os.environ["AIOBR_LEDGER"])

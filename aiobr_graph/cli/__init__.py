@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from aiobr_graph import __version__
+from aiobr_graph.collector import collect_seldom
 from aiobr_graph.model.errors import AiobrError, InvalidDataError
 
 # Each heading of the help, with its commands and the modules that hold them.
@@ -116,6 +117,7 @@ def main() -> None:
             # What goes to a file or a pipe is UTF-8, whatever the locale.
             encoding = None if stream.isatty() else "utf-8"
             stream.reconfigure(encoding=encoding, errors="backslashreplace")
+    collect_seldom()
     try:
         cli(prog_name="aiobr")
     except OSError as error:

@@ -121,7 +121,7 @@ def _progress_lines() -> Callable[[str, int, int | None], None]:
         nonlocal last
         if done == total or time.monotonic() - last > _SECONDS_BETWEEN_LINES:
             last = time.monotonic()
-            count = f": {done:,}" if done else ""
+            count = f": {done:,}" if done or total else ""
             notify(f"{one_line(stage)}{count}" + (f" of {total:,}" if total else "…"))
 
     return show

@@ -66,8 +66,9 @@ def report(paths: tuple[str, ...], local: bool, format: str, **options: Any) -> 
         if not imported.files:
             raise UsageError(f"there is no agent's log in {', '.join(map(os.fspath, logs))}")
     with showing_progress() as show:
-        show("Learning", 0, None)
-        found = open_ledger().report(**chosen)
+        ledger = open_ledger()
+        ledger.catch_up(show)
+        found = ledger.report(**chosen)
     if given := " ".join(f"--{name} {value}" for name, value in chosen.items() if value):
         if not found.totals.runs:
             raise NotFoundError(f"no run fits {given}; `aiobr query @run-totals` lists them all")

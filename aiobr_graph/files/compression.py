@@ -30,8 +30,13 @@ _PACKINGS = {
 }
 
 
-def unpacked(binary: BinaryIO, name: str) -> io.BufferedReader:
-    """The content of `binary`, which must be seekable. Closing it closes both."""
+def unpacked(
+    binary: BinaryIO, name: str, reached: list[int], length: int | None
+) -> io.BufferedReader:
+    """The content of `binary`, which must be seekable, up to `length`. Closing it closes both.
+
+    Each read puts its position in `binary` into `reached`.
+    """
     head = binary.read(8)
     binary.seek(0)
     packing = next((each for magic, each in _PACKINGS.items() if head.startswith(magic)), None)
@@ -40,12 +45,19 @@ def unpacked(binary: BinaryIO, name: str) -> io.BufferedReader:
         raise UnreadableError(
             f"{name}  is packed as {packing}; give it as plain text, gzip or Zstandard"
         )
-    return io.BufferedReader(_Content(binary, name, packing), 64 * 1024)
+    return io.BufferedReader(_Content(binary, name, packing, reached, length), 64 * 1024)
 
 
 class _Content(io.RawIOBase):
-    def __init__(self, binary: BinaryIO, name: str, packing: str | None) -> None:
-
+    def __init__(
+        self,
+        binary: BinaryIO,
+        name: str,
+        packing: str | None,
+        reached: list[int],
+        length: int | None,
+    ) -> None:
+        self._reached, self._length = reached, length
         self._binary, self._name, self._packing, self._size = binary, name, packing, 0
         self._reader: Any = binary
         self._damage: tuple[type[Exception], ...] = (gzip.BadGzipFile, EOFError, zlib.error)
@@ -59,15 +71,17 @@ class _Content(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         name, packing = self._name, self._packing
+        room = None if self._length is None else self._length - self._size
         try:
-            count: int = self._reader.readinto(buffer)
+            count: int = self._reader.readinto(memoryview(buffer)[:room])
         except self._damage as error:
             place = f"near byte {self._binary.tell():,}"
             raise UnreadableError(f"{name}  is damaged {packing}, {place}: {error}") from None
         except OSError as error:
             raise UnreadableError(f"{name}  cannot be read: {error.strerror or error}") from None
         self._size += count
-        limits.check_expansion(name, self._size, self._binary.tell(), packing)
+        self._reached[0] = self._binary.tell()
+        limits.check_expansion(name, self._size, self._reached[0], packing)
         return count
 
     def close(self) -> None:

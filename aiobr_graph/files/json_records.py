@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice
 from typing import Any, TextIO
 from weakref import WeakKeyDictionary
@@ -26,7 +27,7 @@ class UnfinishedLineError(UnreadableError):
     """A file's only line breaks off: it was cut short, or its writer has only just begun."""
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Record:
     """A JSON value, the line on which its top-level value begins, and its path within that."""
 
@@ -178,11 +179,17 @@ def _keep(source: Source, records: list[Record]) -> None:
 
 
 def _values(text: str, name: str, line: int) -> Iterator[Record]:
-    limits.check_nesting(text, name, first_line=line)
+    check_nesting = partial(limits.check_nesting, text, name, first_line=line)
     counted = end = 0
     while start := _NOT_BLANK.search(text, end):
         line, counted = line + text.count("\n", counted, start.start()), start.start()
-        value, end = _DECODER.raw_decode(text, start.start())
+        try:
+            value, end = _DECODER.raw_decode(text, start.start())
+        except (RecursionError, json.JSONDecodeError):
+            check_nesting()
+            raise
+        if limits.is_too_deep(value):
+            check_nesting()
         yield Record(value, name, line)
 
 

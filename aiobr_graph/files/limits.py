@@ -1,5 +1,6 @@
 """How large and how deep an input may be."""
 
+import gc
 import re
 from itertools import accumulate
 
@@ -46,6 +47,13 @@ def nests_too_deeply(text: str) -> bool:
     structure = unescaped.translate(None, _NOT_STRUCTURE).replace(b'""', b"")
     brackets = b"".join(structure.split(b'"')[::2])
     return MAX_NESTING + 1 in accumulate(map(_RISE.__getitem__, brackets))
+
+
+def is_too_deep(value: object) -> bool:
+    """Whether a parsed value may pass `MAX_NESTING`. Its text would take ten times as long."""
+    level = [value]
+    # The members of all the lists and objects on one level, in one native call.
+    return all(level := gc.get_referents(*level) for _ in range(MAX_NESTING))
 
 
 def check_nesting(text: str, name: str, *, first_line: int = 1) -> None:

@@ -12,6 +12,7 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -74,23 +75,31 @@ class Source:
     """One input, which can be read any number of times.
 
     `name` is for messages. `in_folder` says that it was found in a folder, not named by the user.
-    `folders` are those of a `Selection`.
+    `folders` are those of a `Selection`. A `path` is that of a regular file, and `reached` holds
+    how far into it the last read went.
     """
 
     name: str
     open_bytes: Callable[[], BinaryIO] = field(repr=False)
     in_folder: bool = False
     folders: frozenset[str] | None = None
+    path: Path | None = None
+    length: int | None = None
+    reached: list[int] = field(default_factory=lambda: [0], compare=False, repr=False)
 
     def begins_with(self, magic: bytes) -> bool:
         with suppress(OSError), self.open_bytes() as stream:
             return stream.read(len(magic)) == magic
         return False
 
+    def first_bytes(self, length: int) -> "Source":
+        """The source as if it ended there."""
+        return replace(self, length=length)
+
     def content(self) -> io.BufferedReader:
         """A stream of its bytes, unpacked."""
         try:
-            return unpacked(self.open_bytes(), self.name)
+            return unpacked(self.open_bytes(), self.name, self.reached, self.length)
         except OSError as error:
             raise _unreadable(self.name, error) from None
 
@@ -194,7 +203,11 @@ def _unreadable(name: str, error: Exception) -> UnreadableError:
 
 
 def _file(path: Path, name: str, *, in_folder: bool) -> Source:
-    return Source(name, lambda: path.open("rb"), in_folder)
+    return Source(name, partial(_opened, path), in_folder, path=path)
+
+
+def _opened(path: Path) -> BinaryIO:
+    return path.open("rb")
 
 
 def _walk(top: Path) -> Iterator[Source]:

@@ -39,9 +39,10 @@ def dig(value: Any, *keys: str) -> Any:
 
 def first(value: Any, *keys: str) -> Any:
     """The value of the first of these fields that is not null."""
-    if not isinstance(value, dict):
-        return None
-    return next((value[key] for key in keys if value.get(key) is not None), None)
+    for key in keys if isinstance(value, dict) else ():
+        if (found := value.get(key)) is not None:
+            return found
+    return None
 
 
 def objects(value: Any) -> list[dict[str, Any]]:
@@ -51,9 +52,7 @@ def objects(value: Any) -> list[dict[str, Any]]:
 
 def name_of(value: Any) -> str | None:
     """A name or an id, which a log may give as a number."""
-    if isinstance(value, bool) or not isinstance(value, str | int | float):
-        return None
-    return str(value).strip() or None
+    return (str(value).strip() or None) if type(value) in (str, int, float) else None
 
 
 def number_of(value: Any) -> float | None:

@@ -34,8 +34,10 @@ class Trial:
     """A trial, or one step of a trial that has several. `verdict` is its part of `result`.
 
     `source` is the first of its files that were given, and `logs` those that its agent left.
+    `top` is the folder of its result.
     """
 
+    top: Path
     folder: Path
     result: dict[str, Any]
     verdict: dict[str, Any]
@@ -43,13 +45,21 @@ class Trial:
     logs: list[Source] = field(default_factory=list)
 
     @property
-    def setup(self) -> tuple[Any, ...]:
+    def job(self) -> str:
+        return name_of(dig(self.result, "config", "job_id")) or str(self.folder.parent)
+
+    @property
+    def setup(self) -> str:
         """Equal for the trials of one job that ran one agent with one model."""
         agent = dig(self.result, "config", "agent")
         names = (dig(self.result, "agent_info", "name"), dig(agent, "model_name"))
-        return *map(name_of, names), name_of(
-            dig(self.result, "config", "job_id")
-        ) or self.folder.parent
+        return repr((*map(name_of, names), self.job))
+
+    def verdict_files(self) -> list[Path]:
+        """What its run is read from, besides its logs."""
+        verifier = sorted((self.folder / "verifier").rglob("*"))
+        reports = (each for each in verifier if each.suffix in (".json", ".xml", ".txt"))
+        return [self.top / _RESULT, *filter(os.path.isfile, reports)]
 
 
 def split_trials(sources: list[Source]) -> tuple[list[Trial], list[Source]]:
@@ -73,7 +83,7 @@ def split_trials(sources: list[Source]) -> tuple[list[Trial], list[Source]]:
             is_log = _may_be_log(path, folder)
             if is_log or path == top / _RESULT:
                 is_taken = True
-                trial = trials.setdefault(folder, Trial(folder, result, verdict, source))
+                trial = trials.setdefault(folder, Trial(top, folder, result, verdict, source))
                 trial.logs += [source] if is_log else []
         if not is_taken:
             others.append(source)
@@ -99,27 +109,25 @@ class TrialReader:
         self, format_of: Callable[[Source], str | None], notify: Notify, index: RecordIndex
     ) -> None:
         self._format_of, self._notify, self._index = format_of, notify, index
-        self._models: dict[tuple[Any, ...], set[str]] = {}
 
-    def read(self, trial: Trial) -> tuple[str, list[RunRecord]]:
-        """The format of the trial's log, and its runs: its own first, then its sub-agents'."""
+    def read(self, trial: Trial) -> tuple[str, list[RunRecord], str | None]:
+        """Its log's format, its own run and then its sub-agents', and the model that is logged."""
         format, runs = self._logged_runs(trial)
         if not runs:
             self._notify(
                 "Harbor trials with no log of their agent, kept without steps", trial.source.name
             )
         own = runs[0] if runs else RunRecord(id=HASH_PREFIX, log=trial.source.name)
-        models = self._models.setdefault(trial.setup, set())
         if own.model:
-            models.add(own.model)
-        run = _judged(_with_id(own, trial), trial, min(models) if len(models) == 1 else None)
+            self._index.add_model(trial.setup, own.model)
+        run = _judged(_with_id(own, trial), trial, own.model or self._index.only_model(trial.setup))
         failed, count = _tests(trial.folder / "verifier", self._notify)
         run = replace(run, failed_tests=failed, test_count=count or None)
         ids = {each.id for each in runs[1:]}
         children = (
             each if each.parent_id in ids else replace(each, parent_id=run.id) for each in runs[1:]
         )
-        return format, [run, *children]
+        return format, [run, *children], own.model
 
     def _logged_runs(self, trial: Trial) -> tuple[str, list[RunRecord]]:
         """The runs in the fullest of the logs. An agent often leaves one run in several."""
@@ -170,7 +178,7 @@ def _without_copies(logs: Iterable[list[RunRecord]]) -> list[RunRecord]:
 
 def _with_id(run: RunRecord, trial: Trial) -> RunRecord:
     """Trials that went alike are still several, and a regraded one shares its log with another."""
-    name = name_of(trial.result.get("id")) or f"{trial.setup[-1]}/{trial.result.get('trial_name')}"
+    name = name_of(trial.result.get("id")) or f"{trial.job}/{trial.result.get('trial_name')}"
     own = ":".join(filter(None, [NAME, name, name_of(trial.verdict.get("step_name"))]))
     if dig(trial.result, "config", "source_trial"):
         return replace(run, id=own, former_ids=(), earlier_ids=(), record_ids=())

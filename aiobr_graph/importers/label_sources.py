@@ -133,15 +133,23 @@ class _Found(NamedTuple):
     place: str
 
 
+def names_a_file(sources: LabelSources) -> bool:
+    specs = filter(None, (sources.outcome, sources.task))
+    return any(spec != "name" and not _FOLDER.fullmatch(spec) for spec in specs)
+
+
 class Labeller:
-    """Gives runs the task and the outcome that `sources` point to. `files` are those it read."""
+    """Gives runs the task and the outcome that `sources` point to.
+
+    `files` are those that it read, and `found` says of each name whether it met such a file.
+    """
 
     def __init__(self, sources: LabelSources, roots: Sequence[Path], notify: Notify) -> None:
         self._sources, self._roots, self._notify = sources, roots, notify
         self._match = (sources.match,) if isinstance(sources.match, str) else tuple(sources.match)
         self._content = lru_cache(maxsize=8)(self._load)
         self.files: set[str] = set()
-        self._found: dict[str, bool] = {}
+        self.found: dict[str, bool] = {}
         for spec in (sources.outcome, sources.task):
             if spec is None or _FOLDER.fullmatch(spec):
                 continue
@@ -175,7 +183,7 @@ class Labeller:
 
     def require_files(self) -> None:
         """Raise for a file name that was found for no log, as it is probably mistyped."""
-        for name, found in self._found.items():
+        for name, found in self.found.items():
             if not found:
                 raise UsageError(f"{name} is not beside any log, above one, or in this folder")
 
@@ -191,7 +199,7 @@ class Labeller:
         name, field = parts[1].replace("{name}", _stem(log.name)), parts[2]
         folders = [Path(log.name).parent, *Path(log.name).parents, *self._roots, Path()]
         file = next((folder / name for folder in folders if os.path.isfile(folder / name)), None)
-        self._found[parts[1]] = self._found.get(parts[1]) or file is not None
+        self.found[parts[1]] = self.found.get(parts[1]) or file is not None
         if file is None:
             return None
         self.files.add(os.path.abspath(file))

@@ -1,12 +1,14 @@
 """What a reader is given: a log's records, a way to report, and the index of known records."""
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol, TypeVar
 
 from aiobr_graph.files.json_records import Record
 from aiobr_graph.importers.fields import unread_verdicts
 from aiobr_graph.importers.transcript import Transcript
+from aiobr_graph.model.changes import ImportReport, PassedOver
 from aiobr_graph.model.runs import RunRecord
 from aiobr_graph.rdf.terms import AKU, value_of
 from aiobr_graph.store.catalogue import erased_records, record_key, runs_holding
@@ -16,6 +18,20 @@ from aiobr_graph.text.names import mint
 
 Key = TypeVar("Key", bound=Hashable)
 Part = TypeVar("Part")
+
+_GROUPS_HELD = 32
+_MOST_EXAMPLES = 100
+
+
+@dataclass
+class Learned:
+    """What one process's index has gained from logs, and what it was `asked` about them."""
+
+    holders: dict[str, str] = field(default_factory=dict)
+    spent: dict[str, tuple[float, int]] = field(default_factory=dict)
+    continued_by: dict[str, set[str]] = field(default_factory=dict)
+    models: dict[str, set[str]] = field(default_factory=dict)
+    asked: set[str] = field(default_factory=set)
 
 
 class RecordIndex:
@@ -27,9 +43,9 @@ class RecordIndex:
     def __init__(self, ledger: Reader | None = None, *, erased_only: bool = False) -> None:
         self._ledger = None if erased_only else ledger
         self._base = ledger.head().base if ledger else ""
-        self._read = erased_records(ledger) if ledger else {}
-        self._spent: dict[str, tuple[float, int]] = {}
-        self._continued_by: dict[str, list[str]] = {}
+        self._erased = erased_records(ledger) if ledger else {}
+        self._is_empty = not (self._ledger and self._ledger.head().seq)
+        self.learned = Learned()
 
     def iri(self, run_id: str) -> str:
         return run_iri(self._base, run_id)
@@ -37,24 +53,53 @@ class RecordIndex:
     def holder(self, record_id: str) -> str | None:
         """The IRI of the run that was first to have this record."""
         key = record_key(record_id)
-        stored = runs_holding(self._ledger.sql, key) if self._ledger else []
-        return stored[0] if stored else self._read.get(key)
+        if stored := self._stored_holders(key):
+            return stored[0]
+        self.learned.asked.add(key)
+        return self._erased.get(key) or self.learned.holders.get(key)
 
     def add(self, run: RunRecord) -> None:
-        iri = self.iri(run.id)
+        iri, learned = self.iri(run.id), self.learned
         for record_id in run.record_ids:
-            self._read.setdefault(record_key(record_id), iri)
-        self._spent[iri] = run.cost or 0, run.tokens or 0
+            learned.holders.setdefault(record_key(record_id), iri)
+        learned.spent[iri] = run.cost or 0, run.tokens or 0
         if run.parent_id and continuing(run.parent_id) in run.record_ids:
-            self._continued_by.setdefault(run.parent_id, []).append(iri)
+            learned.continued_by.setdefault(run.parent_id, set()).add(iri)
+
+    def add_model(self, setup: str, model: str) -> None:
+        self.learned.models.setdefault(setup, set()).add(model)
+
+    def only_model(self, setup: str) -> str | None:
+        """The model of the trials of one set-up so far, if they agree."""
+        self.learned.asked.add(setup)
+        models = self.learned.models.get(setup, ())
+        return min(models) if len(models) == 1 else None
+
+    def adopt(self, other: Learned) -> bool:
+        """Take in what a helper learned, unless this index would have told it something else."""
+        own = self.learned
+        known = (own.holders, own.spent, own.continued_by, own.models)
+        if any(each.keys() & other.asked for each in known):
+            return False
+        for key, iri in other.holders.items():
+            own.holders.setdefault(key, iri)
+        own.spent |= other.spent
+        for ours, theirs in ((own.continued_by, other.continued_by), (own.models, other.models)):
+            for key, values in theirs.items():
+                ours.setdefault(key, set()).update(values)
+        return True
 
     def spending(self, run_id: str, *, but: str) -> list[tuple[float, int]]:
         """The stated cost and the tokens of a run, and of each other one that continues it."""
-        key = record_key(continuing(run_id))
-        stored = runs_holding(self._ledger.sql, key) if self._ledger else []
-        runs = {self.iri(run_id), *stored, *self._continued_by.get(run_id, ())} - {self.iri(but)}
-        found = (self._spent.get(iri) or self._stored_spending(iri) for iri in sorted(runs))
+        stored = self._stored_holders(record_key(continuing(run_id)))
+        later = self.learned.continued_by.get(run_id, ())
+        runs = {self.iri(run_id), *stored, *later} - {self.iri(but)}
+        self.learned.asked.update(runs, [run_id])
+        found = (self.learned.spent.get(iri) or self._stored_spending(iri) for iri in sorted(runs))
         return [(cost, tokens) for cost, tokens in found if cost]
+
+    def _stored_holders(self, key: str) -> list[str]:
+        return runs_holding(self._ledger.sql, key) if self._ledger and not self._is_empty else []
 
     def _stored_spending(self, iri: str) -> tuple[float, int]:
         triples = own_triples(self._ledger, iri) if self._ledger else []
@@ -75,6 +120,35 @@ def run_iri(base: str, name: str) -> str:
 class Notify(Protocol):
     def __call__(self, what: str, where: str, count: int = 1, /) -> None:
         """Tell the user that something was skipped. Notices with the same `what` are summed."""
+
+
+class Notices:
+    """Counts what is skipped, by kind, since a thousand logs may give the same notice."""
+
+    def __init__(self) -> None:
+        self._counts: Counter[str] = Counter()
+        self._examples: dict[str, dict[str, None]] = {}
+
+    def add(self, what: str, where: str, count: int = 1) -> None:
+        self._counts[what] += count
+        if len(examples := self._examples.setdefault(what, {})) < _MOST_EXAMPLES:
+            examples[where] = None
+
+    def count(self, what: str) -> int:
+        return self._counts[what]
+
+    def adopt(self, other: "Notices") -> None:
+        for what, examples in other._examples.items():
+            for where in examples:
+                self.add(what, where, 0)
+        self._counts.update(other._counts)
+
+    def report(self) -> ImportReport:
+        passed_over = tuple(
+            PassedOver(what=what, count=count, examples=tuple(self._examples[what]))
+            for what, count in self._counts.items()
+        )
+        return ImportReport(notices=tuple(map(str, passed_over)), passed_over=passed_over)
 
 
 def ignore(what: str, where: str, count: int = 1) -> None:
@@ -120,11 +194,19 @@ def sections(log: LogFile, opens: Callable[[Record], object]) -> Iterator[list[R
 def grouped(parts: Callable[[], Iterable[tuple[Key, Part]]]) -> Iterator[tuple[Key, list[Part]]]:
     """The parts under each key, however they are interleaved.
 
-    A first pass finds where each group ends, so that only the open groups are held in memory.
-    What is appended to the file between the passes is left for next time.
+    Where there are many, the first pass only finds where each ends, so that only the open ones are
+    held in memory. What is appended to the file between the passes is left for next time.
     """
-    ends = {key: index for index, (key, _) in enumerate(parts())}
+    ends: dict[Key, int] = {}
     groups: dict[Key, list[Part]] = {}
+    for index, (key, part) in enumerate(parts()):
+        ends[key] = index
+        if len(ends) <= _GROUPS_HELD:
+            groups.setdefault(key, []).append(part)
+    if len(ends) <= _GROUPS_HELD:
+        yield from ((key, groups.pop(key)) for key in sorted(ends, key=ends.__getitem__))
+        return
+    groups = {}
     for index, (key, part) in enumerate(parts()):
         if key in ends:
             groups.setdefault(key, []).append(part)

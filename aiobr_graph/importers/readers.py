@@ -9,11 +9,12 @@ from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from itertools import count, islice
 from pathlib import PurePath
-from typing import Protocol
+from typing import Any, Protocol, cast
 
 from aiobr_graph.files import inspect_archive, opencode_database
 from aiobr_graph.files.json_records import Record, UnfinishedLineError, read_records
 from aiobr_graph.files.sources import Source
+from aiobr_graph.importers.fields import name_of
 from aiobr_graph.importers.formats import (
     atif,
     claude_code,
@@ -260,6 +261,17 @@ def grouped_logs(sources: list[Source], format: str) -> list[list[Source]]:
         members = sorted({number, *(member for group in joined.values() for member in group)})
         groups |= dict.fromkeys(members, members)
     return [[sources[n] for n in group] for number, group in groups.items() if number == group[0]]
+
+
+def can_grow(format: str) -> bool:
+    """Whether a log of this format can be read from where an earlier reading ended."""
+    return hasattr(_FORMATS.get(format), "references")
+
+
+def references(format: str, record: Record) -> list[str] | None:
+    """The names by which a record may repeat or alter an earlier one. None if it needs them all."""
+    found = cast(Any, _FORMATS[format]).references(record)
+    return found and list(filter(None, map(name_of, found)))
 
 
 def _warn_of_gaps(run: RunRecord, place: str, notify: Notify) -> None:

@@ -1,7 +1,7 @@
 """Holding validated runs on disk until they are written, so that memory stays flat."""
 
 import pickle
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import fields, replace
 from datetime import UTC
 from typing import Any, NamedTuple
@@ -23,6 +23,14 @@ from aiobr_graph.text.names import mint
 _FACTS = tuple(field.name for field in fields(RunFacts))
 
 
+class Sequel(NamedTuple):
+    """It holds while the run's last entry is `after`, at which that has so many `steps`."""
+
+    after: int
+    steps: int
+    removed: list[Triple]
+
+
 class StagedRun(NamedTuple):
     """A run that is ready to be written, except for its world versions.
 
@@ -30,28 +38,31 @@ class StagedRun(NamedTuple):
     those that earlier readers gave it. `given` names the facts that the user gave, which override
     the stored ones. `keys` are its values of `aku:recordKey`. `prefix_key` is the last of them if
     its log has no id and no outcome, and so may be a shorter copy of a stored run. `started_by` is
-    its parent, unless it is a fork.
+    its parent, unless it is a fork. `time` is when it began, in seconds. Of a `sequel` to a
+    stored run, the keys, steps and triples are only those that it gains.
     """
 
     file: str
-    line: int | None
     iri: str
-    earlier: tuple[str, ...]
-    former: tuple[str, ...]
     keys: tuple[str, ...]
     steps: int
     triples: str
-    indexed: list[Triple]
     artifacts: dict[str, bytes]
     redacted: int
-    given: tuple[str, ...]
-    prefix_key: str | None
-    started_by: str | None
-    is_excerpt: bool
-    revisable: bool
+    time: float | None
+    line: int | None = None
+    earlier: tuple[str, ...] = ()
+    former: tuple[str, ...] = ()
+    indexed: Sequence[Triple] = ()
+    given: tuple[str, ...] = ()
+    prefix_key: str | None = None
+    started_by: str | None = None
+    is_excerpt: bool = False
+    revisable: bool = False
+    sequel: Sequel | None = None
 
 
-def _validated_triples(run: Trajectory) -> list[Triple]:
+def validated_triples(run: Trajectory) -> list[Triple]:
     triples = head_triples(run)
     require_valid(ntriples([*triples, version_triple(run.id, 0, 0)]))
     for step in run.steps:
@@ -81,12 +92,13 @@ def prepare_run(
             reader_version=1 if record.is_excerpt else version,
             **facts,
         )
-        triples = _validated_triples(with_totals(run))
+        triples = validated_triples(with_totals(run))
     except InvalidDataError as error:
         placed = (replace(finding, file=file, line=record.line) for finding in error.findings)
         raise InvalidDataError(placed) from None
     keys = tuple(dict.fromkeys(map(record_key, record.record_ids)))
     unfinished = keys and str(record.id).startswith(HASH_PREFIX) and run.outcome == "unknown"
+    start = record.started_at or next((step.started_at for step in record.steps), None)
     return StagedRun(
         file=file,
         line=record.line,
@@ -104,6 +116,7 @@ def prepare_run(
         started_by=None if record.forked else run.parent_run,
         is_excerpt=record.is_excerpt,
         revisable=record.revisable,
+        time=start.replace(tzinfo=start.tzinfo or UTC).timestamp() if start else None,
     )
 
 
@@ -116,11 +129,10 @@ class Stage:
         self._sql.rows("CREATE INDEX runs_by_time ON runs (time)")
         self._time: dict[int, float] = {}
 
-    def add(self, file: int, record: RunRecord, run: StagedRun) -> None:
+    def add(self, file: int, run: StagedRun) -> None:
         """A run with no time of its own keeps its place after the one before it in its file."""
-        start = record.started_at or next((s.started_at for s in record.steps), None)
-        if start is not None:
-            self._time[file] = start.replace(tzinfo=start.tzinfo or UTC).timestamp()
+        if run.time is not None:
+            self._time[file] = run.time
         row = (file, self._time.get(file, float("-inf")), pickle.dumps(run))
         self._sql.rows("INSERT INTO runs VALUES (?, ?, ?, ?, ?)", (*row, run.iri, run.is_excerpt))
 

@@ -1,15 +1,14 @@
 """Writing staged runs to the journal: new runs whole, and stored runs as amendments."""
 
 from bisect import bisect
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from aiobr_graph.importers.merging import DisagreementError, correct, merge, merge_across_redaction
-from aiobr_graph.importers.staging import Stage, StagedRun
-from aiobr_graph.model.changes import ImportReport
+from aiobr_graph.importers.staging import Sequel, Stage, StagedRun
 from aiobr_graph.model.errors import ConflictError
 from aiobr_graph.model.runs import Trajectory
 from aiobr_graph.model.validation import Finding
@@ -35,16 +34,33 @@ class _ConflictsFoundError(Exception):
     """Undoes the transaction, so that the other files can go in without these."""
 
 
+class _OutdatedError(Exception):
+    """The run that a sequel was made for has changed since."""
+
+
+@dataclass
+class Stored:
+    """What became of one file's runs. `entries` has the position of each one's last entry."""
+
+    counts: Counter[str] = field(default_factory=Counter)
+    entries: dict[str, int] = field(default_factory=dict)
+
+
 def store_runs(
     journal: Journal, stage: Stage, *, progress: Callable[[int], None]
-) -> tuple[ImportReport, dict[int, ConflictError]]:
-    """Write the staged runs in one transaction, leaving out each file that has a conflict."""
-    refused: dict[int, ConflictError] = {}
+) -> tuple[dict[int, Stored], dict[int, ConflictError | None]]:
+    """Write the staged runs in one transaction, leaving out each file that has a conflict.
+
+    That is None for a file whose sequel is outdated, and which must be read whole.
+    """
+    refused: dict[int, ConflictError | None] = {}
     conflicts: dict[int, list[Finding]] = {}
     seen, unchanged = _unchanged(journal, stage)
     erased = erased_records(journal)
 
     def store(transaction: Transaction, file: int, run: StagedRun) -> dict[str, int]:
+        if run.sequel:
+            return _continue(transaction, run, run.sequel)
         if (file, hash(run.triples)) in unchanged:
             since = (
                 transaction.head().erased,
@@ -54,30 +70,64 @@ def store_runs(
                 return {"unchanged": 1}
         return store_run(transaction, run, erased=erased)
 
-    def write(transaction: Transaction) -> ImportReport:
-        totals: Counter[str] = Counter()
+    def write(transaction: Transaction) -> dict[int, Stored]:
+        stored: defaultdict[int, Stored] = defaultdict(Stored)
         conflicts.clear()
         for done, (file, run) in enumerate(stage, 1):
             try:
-                totals.update(store(transaction, file, run))
+                stored[file].counts.update(store(transaction, file, run))
+            except _OutdatedError:
+                conflicts.setdefault(file, [])
             except DisagreementError as error:
                 message = f"conflicts with an earlier record of the same run: {error}"
                 finding = Finding(
                     message=message, file=run.file, line=run.line, node=short(run.iri)
                 )
                 conflicts.setdefault(file, []).append(finding)
+            # The run of an excerpt goes on in a log of its own.
+            if not run.is_excerpt:
+                stored[file].entries |= _stored_runs(transaction, _possible_iris(run))
             progress(done)
         if conflicts:
             raise _ConflictsFoundError
-        return ImportReport(**totals, notices=(), passed_over=())
+        return stored
 
     while True:
         try:
             return journal.write(write), refused
         except _ConflictsFoundError:
             for file, findings in conflicts.items():
-                refused[file] = ConflictError(findings[:_MOST_CONFLICTS])
+                refused[file] = ConflictError(findings[:_MOST_CONFLICTS]) if findings else None
                 stage.discard(file)
+
+
+def _continue(transaction: Transaction, run: StagedRun, sequel: Sequel) -> dict[str, int]:
+    if _stored_runs(transaction, [run.iri]) != {run.iri: sequel.after}:
+        raise _OutdatedError
+    if not (run.triples or run.keys or sequel.removed):
+        return {"unchanged": 1}
+    added = parse_ntriples(run.triples) + _key_triples(run.iri, run.keys)
+    put_artifacts(transaction, run.artifacts)
+    _append_amendment(transaction, run.iri, sequel.removed, added, sequel.steps, run.steps)
+    return {"amended": 1, "transitions": run.steps, "redacted": run.redacted}
+
+
+def _late_versions(transaction: Transaction, run: str, known: int, late: int) -> list[Triple]:
+    return [version_triple(run, known + n, transaction.clock + n) for n in range(1, late + 1)]
+
+
+def _append_amendment(
+    transaction: Transaction,
+    run: str,
+    removed: list[Triple],
+    added: list[Triple],
+    known: int,
+    late: int,
+) -> None:
+    """`late` steps follow the `known` ones, and each moves the clock."""
+    added = added + _late_versions(transaction, run, known, late)
+    clock = transaction.clock + late
+    transaction.append("amend", run, run, removed=removed, added=added, clock=clock)
 
 
 class _WouldWriteError(Exception):
@@ -102,9 +152,8 @@ def _unchanged(journal: Journal, stage: Stage) -> tuple[int, set[tuple[int, int]
             return 0, set()
         for file, run in stage:
             with suppress(_WouldWriteError, DisagreementError):
-                if _stored_runs(dry_run, _possible_iris(run)) and "unchanged" in store_run(
-                    dry_run, run
-                ):
+                is_known = not run.sequel and _stored_runs(dry_run, _possible_iris(run))
+                if is_known and "unchanged" in store_run(dry_run, run):
                     found.add((file, hash(run.triples)))
         return dry_run.head().seq, found
 
@@ -159,7 +208,7 @@ def store_run(
     put_artifacts(transaction, run.artifacts)
     late = _key_triples(run.iri, run.keys) + versions
     payload, clock = (run.triples + ntriples(late)).encode(), start + run.steps
-    added = run.indexed + late
+    added = [*run.indexed, *late]
     transaction.append("import", run.iri, run.iri, added=added, payload=payload, clock=clock)
     return {"trajectories": 1, "transitions": run.steps, "redacted": run.redacted}
 
@@ -287,20 +336,15 @@ def _amend(
     before, after = dict.fromkeys(run_triples(stored)), dict.fromkeys(run_triples(merged))
     if before == after and not keys:
         return {"unchanged": 1}
-    start, known = transaction.clock, len(stored.steps)
+    known = len(stored.steps)
     late = max(len(merged.steps) - known, 0)
-    versions = [version_triple(stored.id, known + n, start + n) for n in range(1, late + 1)]
+    versions = _late_versions(transaction, stored.id, known, late)
     gone = {state_term(stored.id, n) for n in range(len(merged.steps) + 1, known + 1)}
     earlier = [t for t in transaction.triples(stored.id) if t[1] == AKU.worldVersion]
     require_valid(ntriples([*after, *(t for t in earlier if t[0] not in gone), *versions]))
     used = {step.artifact.rpartition(":")[2] for step in merged.steps if step.artifact}
     put_artifacts(transaction, {h: data for h, data in run.artifacts.items() if h in used})
-    transaction.append(
-        "amend",
-        stored.id,
-        stored.id,
-        removed=[t for t in before if t not in after] + [t for t in earlier if t[0] in gone],
-        added=[triple for triple in after if triple not in before] + keys + versions,
-        clock=start + late,
-    )
+    removed = [t for t in before if t not in after] + [t for t in earlier if t[0] in gone]
+    added = [triple for triple in after if triple not in before] + keys
+    _append_amendment(transaction, stored.id, removed, added, known, late)
     return {"amended": 1, "transitions": late, "redacted": run.redacted}

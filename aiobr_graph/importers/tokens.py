@@ -51,8 +51,8 @@ def tokens_in(fields: Any) -> Tokens | None:
     details = [fields[key] for key in _DETAILS if isinstance(fields.get(key), dict)]
 
     def count(*keys: str, within: list[Any] | None = None) -> int | None:
-        found = (count_of(each.get(key)) for each in within or [fields] for key in keys)
-        return max((each for each in found if each is not None), default=None)
+        found = [count_of(each[key]) for each in within or [fields] for key in keys if key in each]
+        return max([each for each in found if each is not None], default=None) if found else None
 
     total, output = count(*_TOTAL), count(*_OUTPUT)
     prompt = count(*_PROMPT, "input_tokens", "inputTokens")

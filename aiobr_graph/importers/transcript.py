@@ -164,11 +164,12 @@ class _Call:
 class Transcript:
     """Collects one run. Events are only appended, so a longer log extends a shorter one.
 
-    `seed` goes into the content hash, to tell apart runs with the same events. A reader sets
-    `lists_calls_of_scripts` if what one of Codex's scripts calls will be steps of their own.
+    `seed` goes into the content hash, to tell apart runs with the same events. A run that
+    `has_own_id` is spared that hash. A reader sets `lists_calls_of_scripts` if what one of Codex's
+    scripts calls will be steps of their own.
     """
 
-    def __init__(self, *seed: Any) -> None:
+    def __init__(self, *seed: Any, has_own_id: bool = False) -> None:
         self.goal: str | None = None
         self.project: str | None = None
         self.lists_calls_of_scripts = False
@@ -183,7 +184,7 @@ class Transcript:
         self._now: datetime | None = None
         self._span: tuple[datetime, datetime] | None = None
         self._goal_is_open = False
-        self._hash_event = self.content_id.add
+        self._has_own_id = has_own_id
         self._hash_event("seed", *seed)
 
     @property
@@ -401,6 +402,10 @@ class Transcript:
         )
         given = {key: fact for key, fact in facts.items() if fact is not None}
         return with_totals(replace(collected, **given))
+
+    def _hash_event(self, *event: Any) -> None:
+        if not self._has_own_id:
+            self.content_id.add(*event)
 
     def _answered(self, key: str | None, tool: Any) -> int | None:
         """The step that a result belongs to. Ids may be missing, and may repeat."""

@@ -20,7 +20,7 @@ from aiobr_graph.model.errors import AiobrError, LedgerError, NotFoundError, Usa
 from aiobr_graph.model.ledgers import Mirrored, Verification, World
 from aiobr_graph.model.settings import Settings
 from aiobr_graph.project import default_ledger, located
-from aiobr_graph.store import catalogue, scopes
+from aiobr_graph.store import catalogue, graphs, scopes
 from aiobr_graph.store.journal.transactions import Journal
 from aiobr_graph.text.names import is_learned, scope_name
 from aiobr_graph.text.phrasing import counted
@@ -104,7 +104,7 @@ class Ledger:
 
             self._journal.write(lambda transaction: configuration.configure(transaction, changes))
             if "prices" in changes:
-                self._parts.rules.catch_up()
+                self.catch_up()
         return self._journal.settings()
 
     # Runs
@@ -572,16 +572,21 @@ class Ledger:
         counts: `since` and `until` are the first and last local day on which they began, and
         `project` is their folder or one above it.
         """
-        from aiobr_graph.report import reports
+        from aiobr_graph.report.kept import kept_report
         from aiobr_graph.report.run_filter import RunFilter
+
+        def assemble() -> Any:
+            from aiobr_graph.report import reports
+
+            with self._parts.claims.current(chosen) as claims:
+                return reports.assemble(claims)
 
         chosen = RunFilter(
             since=since, until=until, model=model, agent=agent, tag=tag, project=project
         )
         if learn:
             self.catch_up()
-        with self._parts.claims.current(chosen) as claims:
-            return reports.assemble(claims)
+        return kept_report(self._journal, chosen, assemble)
 
     def diff(self, base: str, new: str) -> model.diffs.Diff:
         """Whether the runs `new` do better than `base` at the same tasks, and what changed.
@@ -914,9 +919,16 @@ class Ledger:
         report: bytes = self._parts.sandbox.run(Validation(file, **options))
         return report
 
-    def catch_up(self) -> None:
-        """Internal: run the rules as they were last run, if any run is new to them."""
-        self._parts.rules.catch_up()
+    def catch_up(self, progress: model.changes.Progress = lambda stage, done, total: None) -> None:
+        """Internal: run the rules as they were last run, if any run is new to them, or they are."""
+        from aiobr_graph.rules import pending
+        from aiobr_graph.store.derived import is_outdated
+
+        if is_outdated(self._journal) or pending.unread_runs(self._journal):
+            support = pending.last_min_support(self._journal)
+            self._parts.rules.run(min_support=support, fit=False, progress=progress)
+        elif pending.has_other_prices(self._journal):
+            self._parts.rules.run([graphs.LINK], progress=progress)
 
     def upgrade_rules(self) -> None:
         """Internal: derive anew what an earlier release derived, if the ledger can be written."""
@@ -1015,7 +1027,7 @@ class Ledger:
 
     def unread_runs(self) -> set[str]:
         """Internal: the runs that are new, or have changed, since the rules last ran."""
-        from aiobr_graph.rules.evolve import unread_runs
+        from aiobr_graph.rules.pending import unread_runs
 
         return unread_runs(self._journal)
 

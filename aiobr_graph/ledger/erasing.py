@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from aiobr_graph.model.changes import Erasure, Redaction
 from aiobr_graph.model.errors import AiobrError
-from aiobr_graph.rules.evolve import Rules, last_min_support
+from aiobr_graph.rules.evolve import Rules
 from aiobr_graph.rules.guard.rule import approved_guards
+from aiobr_graph.rules.pending import last_min_support
 from aiobr_graph.store import erasure, redaction
 from aiobr_graph.store.journal.transactions import Journal
 

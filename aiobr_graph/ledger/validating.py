@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from aiobr_graph.collector import without_collection
 from aiobr_graph.files import atomic, sources
 from aiobr_graph.files.context_folder import ContextFiles, context_files, context_name
 from aiobr_graph.model.errors import UnreadableError, UsageError
@@ -76,7 +77,7 @@ def validate_readable(
             ):
                 skipped.append(source.name)
                 continue
-            with documents.without_collection():
+            with without_collection():
                 document = read(source)
                 # The user's own shapes may well be about an ontology or a catalogue.
                 if source.in_folder and not (own or syntax_only) and document.holds_no_data:

@@ -1,7 +1,10 @@
 """What an import is told, and what an import, an erasure or a rule did to a ledger."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
+
+Progress = Callable[[str, int, int | None], None]
+"""Is told what is being done, how much of it is done, and of how much where that is known."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -261,25 +261,25 @@ def with_totals(run: _Run) -> _Run:
     by_model: Counter[str | None] = Counter()
     for each in (*counted, *rest):
         by_model[each.model] += each.tokens if each.model else 0
-    model = by_model.most_common(1)[0][0] or run.model
-
-    def under_model(part: Any) -> Any:
-        own = part.model or (run.model if usage_in(part) else None)
-        own = None if own == model else own
-        return part if own == part.model else replace(part, model=own)
-
     total = total_of((*counted, *rest))
     # A log may count some calls only as a whole. Then no kind's total is known.
     is_whole = not isinstance(run.tokens, int) or run.tokens <= total.tokens
     kinds: dict[str, Any] = {n: getattr(total, n) if is_whole else None for n in TOKEN_KINDS}
-    return replace(
-        run,
-        model=model,
-        steps=tuple(map(under_model, run.steps)),
-        other_usage=tuple(map(under_model, (*run.other_usage, *rest))),
-        tokens=total.tokens if is_whole else run.tokens,
-        **kinds,
-    )
+    tokens = total.tokens if is_whole else run.tokens
+    run = replace(run, other_usage=(*run.other_usage, *rest), tokens=tokens, **kinds)
+    return under_model(run, by_model.most_common(1)[0][0] or run.model)
+
+
+def under_model(run: _Run, model: str | None) -> _Run:
+    """The run under this model, so that only the calls of other models name theirs."""
+
+    def named(part: Any) -> Any:
+        own = part.model or (run.model if run.model != model and usage_in(part) else None)
+        own = None if own == model else own
+        return part if own == part.model else replace(part, model=own)
+
+    steps, other = tuple(map(named, run.steps)), tuple(map(named, run.other_usage))
+    return replace(run, model=model, steps=steps, other_usage=other)
 
 
 def checked_steps(steps: Any, *more: Any, **texts: Any) -> list[Step]:

@@ -1,9 +1,7 @@
 """A user's RDF document: read into normalised quads that know their lines."""
 
-import gc
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import PurePath
@@ -12,6 +10,7 @@ from urllib.parse import urljoin
 
 from pyoxigraph import NamedNode, RdfFormat
 
+from aiobr_graph.collector import without_collection
 from aiobr_graph.files.context_folder import ContextFiles
 from aiobr_graph.files.limits import MAX_CHARACTERS
 from aiobr_graph.files.sources import Source
@@ -167,18 +166,6 @@ def is_document(source: Source) -> bool:
     if suffix in _SUFFIXES:
         return True
     return suffix in _JSON_SUFFIXES and bool(_JSONLD_KEY.search(_head(source)))
-
-
-@contextmanager
-def without_collection() -> Iterator[None]:
-    """Millions of small tuples, none in a cycle, would cost the collector a quarter of the time."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
 
 
 @without_collection()

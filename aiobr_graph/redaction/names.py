@@ -1,11 +1,12 @@
 """Secrets that are known by the name they stand under: a key, a variable, a flag or a field."""
 
+import re
 from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from functools import lru_cache
 from re import Match
 
-from aiobr_graph.redaction.shapes import RANDOM, Span, compiled
+from aiobr_graph.redaction.shapes import RANDOM, Span, compiled, finder_of
 
 REDACTED = "[REDACTED]"
 
@@ -21,6 +22,7 @@ class Name(IntEnum):
 
 
 _STEMS = "pass(?!e[dn]|ing)|secret|key|token|cred(?!it)|auth|cookie|pw|jwt|bearer|salt|_pat\\b"
+_STEM_STARTS = tuple(re.findall(r"(?:^|\|)(\w+)(?:\(.*?\))?", _STEMS))
 _CHINESE = ("密码", "密钥", "口令")
 # These read a name as lower-case words joined by `_`.
 _SURE = (
@@ -158,8 +160,11 @@ def looks_made_up(value: str) -> bool:
 
 def names_in(text: str) -> Iterator[Span]:
     """The words of a text that could name a secret."""
-    lowered, end = text.encode("ascii", "replace").lower().decode(), 0
-    while stem := compiled(_STEMS).search(lowered, end):
+    narrow, end = text.encode("ascii", "replace").lower(), 0
+    lowered, stems = narrow.decode(), compiled(_STEMS)
+    for _, at, _ in finder_of(_STEM_STARTS).find_matches_as_indexes(narrow, overlapping=True):
+        if at < end or not (stem := stems.match(lowered, at)):
+            continue
         before = text[max(0, stem.start() - 60) : stem.start()][::-1]
         start = stem.start() - _end(r"[\w-]*", before, 0)
         end = _end(r"[\w-]{0,60}", text, stem.end())

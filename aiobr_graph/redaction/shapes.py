@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
+from ahocorasick_rs import BytesAhoCorasick
+
 Span = tuple[int, int]
 
 # A key may follow a letter where that ends an escape: of JSON, of a URL, or a terminal's colour.
@@ -63,8 +65,8 @@ _FLAGS = {
     ("-securestring",): r"(?i:ConvertTo-SecureString +(?:-String +)?)",
     ("identified ",): r"(?i:identified (?:with \w+ )?by )(?=['\"])",
 }
-# Each pattern runs only on text that holds one of its hints, in lower case: a substring test is
-# far cheaper than a search. Where a pattern has groups, the last to match is the secret.
+# Each pattern runs only on text that holds one of its hints, in lower case: one pass for all
+# those is far cheaper than a search. Where a pattern has groups, the last to match is the secret.
 _PLACES = (
     (
         ("private key",),
@@ -102,6 +104,11 @@ def compiled(pattern: str) -> re.Pattern[str]:
     return re.compile(pattern, re.ASCII)
 
 
+@cache
+def finder_of(words: tuple[str, ...]) -> BytesAhoCorasick:
+    return BytesAhoCorasick([word.encode() for word in words])
+
+
 def known_shapes(text: str) -> Iterator[Span]:
     """Where the text holds a vendor's key, or a password in a URL, a header or a command."""
     narrow = text.encode("ascii", "replace")
@@ -109,9 +116,9 @@ def known_shapes(text: str) -> Iterator[Span]:
     while (start := runs.find(_SHORTEST_KEY, end)) >= 0:
         end = runs.find(b" ", start)
         if not _is_plain(narrow[start:end]):
-            yield from (found.span() for found in compiled(_KEY).finditer(text, start, end))
-    lowered = narrow.lower().decode()
-    present = set(filter(lowered.__contains__, _HINTS))
+            yield from (key.span() for key in compiled(_KEY).finditer(text, start, end))
+    found = finder_of(_HINTS).find_matches_as_indexes(narrow.lower(), overlapping=True)
+    present = {_HINTS[hint] for hint, _, _ in found}
     if not present:
         return
     for hints, pattern in _PLACES:

@@ -57,6 +57,7 @@ class Claims:
         self._filter = run_filter
         self._journal, self._view, self._sandbox, self._skills = journal, view, sandbox, skills
         self._found: dict[str, list[Finding]] = {}
+        self._ready: dict[str, Table] = {}
         self.problems: list[str] = []
         ours = resource_texts("queries/claims", ".rq")
         self.files = {name: claim_files.parse(name, text) for name, text in ours.items()}
@@ -74,6 +75,13 @@ class Claims:
             run = self._run_own if name in self.own else self._run_ours
             self._found[name] = run(self.files[name])
         return self._found[name]
+
+    def run_all(self) -> None:
+        """Have the rows of all our files ready, which is quicker than one at a time."""
+        files = (f for n, f in self.files.items() if n not in {*self.own, *self._found, "trends"})
+        queries = {each.query: prepare(self._filter.applied_to(each.query)) for each in files}
+        tables = self._view.evaluate_each(list(queries.values()), table_of)
+        self._ready = dict(zip(queries, tables, strict=True))
 
     def totals(self, *each: str) -> list[Finding]:
         """The runs, grouped by these columns of `@run-totals`."""
@@ -122,7 +130,8 @@ class Claims:
     def _run_ours(self, file: ClaimFile) -> list[Finding]:
         if file.name == "trends":
             return list(self._trends(file))
-        found = findings_of(file, self._table(file.query), self.context)
+        table = self._ready.pop(file.query, None) or self._table(file.query)
+        found = findings_of(file, table, self.context)
         if file.name in ("guards", "choices"):
             # One that was imported is another ledger's word, and no finding of this one's.
             base = self._journal.head().base
@@ -191,6 +200,7 @@ class KeptClaims:
         run_filter = run_filter or RunFilter()
         own, problem = own_files.in_use_or_problem(self._journal, "claims")
         view = self._view()
+        view.load()
         with self._lock, view.pinned() as head:
             state = head.generation, head.hash, own, problem, run_filter
             if self._kept is None or self._kept[0] != state:

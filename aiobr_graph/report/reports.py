@@ -34,6 +34,7 @@ _PROBLEMS = ("endings", "tests", "diagnoses", "errors")
 
 
 def assemble(claims: Claims) -> Report:
+    claims.run_all()
     runs = claims.context.runs.values()
     *ours, last = _SECTIONS
     # Where runs are graded, a failure costs more than its tokens do.

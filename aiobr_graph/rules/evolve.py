@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Collection, Mapping, Sequence
 
-from aiobr_graph.model.changes import Evolution
+from aiobr_graph.model.changes import Evolution, Progress
 from aiobr_graph.model.errors import LedgerError, NotFoundError, UsageError
 from aiobr_graph.model.projections import LessonSummary
 from aiobr_graph.rdf.sparql import decay
@@ -29,7 +29,6 @@ from aiobr_graph.store.derived import (
     StaleError,
     commit,
     derivation_iri,
-    is_outdated,
     plan_graph,
     plan_lessons,
     provenance,
@@ -47,18 +46,6 @@ _READ_BY_ALL = ("linked-runs", "linked-steps")
 
 Fit = Callable[[Graph, bytes | None], bytes]
 """The parameters of `suggest` and `assess`, from the runs and the parameters before."""
-
-
-def last_min_support(journal: Journal) -> int | None:
-    """What `compress` was last told to use in place of the setting."""
-    triples = journal.triples(journal.graph(graphs.COMPRESS))
-    return next((value_of(o) for _, p, o in triples if p == AKU.minSupport), None)
-
-
-def unread_runs(journal: Journal) -> set[str]:
-    """The runs that have changed since one of the rules that read runs last wrote."""
-    read = min(journal.last_seq(journal.graph(name)) for name in FROM_RUNS[:-1])
-    return {row[0] for row in journal.sql.rows("SELECT iri FROM runs WHERE seq > ?", (read,))}
 
 
 def derive_score(
@@ -89,6 +76,7 @@ class Rules:
         *,
         min_support: int | None = None,
         fit: bool = True,
+        progress: Progress = lambda stage, done, total: None,
     ) -> Evolution:
         """Each stage reads what the one before it wrote: lessons, for one, also decay.
 
@@ -97,13 +85,17 @@ class Rules:
         if min_support is not None and (type(min_support) is not int or min_support < 1):
             raise UsageError(f"min_support is {min_support!r}; it must be a whole number from 1")
         with self._lock:
-            written: list[Change] = []
+            written: list[tuple[int, int]] = []
             custom = CustomRules(self._journal, self._view, self._sandbox)
             if any(name in names for name in FROM_RUNS):
-                derived = self._settle(
-                    lambda: self._plan_from_runs(names, min_support, fit, written)
-                )
-                written += derived
+
+                def plan_from_runs() -> tuple[Head, list[Change]]:
+                    """The link rule is written first, since the others read its graph."""
+                    handovers.record(self._journal)
+                    written.extend(updating.update(self._journal, self._view, progress))
+                    return self._plan_from_links(names, min_support, fit)
+
+                written += self._settle(plan_from_runs)
                 self._keep_learned()
             if graphs.USER_RULES in names:
                 for plan in custom.plans():
@@ -113,8 +105,8 @@ class Rules:
         world = count_world(self._journal)
         return Evolution(
             world_version=world.world_version,
-            added=sum(change.difference[0] for change in written),
-            removed=sum(change.difference[1] for change in written),
+            added=sum(added for added, _ in written),
+            removed=sum(removed for _, removed in written),
             skills=world.skills,
             projections=count_derived(self._journal, graphs.SCORE, "Projection"),
             lessons=world.lessons,
@@ -123,14 +115,8 @@ class Rules:
             problems=tuple(dict.fromkeys(custom.problems)),
         )
 
-    def catch_up(self) -> None:
-        """Run the rules as they were last run, if any run is new to them or they are new."""
-        if is_outdated(self._journal) or unread_runs(self._journal):
-            self.run(min_support=last_min_support(self._journal), fit=False)
-        elif updating.has_other_prices(self._journal):
-            self.run([graphs.LINK])
-
-    def _settle(self, plan: Plan) -> list[Change]:
+    def _settle(self, plan: Plan) -> list[tuple[int, int]]:
+        """Gives how many triples each change has added and removed."""
         for _ in range(_ATTEMPTS):
             erased = self._journal.head().erased
             try:
@@ -142,19 +128,15 @@ class Rules:
                 if self._journal.head().erased == erased:
                     raise
             else:
-                return changes
+                return [change.difference for change in changes]
         raise LedgerError(
             f"the rules gave up after {_ATTEMPTS} tries: erasures, retractions or other runs of "
             "the rules kept landing while they ran"
         )
 
-    def _plan_from_runs(
-        self, names: Collection[str], min_support: int | None, fit: bool, linked: list[Change]
+    def _plan_from_links(
+        self, names: Collection[str], min_support: int | None, fit: bool
     ) -> tuple[Head, list[Change]]:
-        """The link rule is written first, since the others read its graph."""
-        handovers.record(self._journal)
-        for written in updating.update(self._journal, self._view):
-            linked += written
         with self._view.pinned() as head:
             graph = Graph.of(self._journal, self._view, head)
             effects = find_effects(graph)

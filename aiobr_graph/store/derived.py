@@ -73,12 +73,11 @@ def is_outdated(reader: Reader) -> bool:
 
 
 def plan_difference(
-    graph: str, after: int, removed: list[Triple], added: list[Triple], whole: Iterable[Triple]
+    graph: str, after: int, removed: list[Triple], added: list[Triple]
 ) -> list[Change]:
-    """The entry for a difference that is known. `whole` describes each changed node afterwards."""
+    """The entry for a difference that is known, and whose nodes have been validated."""
     if not removed and not added:
         return []
-    _validate_changed({s for s, _, _ in chain(removed, added)}, whole)
     return [Change("derive", graph, graph, after, removed, added, (len(added), len(removed)))]
 
 

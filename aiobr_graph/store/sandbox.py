@@ -6,7 +6,6 @@ Each process runs `aiobr_graph.worker`.
 import os
 import pickle
 import subprocess
-import sys
 import threading
 import time
 import weakref
@@ -23,6 +22,7 @@ from aiobr_graph.model.errors import (
     QueryError,
     QueryLimitError,
 )
+from aiobr_graph.processes import start_module
 
 READY = "ready"
 OUT_OF_MEMORY = 75
@@ -96,14 +96,8 @@ class Reply(NamedTuple):
 
 class _Process:
     def __init__(self, location: str) -> None:
-        # The worker finds modules where this process did, and never in the working folder.
-        path = os.pathsep.join(filter(None, sys.path))
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "aiobr_graph.worker"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            env={**os.environ, "PYTHONPATH": path},
+        self._process = start_module(
+            "aiobr_graph.worker", stdin=subprocess.PIPE, stdout=subprocess.PIPE
         )
         assert self._process.stdin and self._process.stdout
         self._requests, self._replies = self._process.stdin, self._process.stdout

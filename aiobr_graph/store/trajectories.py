@@ -1,10 +1,13 @@
 """Reading runs from the journal, and labelling them."""
 
 import json
+import re
 from collections.abc import Iterable, Mapping
 from types import MappingProxyType
+from typing import Any, NamedTuple
 
 from aiobr_graph.model.errors import UsageError
+from aiobr_graph.model.json_values import apply_delta
 from aiobr_graph.model.runs import OUTCOMES, Found, RunSummary, Trajectory
 from aiobr_graph.rdf.terms import (
     AKU,
@@ -16,6 +19,7 @@ from aiobr_graph.rdf.terms import (
     ntriples,
     parse_line,
     text,
+    value_of,
 )
 from aiobr_graph.rdf.trajectories import read_trajectory
 from aiobr_graph.rdf.validation.shacl import require_valid
@@ -33,6 +37,47 @@ def load_trajectory(reader: Reader, run: str, *, until: int | None = None) -> Tr
     if (f"<{run}>", RDF.type, AKU.Trajectory) not in triples:
         raise missing(reader, run, "run")
     return read_trajectory(run, triples + _borrowed(reader, triples))
+
+
+class End(NamedTuple):
+    """The end of a run of so many `steps`, whose last entry is `seq`.
+
+    `run` has no steps. `triples` are its own and those of the last steps, and `state` is the one
+    before them.
+    """
+
+    seq: int
+    steps: int
+    run: Trajectory
+    triples: list[Triple]
+    state: dict[str, Any]
+
+
+def load_end(journal: Journal, run: str, after: int) -> End | None:
+    """An imported run after so many steps. The lines of those are passed over, unparsed."""
+    with journal.snapshot() as reader:
+        rows = reader.sql.rows("SELECT seq, steps FROM runs WHERE iri = ?", (run,))
+        entries = reader.standing(run)
+    if not rows:
+        return None
+    [(seq, steps)] = rows
+    late = "|".join(map(str, range(after + 1, steps + 1)))
+    own = rf"> (?!{AKU.step}|{AKU.recordKey})|> {AKU.step} \S+/(?:{late})>|/usage/|/state/0>"
+    of_steps = rf"/st(?:ep|ate)/(?:{late})\b|/step/\d+> {AKU.delta}"
+    wanted = re.compile(rf"\n((?:- )?<{re.escape(run)}(?:{own}|{of_steps}).*)".encode())
+    lines = (wanted.findall(b"\n" + (entry.payload or b"")) for entry in entries)
+    kept = (e._replace(payload=b"\n".join([*next(lines), b""])) for e in entries)
+    triples, deltas = [], {}
+    for s, p, o in replay(kept):
+        if p == AKU.delta and (position := int(s[:-1].rpartition("/")[2])) <= after:
+            deltas[position] = value_of(o)
+        else:
+            triples.append((s, p, o))
+    head = read_trajectory(run, (triple for triple in triples if triple[1] != AKU.step))
+    state = dict(head.values or {})
+    for position in sorted(deltas):
+        apply_delta(state, deltas[position])
+    return End(seq, steps, head, triples, state)
 
 
 def _borrowed(reader: Reader, triples: list[Triple]) -> list[Triple]:

@@ -2,14 +2,16 @@
 
 import re
 from functools import lru_cache
+from itertools import filterfalse
 
 from aiobr_graph.text.words import parts, split
 
 _TOKEN = re.compile(r"[A-Za-z0-9][A-Za-z0-9_@./-]{1,198}[A-Za-z0-9]")
+_TOKEN_BYTES = re.sub(rb"[^A-Za-z0-9_@./-]", b" ", bytes(range(256)))
 _MARKED = re.compile(r"[0-9_@./]|^[A-Z]+$")
 _CODE = re.compile(r"[A-Z0-9]+")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d(T[\d:.]+Z?)?")
-_ID = re.compile(r"\d{3}|\w@\w|\b(?=\w*\d)(?=\w*[A-Z])[A-Z\d]{5,}\b|[a-f\d]{12}")
+_ID = re.compile(r"\d{3}|\w@\w|\b(?=[A-Z\d]{5,}\b)(?=\w*\d)(?=\w*[A-Z])|[a-f\d]{12}")
 _PERSON_TEXT = """account address assignee author beneficiary buyer caller client contact customer
     email employee guest holder login name owner patient payee person recipient reporter requester
     sender student surname user username"""
@@ -21,7 +23,14 @@ _PRIVATE_KEYS = _PERSON_KEYS.union(_PRIVATE_TEXT.split())
 
 def identifiers(text: str) -> list[str]:
     """The tokens that are no plain words, in order."""
-    return [token for token in _TOKEN.findall(text) if _MARKED.search(token)]
+    return list(filter(_MARKED.search, _TOKEN.findall(text)))
+
+
+def distinct_identifiers(text: str) -> set[str]:
+    """The same as a set. A long text repeats its words, and each is looked at once."""
+    words = set(text.encode("ascii", "replace").translate(_TOKEN_BYTES).split())
+    plain = filter(bytes.isalpha, filterfalse(bytes.isupper, words))
+    return set(identifiers(b" ".join(words.difference(plain)).decode()))
 
 
 def looks_like_id(text: str) -> bool:

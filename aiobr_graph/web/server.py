@@ -1,7 +1,6 @@
 """The ASGI application, and serving it until the process is told to stop."""
 
 import asyncio
-import gc
 import logging
 import threading
 from collections.abc import Callable
@@ -38,8 +37,6 @@ from aiobr_graph.web.pages import (
 from aiobr_graph.web.querying import Limits, status_of
 from aiobr_graph.web.rendering import compile_templates, render
 
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000
-
 _WAITING_QUERIES = 128
 _VALIDATORS = 2
 _FOR_PROGRAMS = ("/sparql", "/validate", *endpoints.OTLP_PATHS)
@@ -66,8 +63,6 @@ def serve(
         timeout_graceful_shutdown=1,
         h11_max_incomplete_event_size=media.MAX_QUERY_BYTES,
     )
-    # A long run is read into a million small objects, and searching them took a third of its page.
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     logging.getLogger("uvicorn.error").addFilter(_is_worth_logging)
     with listen(host, port) as listener, suppress(KeyboardInterrupt):
         threading.Thread(target=_warm, args=(ledger,), daemon=True).start()

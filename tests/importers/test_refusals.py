@@ -233,7 +233,7 @@ def test_a_ledger_that_took_refusals_for_errors_is_mended_without_its_logs(
         for module in ("importers.transcript", "store.cancellations", "rules.link.updating"):
             earlier.setattr(f"aiobr_graph.{module}.refusal_in", lambda output: None)
         earlier.setattr("aiobr_graph.importers.readers.VERSION", 2)
-        earlier.setattr("aiobr_graph.rules.link.updating._MARK", "earlier")
+        earlier.setattr("aiobr_graph.rules.pending._MARK", "earlier")
         earlier.setattr("aiobr_graph.rules.link.retries._gets_round", lambda *_: False)
         ledger.import_files(logs)
         ledger.evolve(fit=False)

@@ -136,13 +136,14 @@ def test_log_names_any_folder_however_the_jobs_were_imported(ledger, tmp_path, i
 def test_runs_stored_without_their_folder_gain_it_from_another_import(
     ledger, tmp_path, monkeypatch
 ):
-    from aiobr_graph.importers.pipeline import Inputs
+    from aiobr_graph.importers.reading import Terms
 
     for name in ("a", "b"):
         trial(tmp_path / name, f"sort__{name}", reward=1)
     with monkeypatch.context() as earlier:
-        place_of = Inputs.place_of
-        earlier.setattr(Inputs, "place_of", lambda *given: (None, place_of(*given)[1]))
+        earlier.setattr("aiobr_graph.importers.marks.code_stamp", lambda: 0)
+        place_of = Terms.place_of
+        earlier.setattr(Terms, "place_of", lambda *given: (None, place_of(*given)[1]))
         ledger.import_files(tmp_path / "a")
     ledger.import_files(tmp_path / "b")
     with pytest.raises(NotFoundError, match="import it again"):

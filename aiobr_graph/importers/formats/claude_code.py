@@ -102,10 +102,21 @@ def reading_order(source: Source) -> tuple[bool, int]:
     return path.name.startswith("agent-"), size
 
 
+def references(record: Record) -> list[Any] | None:
+    """The printed stream has totals, and names a run by its first reply."""
+    if "session_id" in record.value if isinstance(record.value, dict) else True:
+        return None
+    entry = (_inside_progress(record) or record).value
+    answered = (block.get("tool_use_id") for block in objects(dig(entry, "message", "content")))
+    excerpt = dig(record.value, "data", "agentId")
+    return [entry.get("uuid"), dig(entry, "message", "id"), excerpt, *answered]
+
+
 def _run(
     thread: _Thread, records: list[Record], resumed_by: dict[str | None, str | None], log: LogFile
 ) -> Iterator[RunRecord]:
-    start, identity, transcript = records[0], _identity(thread, resumed_by), Transcript()
+    start, identity = records[0], _identity(thread, resumed_by)
+    transcript = Transcript(has_own_id=bool(identity["own_id"]))
     # A fork copies the progress of its origin's sub-agents. Each is known by its first call.
     mark = _first_call(records) if thread.subagent else None
     marks = (f"{thread.subagent} {mark}",) if mark else ()
@@ -191,6 +202,8 @@ def _threads(
             if not quiet:
                 log.report_unread("Claude Code", record.get("type"))
             continue
+        # A second copy of the result, and often half of the file.
+        record.value.pop("toolUseResult", None)
         session = name_of(first(record.value, "sessionId", "session_id")) or session
         if inner := _inside_progress(record):
             yield _Thread(session, name_of(inner.get("agentId")), is_excerpt=True), inner

@@ -64,6 +64,16 @@ def read(log: LogFile) -> Iterator[RunRecord]:
         yield from session.finished()
 
 
+def references(record: Record) -> list[Any] | None:
+    """A poll may end a command that began long before."""
+    kind, payload = _kind_and_payload(record)
+    if kind == "session_meta":
+        return None
+    polled = dig(embedded_json(payload.get("arguments")), "session_id")
+    calls = (first(each, "call_id", "id") for each in (payload, payload.get("item")))
+    return [*calls, polled and f"running with session ID {polled}"]
+
+
 def _is_bare_header(record: Record) -> bool:
     """Whether this is a header of the first versions, which wrapped nothing in a `payload`."""
     keys = set(record.value) if isinstance(record.value, dict) else set()
@@ -131,7 +141,7 @@ class _Session:
         self._parent = name_of(spawn) or name_of(first(meta, "parent_thread_id", "forked_from_id"))
         self._is_subagent = bool(dig(meta, "source", "subagent") or meta.get("parent_thread_id"))
         self._copied_history = _CopiedHistory(meta) if self._parent else None
-        self._transcript = Transcript()
+        self._transcript = Transcript(has_own_id=bool(name_of(meta.get("id"))))
         self._transcript.set_project(meta.get("cwd"))
         self._transcript.lists_calls_of_scripts = meta.get("history_mode") == "paginated"
         self._calls = _Calls(self._transcript)

@@ -10,11 +10,10 @@ from typing import Any, NamedTuple
 
 from aiobr_graph.files.json_records import Record, embedded_json
 from aiobr_graph.importers.fields import time_of
-from aiobr_graph.importers.log_file import ignore
+from aiobr_graph.importers.log_file import Notices, ignore
 from aiobr_graph.importers.merging import DisagreementError
 from aiobr_graph.importers.otel.spans import Span, decode_protobuf, read_request
 from aiobr_graph.importers.otel.traces import main_run_id, runs_of
-from aiobr_graph.importers.pipeline import Notices
 from aiobr_graph.importers.readers import VERSION
 from aiobr_graph.importers.staging import StagedRun, prepare_run
 from aiobr_graph.importers.storing import store_run, withdraw

@@ -6,8 +6,9 @@ SHACL Core passes untyped nodes, JSON of a wrong form, and steps that do not for
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 
+from aiobr_graph.collector import without_collection
 from aiobr_graph.model.validation import Finding
-from aiobr_graph.rdf.documents import Document, without_collection
+from aiobr_graph.rdf.documents import Document
 from aiobr_graph.rdf.parsing.normalization import GENID
 from aiobr_graph.rdf.terms import (
     AKU,

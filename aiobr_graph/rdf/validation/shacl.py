@@ -5,9 +5,11 @@ import platform
 import re
 import sys
 import threading
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache
+from itertools import islice, pairwise
 from typing import Any, Protocol
 
 from aiobr_graph.files.package_data import resource_texts
@@ -24,6 +26,7 @@ from aiobr_graph.rdf.terms import (
     integer,
     ntriples,
     text,
+    value_of,
 )
 from aiobr_graph.rdf.trajectories import state_term, version_triple
 from aiobr_graph.rdf.validation.violations import Violation, blank_tree, explain, turtle_triples
@@ -38,13 +41,10 @@ _Form = frozenset[tuple[Term, str]]
 
 # The writer makes these values itself, whatever the step was given.
 _LAID_OUT = {AKU.step, AKU.position, AKU.source, AKU.target, AKU.change, AKU.artifact, AKU.turns}
-# The shapes ask of a count only that it lies between 0 and 2^53, as each of these does.
-_COUNT = re.compile(rf'"[0-9]{{1,15}}"\^\^{re.escape(XSD.integer)}')
-_COUNTS = {
-    getattr(AKU, f"{kind}Tokens")
-    for kind in ("input", "cacheRead", "cacheWrite", "output", "hourCache")
-}
-_TYPE_CONSTRAINTS = {SH.minCount, SH.maxCount, SH.datatype, SH.nodeKind}
+# Of an amount the shapes ask only its datatype, and that it lies in a range which has all these.
+_AMOUNT = re.compile(rf'"[0-9]{{1,15}}(?:"\^\^{XSD.integer}|(?:\.[0-9]+)?"\^\^{XSD.double})')
+_LARGEST_AMOUNT = 10**15
+_TYPE_CONSTRAINTS = {SH.datatype, SH.nodeKind}
 _NOT_CONSTRAINTS = {RDF.type, SH.path, SH.message, SH.severity, SH.name, SH.description}
 _MOST_FORMS = 10_000
 
@@ -179,31 +179,71 @@ def require_valid_step(run: str, position: int, triples: list[Triple]) -> None:
             _passed.add(form)
 
 
+def require_valid_links(triples: Iterable[Triple]) -> None:
+    """As `require_valid`, for what link says of nodes. Its shapes judge each node by itself."""
+    nodes: defaultdict[Term, list[Triple]] = defaultdict(list)
+    named = _named_properties()
+    for triple in triples:
+        if triple[1] in named:
+            nodes[triple[0]].append(triple)
+    new = {form: node for node in nodes.values() if (form := _counted_form(node)) not in _passed}
+    if new:
+        require_valid(ntriples(triple for node in new.values() for triple in node))
+        _passed.update(islice(new, max(_MOST_FORMS - len(_passed), 0)))
+
+
 def _form(triples: list[Triple]) -> _Form:
-    free = _free_properties()
-    return frozenset(
-        (p, (o[o.rfind('"') :] if o[:2] != '""' and o[0] == '"' else o) if p in free else o)
-        for _, p, o in triples
-        if p not in _LAID_OUT and not (p in _COUNTS and _COUNT.fullmatch(o))
-    )
+    return frozenset(_pairs(triple for triple in triples if triple[1] not in _LAID_OUT))
+
+
+def _counted_form(triples: list[Triple]) -> _Form:
+    """With each pair that stands twice or more, which a shape may forbid."""
+    pairs = sorted(_pairs(triples))
+    return frozenset([*pairs, *((a[0], f"again {a[1]}") for a, b in pairwise(pairs) if a == b)])
+
+
+def _pairs(triples: Iterable[Triple]) -> Iterator[tuple[Term, str]]:
+    """Each property with its value, or with only as much of that as the shapes look at."""
+    free, amounts = _free_properties(), _free_properties(amounts=True)
+    for _, p, o in triples:
+        if o[0] == "<":
+            yield p, "<" if p in free else o
+        else:
+            is_free = o[:2] != '""' if p in free else p in amounts and _AMOUNT.fullmatch(o)
+            yield p, o[o.rfind('"') :] if is_free and o[0] == '"' else o
 
 
 @cache
-def _free_properties() -> frozenset[Term]:
-    """The properties of whose literals no shape asks more than the datatype, and some length."""
+def _named_properties() -> frozenset[Term]:
+    return frozenset([RDF.type, *(o for _, _, o in shape_triples())])
+
+
+@cache
+def _free_properties(*, amounts: bool = False) -> frozenset[Term]:
+    """The properties of whose values no shape asks more than the datatype, and some length.
+
+    With `amounts`, it may also ask for a range that holds every `_AMOUNT`.
+    """
     nodes = shape_nodes()
     free = {node[SH.path][0] for node in nodes.values() if SH.path in node}
     for node in nodes.values():
         # A node with no path of its own may name a property in a longer path, or as a target.
-        if SH.path not in node or not _checks_only_type(node, nodes):
-            free.difference_update(term for terms in node.values() for term in terms)
+        if SH.path not in node or not _checks_only_type(node, nodes, amounts):
+            named = (terms for key, terms in node.items() if key != SH.targetSubjectsOf)
+            free.difference_update(term for terms in named for term in terms)
     return frozenset(free)
 
 
-def _checks_only_type(shape: Description, nodes: dict[Term, Description]) -> bool:
+def _checks_only_type(shape: Description, nodes: dict[Term, Description], amounts: bool) -> bool:
     def holds(constraint: Term, value: Term) -> bool:
         if constraint in (SH.node, RDF.first, RDF.rest, getattr(SH, "or")):
-            return _checks_only_type(nodes.get(value, {}), nodes)
+            return _checks_only_type(nodes.get(value, {}), nodes, amounts)
+        if constraint == SH.minInclusive:
+            return amounts and value_of(value) <= 0
+        if constraint == SH.maxInclusive:
+            return amounts and value_of(value) >= _LARGEST_AMOUNT
+        if constraint in (SH.minCount, SH.maxCount):
+            return value in (integer(0), integer(1))
         return (constraint, value) == (SH.minLength, integer(1)) or constraint in _TYPE_CONSTRAINTS
 
     constraints = ((key, value) for key in shape.keys() - _NOT_CONSTRAINTS for value in shape[key])

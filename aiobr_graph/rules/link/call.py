@@ -11,7 +11,7 @@ from aiobr_graph.model.json_values import as_json
 from aiobr_graph.model.runs import Step
 from aiobr_graph.text import programs, shell
 from aiobr_graph.text.error_kinds import complaint_in, error_kind, telling_line
-from aiobr_graph.text.identifiers import identifiers, is_date, looks_like_id
+from aiobr_graph.text.identifiers import distinct_identifiers, identifiers, is_date, looks_like_id
 
 ID_FIELDS = ("id", "Id", "ID", "ids", "number")
 _MOST_VALUES = 60
@@ -174,6 +174,10 @@ def _is_prose(text: str) -> bool:
 def names_in(text: str) -> Iterator[str]:
     """A path is known by its last part, since it is spelt from many places."""
     return (token.rpartition("/")[2] for token in identifiers(text))
+
+
+def all_names_in(text: str) -> set[str]:
+    return {token.rpartition("/")[2] for token in distinct_identifiers(text)}
 
 
 def is_number(value: Any) -> bool:

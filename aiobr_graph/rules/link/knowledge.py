@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from aiobr_graph.rules.link.call import ID_FIELDS, Call, keyed_id, names_in
+from aiobr_graph.rules.link.call import ID_FIELDS, Call, all_names_in, keyed_id, names_in
 from aiobr_graph.text.error_kinds import telling_line
 from aiobr_graph.text.identifiers import looks_like_id
 
@@ -53,7 +53,7 @@ class Knowledge:
 
     def hear(self, text: str | None) -> None:
         if text:
-            self.spoken.update(names_in(text[:_READ]))
+            self.spoken |= all_names_in(text[:_READ])
             paths = re.findall(r"(?<![\w/])/[\w./-]*\w", text[:_READ])[:_MOST_PATHS]
             self.places.update(places_of("ls", paths, ()))
 
@@ -119,7 +119,7 @@ class Knowledge:
                     self.labels[str(node)].add(key)
         if isinstance(result, dict) and len(given) == len(call.arguments) == 1:
             self.things[given[0]] = result
-        return names.union(names_in("\n".join(dict.fromkeys(texts))[:_READ]))
+        return names | all_names_in("\n".join(dict.fromkeys(texts))[:_READ])
 
     def _describe(self, name: str, thing: dict[str, Any]) -> None:
         """A passing mention, in a list of something else, does not replace a description."""

@@ -34,29 +34,38 @@ def price_of(usage: Usage, model: str, time: datetime | None, prices: Prices) ->
         return Price(sum(costs), sum(costs[:-1]), own.get("cache_read", own["input"]) / 1e6)
     if (listed := _listed(model)) is None:
         return None
-    from genai_prices import Usage as Counts
     from genai_prices.types import calc_unit_price
 
-    # A total is priced scaled down, so that no surcharge for a long prompt applies.
-    scale = 1 if usage.steps_before is not None else 10 ** len(str(usage.prompt_tokens))
-    counts = {
-        "cache_read_tokens": usage.cache_read_tokens,
-        "cache_write_tokens": usage.cache_write_tokens,
-        "cache_write_1h_tokens": min(usage.hour_cache_tokens, usage.cache_write_tokens),
-        "input_tokens": usage.prompt_tokens,
-        "output_tokens": usage.output_tokens,
-    }
     # Providers name the tier under different keys.
     tier = dict.fromkeys(("service_tier", "speed", "processing"), usage.service_tier)
-    price = listed.model.calc_price(
-        Counts(**{name: Decimal(count) / scale for name, count in counts.items()}),
-        listed.provider,
-        genai_request_timestamp=time and time.replace(tzinfo=time.tzinfo or UTC),
-        price_context=tier if usage.service_tier else None,
+    is_own = usage.service_tier and any(listed.model is each for each in listed.provider.models)
+    when = time.replace(tzinfo=time.tzinfo or UTC) if time else datetime.now(UTC)
+    table = listed.model.get_prices(when, tier if is_own else None)
+    # A total is of many calls, so no surcharge for a long prompt applies.
+    prompt = 0 if usage.steps_before is None else usage.prompt_tokens
+    stated = ((name, r) for name, r in vars(table).items() if name[0] != "_" and r is not None)
+    call, *each = _rates(tuple((name, calc_unit_price(r, 1, prompt, 1)) for name, r in stated))
+    hour = min(usage.hour_cache_tokens, usage.cache_write_tokens)
+    counts = usage.input_tokens, usage.cache_read_tokens, usage.cache_write_tokens - hour, hour
+    read = sum(count * rate for count, rate in zip(counts, each, strict=False))
+    return Price(float(call + read + usage.output_tokens * each[-1]), float(read), float(each[1]))
+
+
+@lru_cache(maxsize=1024)
+def _rates(flat: tuple[tuple[str, Any], ...]) -> list[Decimal]:
+    """What a call costs, and then one token of each kind. The library is slow to price a call."""
+    from genai_prices import Usage as Counts
+    from genai_prices.types import ModelPrice
+
+    table, prompt = ModelPrice(**dict(flat)), {"input_tokens": 1}
+    written = prompt | {"cache_write_tokens": 1}
+    hour = written | {"cache_write_1h_tokens": 1}
+    kinds = prompt, prompt | {"cache_read_tokens": 1}, written, hour
+    call, *tokens = (
+        table.calc_price(Counts(**{"input_tokens": 0, "output_tokens": 0} | counts))["total_price"]
+        for counts in ({}, *kinds, {"output_tokens": 1})
     )
-    rate = price.model_price.cache_read_mtok or price.model_price.input_mtok
-    cached = calc_unit_price(rate, 1, usage.prompt_tokens // scale, 10**6)
-    return Price(float(price.total_price) * scale, float(price.input_price) * scale, float(cached))
+    return [call, *(price - call for price in tokens)]
 
 
 @lru_cache(maxsize=1024)

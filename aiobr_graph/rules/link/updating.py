@@ -1,35 +1,39 @@
 """Keeping the graph `link` in step with the runs. Only those that have changed are read again."""
 
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import count, takewhile
-from typing import Any
+from typing import Any, NamedTuple
 
 from pyoxigraph import NamedNode, Store
 
+from aiobr_graph.model.changes import Progress
 from aiobr_graph.model.errors import NotFoundError
 from aiobr_graph.model.runs import Trajectory
 from aiobr_graph.rdf.sparql.evaluation import stored_triples
-from aiobr_graph.rdf.terms import Triple
+from aiobr_graph.rdf.terms import Triple, ntriples
 from aiobr_graph.rdf.trajectories import step_iri, usage_iri
+from aiobr_graph.rdf.validation.shacl import require_valid, require_valid_links
 from aiobr_graph.rules.link.prices import prices_in_use
 from aiobr_graph.rules.link.rule import link_triples
+from aiobr_graph.rules.pending import linked_until, note_linked
 from aiobr_graph.store import graphs
 from aiobr_graph.store.artifacts import whole_result
 from aiobr_graph.store.cancellations import amend_refusals
 from aiobr_graph.store.catalogue import holder
-from aiobr_graph.store.derived import VERSION, Change, commit, plan_difference, provenance
+from aiobr_graph.store.derived import commit, plan_difference, provenance
+from aiobr_graph.store.helpers import helping, in_jobs
 from aiobr_graph.store.journal.transactions import Journal
 from aiobr_graph.store.trajectories import load_trajectory, lone_steps
-from aiobr_graph.store.views.caches import read_cache, write_cache
 from aiobr_graph.store.views.loading import apply_triples
 from aiobr_graph.store.views.oxigraph import View
 from aiobr_graph.text.refusals import refusal_in
 
-# The position in the journal up to which the runs are linked. Without it, all are read again.
-_MARK = f"linked-{VERSION}"
-_TRIPLES_AT_ONCE = 200_000
+_TRIPLES_AT_ONCE = 60_000
+_STEPS_A_JOB = 200
+# What reading a run costs, apart from its steps.
+_STEPS_A_RUN = 3
 
 
 class _Batch:
@@ -39,6 +43,11 @@ class _Batch:
         self.triples: list[Triple] = []
         self.subjects: list[str] = []
         self.lengths: dict[tuple[str, Callable[[str, int], str]], int] = {}
+
+    def extend(self, other: "_Batch") -> None:
+        self.triples += other.triples
+        self.subjects += other.subjects
+        self.lengths |= other.lengths
 
     def difference(self, graph: str, store: Store) -> tuple[list[Triple], list[Triple]]:
         """What the store must lose, and what it must gain."""
@@ -56,8 +65,16 @@ class _Batch:
         return sorted(known - wanted), [triple for triple in self.triples if triple not in known]
 
 
-def update(journal: Journal, view: View) -> Iterator[list[Change]]:
-    """Write what has changed, and give each change once it is written."""
+class _Job(NamedTuple):
+    """Runs, as of the entry `until`. Only a job whose facts are to be written `amends` them."""
+
+    runs: list[str]
+    until: int
+    amends: bool
+
+
+def update(journal: Journal, view: View, progress: Progress) -> Iterator[tuple[int, int]]:
+    """Write what has changed, and give how many triples each write has added and removed."""
     with journal.snapshot() as reader:
         start, graph = reader.head(), reader.graph(graphs.LINK)
         after = reader.last_seq(graph)
@@ -65,29 +82,25 @@ def update(journal: Journal, view: View) -> Iterator[list[Change]]:
         held = "SELECT 1 FROM entries WHERE graph = ? AND LENGTH(payload) > 0 LIMIT 1"
         is_empty = not reader.sql.rows(held, (graph,))
 
-    def amended(run: Trajectory) -> Trajectory:
-        """No rule may learn from a refusal that an earlier release took for an error."""
-        if not any(step.status == "error" and refusal_in(step.error) for step in run.steps):
-            return run
-        amend_refusals(journal, [run.id])
-        return load_trajectory(journal, run.id)
-
     origin = _Batch()
     origin.triples = provenance(graph, graphs.LINK, start.clock, runs=runs)
     origin.subjects = [subject[1:-1] for subject, _, _ in origin.triples]
     if not runs:
         origin.triples = []
+    require_valid(ntriples(origin.triples))
     prices = prices_in_use(journal.settings().prices)
-    since = 0 if is_empty else _linked_until(journal, start.seq, prices)
-    for batch in _batches(journal, since, start.seq, origin, amended):
-        difference = partial(batch.difference, graph)
-        removed, added = ([], batch.triples) if is_empty else view.read(difference)
-        changes = plan_difference(graph, after, removed, added, batch.triples)
-        after = commit(journal, start, changes) or after
-        yield changes
-    head = journal.head()
-    if head.generation == start.generation:
-        write_cache(journal, _MARK, head, f"{start.seq} {prices}".encode())
+    since = 0 if is_empty else linked_until(journal, start.seq, prices)
+    with _batches(journal, since, start.seq, progress) as batches:
+        # The view is loaded while the helpers link.
+        view.load()
+        for batch in batches:
+            batch.extend(origin)
+            origin, difference = _Batch(), partial(batch.difference, graph)
+            removed, added = ([], batch.triples) if is_empty else view.read(difference)
+            after = commit(journal, start, plan_difference(graph, after, removed, added)) or after
+            view.load()
+            yield len(added), len(removed)
+    note_linked(journal, start, prices)
 
 
 def linking_view(journal: Journal, **options: Any) -> View:
@@ -96,43 +109,65 @@ def linking_view(journal: Journal, **options: Any) -> View:
 
     def link(store: Store, since: int, until: int) -> bool:
         if options.get("as_of") is None and (not since or journal.last_seq(graph) > since):
-            since = _linked_until(journal, until)
+            since = linked_until(journal, until)
         has_changed = False
-        for batch in _batches(journal, since, until, _Batch()):
-            removed, added = batch.difference(graph, store)
-            apply_triples(store, graph, removed, added)
-            has_changed |= bool(removed or added)
+        with _batches(journal, since, until, None) as batches:
+            for batch in batches:
+                removed, added = batch.difference(graph, store)
+                apply_triples(store, graph, removed, added)
+                has_changed |= bool(removed or added)
         return has_changed
 
     return View(journal, derive=link, **options)
 
 
-def has_other_prices(journal: Journal) -> bool:
-    """Whether the runs may have been priced otherwise than they would be now."""
-    prices = prices_in_use(journal.settings().prices)
-    is_linked = journal.last_seq(journal.graph(graphs.LINK)) > 0
-    return is_linked and not _linked_until(journal, journal.head().seq, prices)
-
-
-def _linked_until(journal: Journal, seq: int, prices: str = "") -> int:
-    """0 if the runs were linked under other `prices`."""
-    mark = read_cache(journal, _MARK)
-    if not mark or mark[0] > seq:
-        return 0
-    position, _, priced_by = mark[1].decode().partition(" ")
-    return int(position) if prices in ("", priced_by) else 0
-
-
+@contextmanager
 def _batches(
-    journal: Journal,
-    since: int,
-    until: int,
-    batch: _Batch,
-    amended: Callable[[Trajectory], Trajectory] = lambda run: run,
-) -> Iterator[_Batch]:
-    prices = journal.settings().prices
-    for stored in _changed(journal, since, until):
-        run = amended(stored)
+    journal: Journal, since: int, until: int, progress: Progress | None
+) -> Iterator[Iterator[_Batch]]:
+    """The facts of the runs that have changed. With `progress`, they are to be written."""
+    changed = journal.sql.rows("SELECT iri, steps FROM runs WHERE seq > ? ORDER BY seq", (since,))
+    parts = in_jobs(changed, lambda row: (row[1] + _STEPS_A_RUN) / _STEPS_A_JOB)
+    jobs = [_Job([run for run, _ in part], until, amends=bool(progress)) for part in parts]
+
+    def joined(results: Iterator[_Batch | None]) -> Iterator[_Batch]:
+        batch, done = _Batch(), 0
+        # A Transition that came outside any run counts as a run of one step.
+        if journal.last_seq(journal.graph(graphs.NODES)) > since:
+            batch = _linked(journal, lone_steps(journal, until).values())
+        for job, result in zip(jobs, results, strict=True):
+            if len(batch.triples) >= _TRIPLES_AT_ONCE:
+                yield batch
+                batch = _Batch()
+            batch.extend(result or _link(journal, job))
+            done += len(job.runs)
+            if progress:
+                progress("Learning from runs", done, len(changed))
+        yield batch
+
+    with helping(journal, _link, jobs) as results:
+        yield joined(results)
+
+
+def _link(journal: Journal, job: _Job) -> _Batch:
+    return _linked(journal, _loaded(journal, job))
+
+
+def _loaded(journal: Journal, job: _Job) -> Iterator[Trajectory]:
+    for name in job.runs:
+        # A run may be erased meanwhile, or have its steps before it is itself described.
+        with suppress(NotFoundError):
+            run = load_trajectory(journal, name, until=job.until)
+            # No rule may learn from a refusal that an earlier release took for an error.
+            if job.amends and any(s.status == "error" and refusal_in(s.error) for s in run.steps):
+                amend_refusals(journal, [name])
+                run = load_trajectory(journal, name)
+            yield run
+
+
+def _linked(journal: Journal, runs: Iterable[Trajectory]) -> _Batch:
+    batch, prices = _Batch(), journal.settings().prices
+    for run in runs:
         # A step that two runs share is linked in the one that holds it.
         steps = [step.id for step in run.steps if _is_own(journal, run.id, step.id)]
         parts = [*steps, *(usage_iri(run.id, n + 1) for n in range(len(run.other_usage)))]
@@ -140,23 +175,12 @@ def _batches(
         batch.lengths[run.id, step_iri] = len(run.steps)
         batch.lengths[run.id, usage_iri] = len(run.other_usage)
         if run.retracted_at is None:
-            own = {f"<{name}>" for name in (run.id, *parts)}
+            # One string for each subject, which a batch would otherwise hold twenty times.
+            own = {term: term for term in (f"<{name}>" for name in (run.id, *parts))}
             triples = link_triples(run, partial(whole_result, journal), prices)
-            batch.triples += [triple for triple in triples if triple[0] in own]
-        if len(batch.triples) >= _TRIPLES_AT_ONCE:
-            yield batch
-            batch = _Batch()
-    yield batch
-
-
-def _changed(journal: Journal, since: int, until: int) -> Iterator[Trajectory]:
-    """A Transition that came outside any run counts as a run of one step."""
-    if journal.last_seq(journal.graph(graphs.NODES)) > since:
-        yield from lone_steps(journal, until).values()
-    for (run,) in journal.sql.rows("SELECT iri FROM runs WHERE seq > ? ORDER BY seq", (since,)):
-        # A run may be erased meanwhile, or have its steps before it is itself described.
-        with suppress(NotFoundError):
-            yield load_trajectory(journal, run, until=until)
+            batch.triples += [(own[s], p, o) for s, p, o in triples if s in own]
+    require_valid_links(batch.triples)
+    return batch
 
 
 def _is_own(journal: Journal, run: str, step: str) -> bool:

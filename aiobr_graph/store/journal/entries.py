@@ -40,11 +40,19 @@ class Entry(NamedTuple):
     salt: bytes | None
     payload: bytes | None
 
-    def lines(self) -> tuple[list[str], list[str]]:
-        """The N-Triples lines that it removes, and those that it adds."""
+    def text(self) -> bytes:
+        """Its payload, or nothing if that was dropped."""
         if not isinstance(self.payload, bytes | None) or (self.payload or b"").startswith(MARK):
             raise LedgerError(f"entry {self.seq} of the journal is damaged; run `aiobr verify`")
-        lines = (self.payload or b"").decode("utf-8", "replace").split("\n")[:-1]
+        return self.payload or b""
+
+    @property
+    def removes(self) -> bool:
+        return self.text().startswith(_REMOVED.encode())
+
+    def lines(self) -> tuple[list[str], list[str]]:
+        """The N-Triples lines that it removes, and those that it adds."""
+        lines = self.text().decode("utf-8", "replace").split("\n")[:-1]
         removed = 0
         while removed < len(lines) and lines[removed].startswith(_REMOVED):
             removed += 1

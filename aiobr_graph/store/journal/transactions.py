@@ -240,9 +240,11 @@ class Transaction(Reader):
 
 
 class Journal(Reader):
-    def __init__(self, database: Database) -> None:
+    """Another process opens it by its `address`, which may hold a password."""
+
+    def __init__(self, database: Database, address: str) -> None:
         super().__init__(database)
-        self.database = database
+        self.database, self.address = database, address
         # As they were at the `configure` entry of that position, which may not be the last.
         self.last_settings = (0, Settings())
         self._swept = 0
@@ -256,13 +258,13 @@ class Journal(Reader):
         if isinstance(location, str) and location.startswith(("postgresql://", "postgres://")):
             from aiobr_graph.store.backends import postgres
 
-            return cls(postgres.PostgresDatabase(location, create=create))
+            return cls(postgres.PostgresDatabase(location, create=create), location)
         if isinstance(location, str) and (not location or "://" in location):
             scheme = f"{location.partition('://')[0]}://" if location else "an empty name"
             raise UsageError(f"a ledger is a folder or a postgresql:// URL, not {scheme}")
-        return cls(
-            sqlite.SqliteDatabase(Path(location).expanduser(), create=create, lock_wait=lock_wait)
-        )
+        folder = Path(location).expanduser()
+        database = sqlite.SqliteDatabase(folder, create=create, lock_wait=lock_wait)
+        return cls(database, str(database.folder))
 
     def close(self) -> None:
         self.database.close()

@@ -49,7 +49,7 @@ class PrivateCopy:
     def fill(self) -> tuple[int, str] | None:
         """Start from the latest checkpoint of this journal, and say how far it had read."""
         with _folder_lock(self._root):
-            for seq, hash, checkpoint in self._checkpoints():
+            for seq, hash, checkpoint in checkpoints_in(self._folder):
                 if self._journal.holds(seq, hash) and (sealed := _checked(checkpoint)):
                     shutil.copytree(checkpoint, self.path, copy_function=_link_or_copy)
                     self._tables = _Tables(self.path, sealed)
@@ -74,7 +74,7 @@ class PrivateCopy:
                 with file.open("rb+") as handle:
                     os.fsync(handle.fileno())
             with _folder_lock(self._root):
-                older = self._checkpoints()
+                older = checkpoints_in(self._folder)
                 if not older or older[0][0] < head.seq:
                     draft.rename(self._folder / f"checkpoint-{head.seq}-{head.hash}")
                     for _, _, checkpoint in older:
@@ -85,22 +85,24 @@ class PrivateCopy:
 
     def distrust_checkpoints(self) -> None:
         with suppress(OSError), _folder_lock(self._root):
-            for _, _, checkpoint in self._checkpoints():
+            for _, _, checkpoint in checkpoints_in(self._folder):
                 _delete_checkpoint(checkpoint)
-
-    def _checkpoints(self) -> list[tuple[int, str, Path]]:
-        found = []
-        for path in self._folder.glob("checkpoint-*-*"):
-            _, seq, hash = path.name.split("-", 2)
-            if seq.isdecimal():
-                found.append((int(seq), hash, path))
-        return sorted(found, reverse=True)
 
     def delete(self) -> None:
         shutil.rmtree(self.path, ignore_errors=True)
         with suppress(OSError):
             self._alive.release()
             Path(self._alive.lock_file).unlink()
+
+
+def checkpoints_in(folder: Path) -> list[tuple[int, str, Path]]:
+    """Each with the position and the hash of its last entry, the latest first."""
+    found = []
+    for path in folder.glob("checkpoint-*-*"):
+        _, seq, hash = path.name.split("-", 2)
+        if seq.isdecimal():
+            found.append((int(seq), hash, path))
+    return sorted(found, reverse=True)
 
 
 def _delete_checkpoint(checkpoint: Path) -> None:

@@ -1,15 +1,15 @@
 """Applying journal entries to an Oxigraph store."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 
 from pyoxigraph import NamedNode, RdfFormat, Store, parse
 
 from aiobr_graph.rdf.terms import Triple
 from aiobr_graph.store.journal.entries import Entry, encode_payload
 
-_BATCH_BYTES = 48 * 2**20
+_BATCH_BYTES = 16 * 2**20
 # The bulk loader writes table files of its own, which is only worth it for many quads.
-_BULK_QUADS = 5_000
+_BULK_BYTES = 2**20
 
 
 def apply_entries(store: Store, entries: Iterable[Entry]) -> int:
@@ -33,46 +33,51 @@ def apply_triples(store: Store, graph: str, removed: list[Triple], added: list[T
 
 
 class _Batch:
-    """Nets out changes, so that what comes and goes within a batch never reaches the store."""
+    """Nets out changes, so that what comes and goes within a batch never reaches the store.
+
+    Entries that only add are kept whole, until a later one removes something from their graph.
+    """
 
     def __init__(self, store: Store) -> None:
         self._store = store
+        self._whole: dict[str, list[Entry]] = {}
         self._added: dict[str, dict[str, None]] = {}
         self._removed: dict[str, list[str]] = {}
 
     def take(self, entry: Entry) -> None:
         if entry.op == "replace":
-            self._added.pop(entry.graph, None)
-            self._removed.pop(entry.graph, None)
+            for held in (self._whole, self._added, self._removed):
+                held.pop(entry.graph, None)
             self._store.remove_graph(NamedNode(entry.graph))
-        removed, added = entry.lines()
-        pending = self._added.setdefault(entry.graph, {})
-        for line in removed:
-            if line in pending:
-                del pending[line]
-            else:
-                self._removed.setdefault(entry.graph, []).append(line)
-        pending.update(dict.fromkeys(added))
+        self._whole.setdefault(entry.graph, []).append(entry)
+        for each in self._whole.pop(entry.graph) if entry.removes else ():
+            removed, added = each.lines()
+            pending = self._added.setdefault(entry.graph, {})
+            for line in removed:
+                if line in pending:
+                    del pending[line]
+                else:
+                    self._removed.setdefault(entry.graph, []).append(line)
+            pending.update(dict.fromkeys(added))
 
     def flush(self) -> None:
-        for quad in parse(_nquads(self._removed.items()), RdfFormat.N_QUADS, lenient=True):
+        for quad in parse(b"".join(_of_lines(self._removed)), RdfFormat.N_QUADS, lenient=True):
             self._store.remove(quad)
-        count = sum(map(len, self._added.values()))
-        if count:
-            load = self._store.bulk_load if count >= _BULK_QUADS else self._store.load
-            quads = _nquads(self._added.items())
-            self._added = {}
+        whole = (_nquads(e.text(), e.graph) for entries in self._whole.values() for e in entries)
+        quads = b"".join([*_of_lines(self._added), *whole])
+        self._whole, self._added = {}, {}
+        if quads:
+            load = self._store.bulk_load if len(quads) >= _BULK_BYTES else self._store.load
             load(quads, RdfFormat.N_QUADS, lenient=True)
         for graph in map(NamedNode, self._removed):
             if next(self._store.quads_for_pattern(None, None, None, graph), None) is None:
                 self._store.remove_graph(graph)
-        self._added, self._removed = {}, {}
+        self._removed = {}
 
 
-def _nquads(graphs: Iterable[tuple[str, Iterable[str]]]) -> bytes:
-    return b"".join(
-        [
-            "\n".join([*lines, ""]).replace(" .\n", f" <{graph}> .\n").encode()
-            for graph, lines in graphs
-        ]
-    )
+def _of_lines(graphs: Mapping[str, Iterable[str]]) -> Iterator[bytes]:
+    return (_nquads("\n".join([*lines, ""]).encode(), graph) for graph, lines in graphs.items())
+
+
+def _nquads(ntriples: bytes, graph: str) -> bytes:
+    return ntriples.replace(b" .\n", f" <{graph}> .\n".encode())

@@ -1,10 +1,11 @@
 """The Oxigraph view: this process's queryable copy of the journal."""
 
 import ctypes
+import math
 import os
 import threading
 import weakref
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, TypeVar
@@ -20,7 +21,7 @@ from aiobr_graph.store import graphs
 from aiobr_graph.store.artifacts import read_artifact
 from aiobr_graph.store.journal.entries import Entry
 from aiobr_graph.store.journal.transactions import Head, Journal
-from aiobr_graph.store.views.checkpoints import PrivateCopy, table_stamps
+from aiobr_graph.store.views.checkpoints import PrivateCopy, checkpoints_in, table_stamps
 from aiobr_graph.store.views.loading import apply_entries
 from aiobr_graph.store.views.scope_filter import ScopeFilter
 from aiobr_graph.text.names import AKU_NAMESPACE, graph_name
@@ -30,13 +31,21 @@ T = TypeVar("T")
 CHECKPOINT_BYTES = 256 * 2**10
 # More than three, since another thread may put a copy on disk back between two of them.
 _ATTEMPTS = 5
+# In memory, a view takes about twice the size of its payloads. So many steps have about this many.
+MOST_BYTES_IN_MEMORY = 88 * 2**20
+_MOST_STEPS_IN_MEMORY = 10_000
+_QUERIES_AT_ONCE = 2
 _ONTOLOGY = NamedNode(AKU_NAMESPACE)
 _TABLE_FILES = 60
 _BYTES_A_TABLE_FILE = 8 * 2**20
 
 
+class _OutgrownError(Exception):
+    """A store in memory has no room for the next entry."""
+
+
 class _Replica:
-    """One Oxigraph store, on disk or in memory, and how far it has read."""
+    """One Oxigraph store, on disk or in memory, how far it has read, and how much more it may."""
 
     def __init__(self) -> None:
         self.copy: PrivateCopy | None = None
@@ -45,6 +54,7 @@ class _Replica:
         self.seq = 0
         self.hash = ""
         self.unpublished = 0
+        self.room = math.inf
         self.derived_until = 0
         self.has_own_triples = False
         self.filter: ScopeFilter | None = None
@@ -85,12 +95,21 @@ class View:
         self._lock = threading.RLock()
         self._pinned: Head | None = None
         self._replica = _Replica()
+        self._fits_in_memory = True
         self._finalizer = weakref.finalize(self, self._replica.discard)
         _views.add(self)
 
     def close(self) -> None:
         with self._lock:
             self._replica.discard()
+
+    def load(self) -> None:
+        """Catch up for a job that reads all of it, and publish nothing yet.
+
+        Without a checkpoint to start from, a small ledger is loaded into memory. That takes a
+        quarter of the time, and its queries half.
+        """
+        self._mending(lambda store, head: None, loading=True)
 
     @contextmanager
     def pinned(self) -> Iterator[Head]:
@@ -110,6 +129,16 @@ class View:
         """
         artifact = partial(read_artifact, self._journal)
         return self._mending(lambda store, head: start_query(store, query, artifact), consume)
+
+    def evaluate_each(self, queries: Sequence[Query], consume: Callable[[Any], T]) -> list[T]:
+        """As `evaluate`, on several cores. Oxigraph lets other threads run while it works."""
+        from concurrent.futures import ThreadPoolExecutor
+
+        def answers(store: Store) -> list[T]:
+            with ThreadPoolExecutor(_QUERIES_AT_ONCE) as threads:
+                return list(threads.map(lambda each: consume(start_query(store, each)), queries))
+
+        return self.read(answers)
 
     def describe(self, subjects: Iterable[Term], *, without: Collection[str]) -> list[Triple]:
         """The triples about these nodes, in every graph but those named."""
@@ -133,13 +162,17 @@ class View:
         self,
         begin: Callable[[Store, Head], Any],
         finish: Callable[[Any], T] = lambda begun: begun,
+        *,
+        loading: bool = False,
     ) -> T:
         """Try the copy at hand, then one rebuilt from the journal, then one in memory."""
         for attempt in range(_ATTEMPTS):
             store = None
             try:
                 with self._lock:
-                    head = self._catch_up(in_memory=attempt >= 2)
+                    head = self._catch_up(in_memory=attempt >= 2, loading=loading)
+                    if self._replica.unpublished >= CHECKPOINT_BYTES and not loading:
+                        self._publish(head)
                     store, copy = self._replica.store, self._replica.copy
                     assert store is not None
                     begun = begin(store, head)
@@ -165,7 +198,7 @@ class View:
             replica.copy.distrust_checkpoints()
         replica.discard()
 
-    def _catch_up(self, *, in_memory: bool) -> Head:
+    def _catch_up(self, *, in_memory: bool, loading: bool) -> Head:
         replica = self._replica
         while True:
             head = self._pinned or self._journal.head()
@@ -173,12 +206,17 @@ class View:
             if current and (replica.seq, replica.hash) == (head.seq, head.hash):
                 return head
             if not current or (replica.seq and not self._journal.holds(replica.seq, replica.hash)):
-                self._open(head, in_memory=in_memory)
+                is_small = loading and self._is_better_in_memory(head)
+                self._open(head, in_memory=in_memory or is_small)
+                replica.room = MOST_BYTES_IN_MEMORY if is_small else math.inf
                 if replica.seq > head.seq:
                     self._pinned = None
                     continue
             try:
                 skipped = self._apply_tail(head)
+            except _OutgrownError:
+                replica.store, self._fits_in_memory = None, False
+                continue
             except BaseException:
                 # Part of the tail may be in the store, and applying it twice is not safe.
                 replica.store = None
@@ -186,6 +224,11 @@ class View:
             # A payload dropped while we read is made good by an entry beyond this head.
             if not skipped or self._pinned:
                 return head
+
+    def _is_better_in_memory(self, head: Head) -> bool:
+        [(steps,)] = self._journal.sql.rows("SELECT COALESCE(SUM(steps), 0) FROM runs")
+        fits = self._fits_in_memory and steps <= _MOST_STEPS_IN_MEMORY
+        return fits and not checkpoints_in(self._journal.view_folder(head))
 
     def _open(self, head: Head, *, in_memory: bool) -> None:
         global _used_disk
@@ -222,6 +265,9 @@ class View:
                     until = entry.seq - 1
                     return
                 skipped |= entry.payload is None
+                replica.room -= len(entry.payload or b"")
+                if replica.room < 0:
+                    raise _OutgrownError
                 if self._holds(head.base, entry.graph):
                     yield entry
 
@@ -240,14 +286,6 @@ class View:
         replica.seq, replica.hash = head.seq, head.hash
         if self.as_of is not None:
             self._decay(replica.store, graph_name(head.base, graphs.OBSERVE), self.as_of)
-        whole = (
-            self.as_of is None
-            and not self._without
-            and not replica.has_own_triples
-            and not (replica.filter and replica.filter.hidden)
-        )
-        if whole and replica.unpublished >= CHECKPOINT_BYTES:
-            self._publish(head)
         return skipped
 
     def _decay(self, store: Store, graph: str, version: int) -> None:
@@ -265,6 +303,9 @@ class View:
     def _publish(self, head: Head) -> None:
         replica = self._replica
         replica.unpublished = 0
+        is_hiding = self._without or (replica.filter and replica.filter.hidden)
+        if self.as_of is not None or is_hiding or replica.has_own_triples:
+            return
         # A checkpoint only saves the next process time, so failing to make one is no failure.
         with suppress(OSError):
             if replica.copy and replica.store is not None:
