@@ -29,9 +29,12 @@ if TYPE_CHECKING:
 
 TOPIC = "learning"
 _LOCK_WAIT_SECONDS = 60
+_LAG_SECONDS = 0.5
 _PIECE_LENGTH = 50
 # A learner renames the first file to the second, and deletes that once `evolve` has succeeded.
 _EVOLVE_OWED, _EVOLVE_BEGUN = "evolve-owed", "evolve-begun"
+# The first says that the rules lag behind the logs, and the second that they must.
+_PUT_OFF, _DUE = "rules-put-off", "rules-due"
 
 
 def watch(state: State, log: str, format: str, run: str) -> Path:
@@ -58,6 +61,18 @@ def waiting(state: State, *, but: Collection[Path] = ()) -> dict[Path, dict[str,
         if stamp and stamp != noted.get("stamp") and entry not in but:
             found[entry] = noted | {"stamp": stamp}
     return found
+
+
+def has_work(state: State, *, but: Collection[Path]) -> bool:
+    return (state.folder / _PUT_OFF).exists() or bool(waiting(state, but=but))
+
+
+def start_for_hooks(state: State, *, thorough: bool) -> None:
+    """Unless it is `thorough`, it may put off learning from a few steps in a large ledger."""
+    if thorough:
+        with suppress(OSError):
+            (state.folder / _DUE).touch()
+    start(str(state.ledger))
 
 
 def sessions(state: State, format: str) -> set[str]:
@@ -213,16 +228,21 @@ def _evolve(location: str, folder: Path) -> None:
 
 def _learn_from_logs(state: State) -> None:
     """Troubles go to a file, for `aiobr hooks status`."""
+    began = time.monotonic()
     from aiobr_graph.ledger import Ledger
 
     try:
         with Ledger.open_briefly(state.ledger, _LOCK_WAIT_SECONDS) as ledger:
+            is_due = (state.folder / _DUE).exists()
+            (state.folder / _DUE).unlink(missing_ok=True)
             _import_logs(state, ledger)
-            ledger.catch_up()
             # An agent may write the end of its log after its last hook.
-            time.sleep(0.2)
-            if _import_logs(state, ledger):
+            time.sleep(max(began + _LAG_SECONDS - time.monotonic(), 0))
+            _import_logs(state, ledger)
+            (state.folder / _PUT_OFF).touch()
+            if is_due or ledger.is_worth_learning():
                 ledger.catch_up()
+                (state.folder / _PUT_OFF).unlink()
             ledger.brief()  # The next session's hook then finds it kept.
         with closing(HookAdviser(state.ledger, _LOCK_WAIT_SECONDS)) as adviser:
             _delete_old_notes(state, adviser.folder)
@@ -231,7 +251,7 @@ def _learn_from_logs(state: State) -> None:
         state.note_trouble(TOPIC, error)
 
 
-def _import_logs(state: State, ledger: Ledger) -> bool:
+def _import_logs(state: State, ledger: Ledger) -> None:
     from aiobr_graph.redaction import secrets
 
     logs = waiting(state)
@@ -249,7 +269,6 @@ def _import_logs(state: State, ledger: Ledger) -> bool:
         put(entry, json.dumps(logs[entry]))
         for piece in _pieces(state, entry.name):
             piece.unlink(missing_ok=True)
-    return bool(logs)
 
 
 def _delete_old_notes(state: State, folder: Path) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
@@ -14,14 +14,14 @@ if TYPE_CHECKING:
     from aiobr_graph.advice.stored import Stored
     from aiobr_graph.model.guards import Guard, Objection
     from aiobr_graph.model.runs import Step
-    from aiobr_graph.rules.guard.checking import Checker
+    from aiobr_graph.rules.guard.checking import Checker, Past
     from aiobr_graph.store.journal.transactions import Journal
 
 Fields = dict[str, Any]
 """Those of a `Step`, whose class would take longer to load than most hooks take to run."""
 
-SoFar = tuple[str | None, Sequence["Step"], str | None]
-"""A run's goal, its steps, and what the user has said since."""
+SoFar = tuple[str | None, "Past", str | None]
+"""A run's goal, its past, and what the user has said since."""
 
 
 class Notice(NamedTuple):
@@ -132,7 +132,7 @@ class Adviser:
             raise NotFoundError(f"{problem} {wanted!r}; `aiobr guards` lists them")
         return found[0]
 
-    def check(self, call: Step, goal: str | None, steps: Sequence[Step]) -> list[Objection]:
+    def check(self, call: Step, goal: str | None, steps: Past) -> list[Objection]:
         return self.checker.check(self._whole().guards, call, goal, steps)
 
     def _whole(self) -> Stored:

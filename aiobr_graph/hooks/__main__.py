@@ -16,7 +16,7 @@ from typing import NoReturn
 gc.disable()
 
 from aiobr_graph.hooks.agents import AGENTS, TIMEOUT_SECONDS, Agent, ledger_for  # noqa: E402
-from aiobr_graph.hooks.events import respond  # noqa: E402
+from aiobr_graph.hooks.events import BEHIND, catch_up, respond  # noqa: E402
 from aiobr_graph.model.errors import UnreadableError  # noqa: E402
 from aiobr_graph.project import project_at  # noqa: E402
 from aiobr_graph.state_folder import State  # noqa: E402
@@ -29,11 +29,12 @@ class _Process:
     def __init__(self, words: list[str]) -> None:
         self._agent: Agent = AGENTS[words[0]]
         self._ledger = words[2] if words[1:2] == ["--ledger"] else None
+        self._is_behind = words[3:] == [BEHIND]
         self._cwd: object = None
         self._topic = "input"
 
     def run(self) -> None:
-        if hasattr(signal, "alarm"):
+        if hasattr(signal, "alarm") and not self._is_behind:
             late = TimeoutError(f"a hook gave up after {_PATIENCE_SECONDS} seconds")
             signal.signal(signal.SIGALRM, lambda *_: self._give_up(late))
             signal.alarm(_PATIENCE_SECONDS)
@@ -51,7 +52,8 @@ class _Process:
             raise UnreadableError("the input is no JSON object of at most 32 MB") from None
         self._topic = event if event in list(self._agent.events) else self._topic
         state = self._state()
-        if state and (reply := respond(self._agent, payload, state)):
+        answer = catch_up if self._is_behind else respond
+        if state and (reply := answer(self._agent, payload, state)):
             print(json.dumps(reply), flush=True)
 
     def _state(self) -> State | None:

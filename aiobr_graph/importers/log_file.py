@@ -19,7 +19,7 @@ from aiobr_graph.text.names import mint
 Key = TypeVar("Key", bound=Hashable)
 Part = TypeVar("Part")
 
-_GROUPS_HELD = 32
+_FAMILIES_HELD = 2
 _MOST_EXAMPLES = 100
 
 
@@ -157,12 +157,16 @@ def ignore(what: str, where: str, count: int = 1) -> None:
 
 @dataclass(frozen=True)
 class LogFile:
-    """One file, or the `files` that belong together. `records` starts a new pass over them."""
+    """One file, or the `files` that belong together. `records` starts a new pass over them.
+
+    A window has only the first record of its log, and the last ones.
+    """
 
     files: Sequence[str]
     records: Callable[[], Iterator[Record]]
     notify: Notify
     index: RecordIndex
+    is_window: bool = False
 
     def report_left_out(self, transcript: Transcript, start: Record) -> None:
         """Tell the user what the run that begins at `start` could not keep."""
@@ -191,19 +195,24 @@ def sections(log: LogFile, opens: Callable[[Record], object]) -> Iterator[list[R
         yield section
 
 
-def grouped(parts: Callable[[], Iterable[tuple[Key, Part]]]) -> Iterator[tuple[Key, list[Part]]]:
+def grouped(
+    parts: Callable[[], Iterable[tuple[Key, Part]]],
+    family: Callable[[Key], Hashable] = lambda key: key,
+) -> Iterator[tuple[Key, list[Part]]]:
     """The parts under each key, however they are interleaved.
 
-    Where there are many, the first pass only finds where each ends, so that only the open ones are
-    held in memory. What is appended to the file between the passes is left for next time.
+    Where the keys are of several families, the first pass only finds where each group ends, so that
+    only the open ones are held in memory. What is appended between the passes waits for next time.
     """
     ends: dict[Key, int] = {}
+    families: set[Hashable] = set()
     groups: dict[Key, list[Part]] = {}
     for index, (key, part) in enumerate(parts()):
         ends[key] = index
-        if len(ends) <= _GROUPS_HELD:
+        families.add(family(key))
+        if len(families) <= _FAMILIES_HELD:
             groups.setdefault(key, []).append(part)
-    if len(ends) <= _GROUPS_HELD:
+    if len(families) <= _FAMILIES_HELD:
         yield from ((key, groups.pop(key)) for key in sorted(ends, key=ends.__getitem__))
         return
     groups = {}

@@ -15,6 +15,7 @@ from xxhash import xxh3_128
 from aiobr_graph.files.package_data import code_stamp
 from aiobr_graph.files.sources import Source
 from aiobr_graph.importers import readers
+from aiobr_graph.importers.sequels import Extent
 from aiobr_graph.store.journal.transactions import Journal
 from aiobr_graph.store.views.caches import read_cache, write_cache
 
@@ -31,13 +32,6 @@ class Seen(msgspec.Struct):
     stamp: str
     size: int
     digest: str
-
-
-class Extent(msgspec.Struct):
-    """How many steps a log gave a run, and how many tokens of each model."""
-
-    steps: int
-    tokens: dict[str, int]
 
 
 class Mark(msgspec.Struct):
@@ -104,9 +98,9 @@ class Marks:
 
     def __init__(self, journal: Journal) -> None:
         self._journal, self._start, settings = journal, journal.head(), journal.settings()
-        plugins = {name: each.version for name, each in readers.installed_plugins().items()}
+        plugins = sorted(readers.installed_plugins())
         cleaning = settings.redact, settings.redact_patterns, settings.artifact_bytes
-        self._kept = _Kept(key_of(code_stamp(), readers.VERSION, plugins, cleaning))
+        self._kept = _Kept(key_of(code_stamp(), plugins, cleaning))
         self._read = (read_cache(journal, _CACHE) or (0, b""))[1]
         with suppress(msgspec.DecodeError):
             if (kept := msgspec.json.decode(self._read, type=_Kept)).terms == self._kept.terms:

@@ -16,6 +16,7 @@ from aiobr_graph.files.sources import Source, find_sources
 from aiobr_graph.importers import harbor
 from aiobr_graph.importers.label_sources import names_a_file, outcome_hint
 from aiobr_graph.importers.marks import Marks, key_of, look_at
+from aiobr_graph.importers.readers import reader_version
 from aiobr_graph.importers.reading import LogReader, Read, Terms, Unit, read_share
 from aiobr_graph.importers.staging import Stage, StagedRun
 from aiobr_graph.importers.storing import Stored, store_runs
@@ -160,7 +161,8 @@ class Import:
         own = (unit.trial.folder, terms.format) if unit.trial else unit.format
         chosen = [source.folders and sorted(source.folders) for source in unit.sources]
         has_folder = bool(Path(terms.root or "").name)
-        return key_of(files, own, chosen, terms.agent, list(terms.tags), terms.labels, has_folder)
+        given = terms.agent, list(terms.tags), terms.labels
+        return key_of(files, own, reader_version(unit.format), chosen, given, has_folder)
 
     def _import_logs(self, units: list[Unit]) -> ImportReport:
         totals: Counter[str] = Counter()

@@ -220,6 +220,7 @@ def read_log(
     format: str | None = None,
     notify: Notify = ignore,
     index: RecordIndex | None = None,
+    is_window: bool = False,
 ) -> Iterator[RunRecord]:
     """The runs in a log and its `related` files. `notify` is told of what is passed over."""
     name = format or detect_format(source, notify=notify)
@@ -227,7 +228,7 @@ def read_log(
         known = ", ".join(format_names())
         raise UnreadableError(f"{source.name}  is not a log in any known format ({known})")
     run = None
-    for run in _runs([source, *related], name, notify, index or RecordIndex()):
+    for run in _runs([source, *related], name, notify, index or RecordIndex(), is_window):
         file = (run.log or source.name) if related else source.name
         _warn_of_gaps(run, f"{file}:{run.line}" if run.line else file, notify)
         yield run
@@ -359,7 +360,7 @@ def _mixed_formats(record: Record, found: str, expected: str) -> UnreadableError
 
 
 def _runs(
-    sources: Sequence[Source], name: str, notify: Notify, index: RecordIndex
+    sources: Sequence[Source], name: str, notify: Notify, index: RecordIndex, is_window: bool
 ) -> Iterator[RunRecord]:
     if plugin := _plugins().get(name):
         return plugin.read(sources[0])
@@ -374,7 +375,8 @@ def _runs(
         )
         return found if again else _all_of_format(found, name)
 
-    return _FORMATS[name].read(LogFile([each.name for each in sources], records, notify, index))
+    files = [each.name for each in sources]
+    return _FORMATS[name].read(LogFile(files, records, notify, index, is_window))
 
 
 def _all_of_format(records: Iterator[Record], name: str) -> Iterator[Record]:

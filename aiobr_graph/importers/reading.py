@@ -14,6 +14,7 @@ from aiobr_graph.importers import growth, harbor, readers
 from aiobr_graph.importers.label_sources import Labeller
 from aiobr_graph.importers.log_file import Learned, Notices, RecordIndex
 from aiobr_graph.importers.marks import Mark, look_at
+from aiobr_graph.importers.sequels import extent_of
 from aiobr_graph.importers.staging import StagedRun, prepare_run
 from aiobr_graph.model.changes import LabelSources
 from aiobr_graph.model.errors import UnreadableError
@@ -154,7 +155,7 @@ class LogReader:
             given = own | {"tags": terms.tags} | self.labeller.labels(record, source)
             add(staged := prepare_run(record, source.name, base, settings, given, version))
             if mark and not record.is_excerpt:
-                mark.extents[staged.iri] = growth.extent_of(record)
+                mark.extents[staged.iri] = extent_of(record)
             is_open = record.outcome == "unknown" and not (record.parent_id or terms.labels.outcome)
             if is_open and not self.without_outcome:
                 self.without_outcome = replace(record, steps=(), closing_messages=()), source

@@ -34,7 +34,7 @@ class _ConflictsFoundError(Exception):
     """Undoes the transaction, so that the other files can go in without these."""
 
 
-class _OutdatedError(Exception):
+class OutdatedError(Exception):
     """The run that a sequel was made for has changed since."""
 
 
@@ -59,8 +59,6 @@ def store_runs(
     erased = erased_records(journal)
 
     def store(transaction: Transaction, file: int, run: StagedRun) -> dict[str, int]:
-        if run.sequel:
-            return _continue(transaction, run, run.sequel)
         if (file, hash(run.triples)) in unchanged:
             since = (
                 transaction.head().erased,
@@ -76,7 +74,7 @@ def store_runs(
         for done, (file, run) in enumerate(stage, 1):
             try:
                 stored[file].counts.update(store(transaction, file, run))
-            except _OutdatedError:
+            except OutdatedError:
                 conflicts.setdefault(file, [])
             except DisagreementError as error:
                 message = f"conflicts with an earlier record of the same run: {error}"
@@ -103,7 +101,7 @@ def store_runs(
 
 def _continue(transaction: Transaction, run: StagedRun, sequel: Sequel) -> dict[str, int]:
     if _stored_runs(transaction, [run.iri]) != {run.iri: sequel.after}:
-        raise _OutdatedError
+        raise OutdatedError
     if not (run.triples or run.keys or sequel.removed):
         return {"unchanged": 1}
     added = parse_ntriples(run.triples) + _key_triples(run.iri, run.keys)
@@ -173,6 +171,8 @@ def store_run(
 
     `erased` has the record keys of erased runs.
     """
+    if run.sequel:
+        return _continue(transaction, run, run.sequel)
     names = _possible_iris(run)
     known = _stored_runs(transaction, names)
     if run.iri not in known and transaction.erased([*names, *filter(None, [run.started_by])]):

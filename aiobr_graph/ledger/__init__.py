@@ -6,7 +6,7 @@ import io
 import os
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
 from dataclasses import replace
 from datetime import UTC, date, datetime
 from pathlib import Path
@@ -576,10 +576,14 @@ class Ledger:
         from aiobr_graph.report.run_filter import RunFilter
 
         def assemble() -> Any:
-            from aiobr_graph.report import reports
+            from aiobr_graph.report import brief, reports
 
             with self._parts.claims.current(chosen) as claims:
-                return reports.assemble(claims)
+                report = reports.assemble(claims)
+                if chosen == RunFilter():
+                    # The next session's hook then finds them kept.
+                    brief.learned_lines(self._journal, lambda: nullcontext(claims), hurried=False)
+                return report
 
         chosen = RunFilter(
             since=since, until=until, model=model, agent=agent, tag=tag, project=project
@@ -929,6 +933,12 @@ class Ledger:
             self._parts.rules.run(min_support=support, fit=False, progress=progress)
         elif pending.has_other_prices(self._journal):
             self._parts.rules.run([graphs.LINK], progress=progress)
+
+    def is_worth_learning(self) -> bool:
+        """Internal: whether the rules have little to read, or a fair part of it is new to them."""
+        from aiobr_graph.rules import pending
+
+        return pending.is_worth_running(self._journal)
 
     def upgrade_rules(self) -> None:
         """Internal: derive anew what an earlier release derived, if the ledger can be written."""

@@ -17,6 +17,7 @@ class Importing:
 
     def __init__(self, journal: Journal, release: Callable[[], None]) -> None:
         self._journal, self._release = journal, release
+        self._tails: dict[str, Any] = {}
 
     def files(
         self,
@@ -69,4 +70,4 @@ class Importing:
 
         if format not in ("protobuf", "json") or signal not in ("traces", "logs"):
             raise UsageError("the format is protobuf or json, and the signal traces or logs")
-        return ingest.ingest(self._journal, body, format, signal)
+        return ingest.ingest(self._journal, body, format, signal, self._tails)

@@ -9,10 +9,11 @@ from contextlib import AbstractContextManager
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from aiobr_graph.files.package_data import resource_texts
+from aiobr_graph.files.package_data import code_stamp
 from aiobr_graph.model.guards import Guard
 from aiobr_graph.model.memories import Recollection
 from aiobr_graph.redaction.secrets import REDACTED, for_sharing
+from aiobr_graph.rules import pending
 from aiobr_graph.store import graphs, own_files
 from aiobr_graph.store.catalogue import withdrawn_lessons
 from aiobr_graph.store.journal.transactions import Journal
@@ -75,12 +76,14 @@ def learned_lines(
     journal: Journal, current: Callable[[], AbstractContextManager["Claims"]], *, hurried: bool
 ) -> tuple[Learned, list[str]]:
     """The claims' `brief` lines as of the last run of the rules, ruling or retraction, and the
-    problems of the user's own. One who is `hurried` gets the user's lines only if they are kept.
+    problems of the user's own. One who is `hurried` gets the user's lines only if they are kept,
+    and in a large ledger may get those of an earlier run of the rules.
     """
     head, state = journal.head(), _state(journal)
     if cached := read_cache(journal, _CACHE):
         kept_state, lines, problems = json.loads(cached[1])
-        if kept_state == state:
+        will_do = hurried and kept_state[0] == state[0] and not pending.is_small(journal)
+        if kept_state == state or will_do:
             return lines, problems
     with current() as claims:
         names = [name for name, file in claims.files.items() if file.lines["brief"]]
@@ -91,16 +94,15 @@ def learned_lines(
     return lines, problems
 
 
-def _state(journal: Journal) -> str:
+def _state(journal: Journal) -> list[str]:
+    """What people have decided, and then what the rules have written."""
     own, _ = own_files.in_use_or_problem(journal, "claims")
-    names = (graphs.LINK, graphs.COMPRESS, graphs.GUARD, graphs.LESSONS, graphs.APPROVALS)
+    names = (graphs.APPROVALS, graphs.LINK, graphs.COMPRESS, graphs.GUARD, graphs.LESSONS)
     with journal.snapshot() as reader:
-        positions = [reader.last_seq(reader.graph(name)) for name in names]
+        ruled, *learned = (reader.last_seq(reader.graph(name)) for name in names)
         retracted = reader.sql.rows("SELECT COUNT(*) FROM runs WHERE retracted <> 0")
         withdrawn = len(withdrawn_lessons(reader))
-    return short_hash(
-        repr([positions, retracted, withdrawn, own, resource_texts("queries/claims", ".rq")])
-    )
+    return [short_hash(repr([ruled, retracted, withdrawn, own, code_stamp()])), repr(learned)]
 
 
 def _lines(claims: "Claims", names: list[str]) -> Iterator[tuple[str, str | None]]:

@@ -210,6 +210,10 @@ def former_lessons(reader: Reader) -> list[str]:
     return [row[0] for row in reader.sql.rows(statement, (reader.graph(graphs.LESSONS),))]
 
 
+def count_steps(reader: Reader) -> int:
+    return int(reader.sql.rows("SELECT COALESCE(SUM(steps), 0) FROM runs")[0][0])
+
+
 def record_key(record_id: str) -> str:
     """What stands for a log's id of a record, as the value of `aku:recordKey`."""
     return short_hash(record_id)

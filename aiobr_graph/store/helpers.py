@@ -36,7 +36,7 @@ def in_jobs(items: Iterable[Job], weight: Callable[[Job], float]) -> list[list[J
     jobs: list[list[Job]] = []
     room = 0.0
     for item in items:
-        if (own := weight(item)) > room:
+        if (own := weight(item)) > room or not jobs:
             jobs.append([])
             room = 1.0
         jobs[-1].append(item)

@@ -5,7 +5,7 @@ They are no entries of the journal: the runs that are made of them are.
 
 import json
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from aiobr_graph.files.json_records import embedded_json
@@ -16,8 +16,13 @@ from aiobr_graph.store.journal.entries import pack, unpack
 KEPT_FOR_SECONDS = 48 * 3600
 
 
-def spans_of(sql: Sql, trace: str) -> dict[str, bytes]:
-    rows = sql.rows("SELECT id, data FROM spans WHERE trace = ?", (trace,))
+def spans_of(sql: Sql, trace: str, names: Sequence[str] | None = None) -> dict[str, bytes]:
+    """All of them, or those that have these names."""
+    statement = "SELECT id, data FROM spans WHERE trace = ?"
+    if names is None:
+        rows = sql.rows(statement, (trace,))
+    else:
+        rows = [row for name in names for row in sql.rows(f"{statement} AND id = ?", (trace, name))]
     return {name: unpack(data) for name, data in rows}
 
 

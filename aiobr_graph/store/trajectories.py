@@ -25,7 +25,7 @@ from aiobr_graph.rdf.trajectories import read_trajectory
 from aiobr_graph.rdf.validation.shacl import require_valid
 from aiobr_graph.store import graphs
 from aiobr_graph.store.catalogue import AT_OR_BELOW, bindable, holder, is_run, missing, origins_of
-from aiobr_graph.store.journal.entries import replay, replay_lines
+from aiobr_graph.store.journal.entries import Entry, replay, replay_lines
 from aiobr_graph.store.journal.transactions import Journal, Reader, Transaction
 
 _ALL = 2**61
@@ -64,11 +64,15 @@ def load_end(journal: Journal, run: str, after: int) -> End | None:
     late = "|".join(map(str, range(after + 1, steps + 1)))
     own = rf"> (?!{AKU.step}|{AKU.recordKey})|> {AKU.step} \S+/(?:{late})>|/usage/|/state/0>"
     of_steps = rf"/st(?:ep|ate)/(?:{late})\b|/step/\d+> {AKU.delta}"
-    wanted = re.compile(rf"\n((?:- )?<{re.escape(run)}(?:{own}|{of_steps}).*)".encode())
-    lines = (wanted.findall(b"\n" + (entry.payload or b"")) for entry in entries)
-    kept = (e._replace(payload=b"\n".join([*next(lines), b""])) for e in entries)
+    wanted = re.compile(rf"\n(- )?(<{re.escape(run)}(?:{own}|{of_steps}).*)".encode())
+    lines: dict[bytes, None] = {}
+    for is_removed, line in wanted.findall(b"".join([b"\n", *map(Entry.text, entries)])):
+        if is_removed:
+            lines.pop(line, None)
+        else:
+            lines[line] = None
     triples, deltas = [], {}
-    for s, p, o in replay(kept):
+    for s, p, o in (parse_line(line.decode("utf-8", "replace")) for line in lines):
         if p == AKU.delta and (position := int(s[:-1].rpartition("/")[2])) <= after:
             deltas[position] = value_of(o)
         else:

@@ -81,7 +81,10 @@ def read(log: LogFile) -> Iterator[RunRecord]:
     """A run for each session, and one for each of its sub-agents."""
     resumed_by: dict[str | None, str | None] = {}
     passes = count()
-    for thread, records in grouped(lambda: _threads(log, resumed_by, quiet=next(passes) > 0)):
+    threads = grouped(
+        lambda: _threads(log, resumed_by, quiet=next(passes) > 0), lambda thread: thread.session
+    )
+    for thread, records in threads:
         yield from _run(thread, list(_new_blocks_only(_without_repeats(records))), resumed_by, log)
 
 

@@ -213,6 +213,8 @@ class _Session:
         if not total or not size or size == size_of(before):
             return
         self._total, used = total, last or total
+        if self._log.is_window and not size_of(before):
+            return  # It may be of a reply that lies before the window.
         if last is None and before is not None and size_of(before) < size:
             used = size - size_of(before)
             if isinstance(total, Usage) and isinstance(before, Usage):

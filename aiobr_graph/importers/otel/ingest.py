@@ -1,4 +1,7 @@
-"""Receiving OTLP: each request rebuilds a trace's runs from all its spans so far."""
+"""Receiving OTLP: each request rebuilds a trace's runs from its spans so far.
+
+Spans that only go on from the end of a long trace are read with its last ones alone.
+"""
 
 import json
 from collections import Counter
@@ -15,11 +18,13 @@ from aiobr_graph.importers.merging import DisagreementError
 from aiobr_graph.importers.otel.spans import Span, decode_protobuf, read_request
 from aiobr_graph.importers.otel.traces import main_run_id, runs_of
 from aiobr_graph.importers.readers import VERSION
+from aiobr_graph.importers.sequels import Extent, UnsureError, continued, extent_of, require
 from aiobr_graph.importers.staging import StagedRun, prepare_run
-from aiobr_graph.importers.storing import store_run, withdraw
+from aiobr_graph.importers.storing import OutdatedError, store_run, withdraw
 from aiobr_graph.model.changes import ImportReport
 from aiobr_graph.model.errors import InvalidDataError, UnreadableError
 from aiobr_graph.model.json_values import plain
+from aiobr_graph.model.runs import RunRecord
 from aiobr_graph.redaction.secrets import Redactor
 from aiobr_graph.store import recent_spans
 from aiobr_graph.store.catalogue import is_run, record_key, runs_holding
@@ -29,6 +34,9 @@ from aiobr_graph.text.names import mint
 
 MOST_SPANS = 20_000
 MOST_BYTES = 256 * 2**20
+WINDOW = 24
+"""In spans. A trace that has no more than four times as many is read whole."""
+_MOST_TAILS = 64
 _REQUEST = "the request"
 _UNREAD = {
     "traces": "Spans without a trace id or a span id",
@@ -37,21 +45,36 @@ _UNREAD = {
 _UNKNOWN = "no agent, model or tool span in the conventions of GenAI, OpenInference or Langfuse"
 
 
+class _Tail(NamedTuple):
+    """The `last` spans of a trace that has `spans`, of so many bytes, and its runs' extents."""
+
+    spans: int
+    size: int
+    last: list[Span]
+    extents: dict[str, Extent]
+
+
+Tails = dict[str, _Tail]
+"""What a receiver remembers of the long traces that it heard of last."""
+
+
 class _Update(NamedTuple):
-    """What a request adds to a trace that had `before` spans."""
+    """What a request adds to a trace that had `before` spans. A sequel leaves other runs be."""
 
     key: str
     main: str
     before: int
     spans: dict[str, bytes]
     runs: list[StagedRun]
+    tail: _Tail
+    is_sequel: bool = False
 
 
 class _ConcurrentWriteError(Exception):
     """Another writer has added to one of the traces."""
 
 
-def ingest(journal: Journal, body: bytes, format: str, signal: str) -> ImportReport:
+def ingest(journal: Journal, body: bytes, format: str, signal: str, tails: Tails) -> ImportReport:
     """Store a request's spans and their runs in one transaction."""
     intake, traces, without_id = Intake(journal.settings()), dict[str, dict[str, bytes]](), 0
     request = _decoded(body, format, signal)
@@ -68,9 +91,15 @@ def ingest(journal: Journal, body: bytes, format: str, signal: str) -> ImportRep
             notices.add(_UNREAD[signal], _REQUEST, without_id)
         elif not traces and any(request.value.values()):
             warnings.append("The request holds no span and no log record")
-        updates = list(_updates(journal, traces, notices, warnings))
-        with suppress(_ConcurrentWriteError):
+        # A tail is taken out until its update is written, so a second try reads the trace whole.
+        sequels = {trace: _sequel(journal, trace, sent, tails) for trace, sent in traces.items()}
+        others = {trace: sent for trace, sent in traces.items() if not sequels[trace]}
+        updates = [*filter(None, sequels.values()), *_updates(journal, others, notices, warnings)]
+        with suppress(_ConcurrentWriteError, OutdatedError):
             totals = journal.write(partial(_write, updates=updates)) if updates else {}
+            tails.update({u.key: u.tail for u in updates if u.tail.spans > 4 * WINDOW})
+            for key in list(tails)[:-_MOST_TAILS]:
+                tails.pop(key, None)
             report = notices.report() + ImportReport(notices=tuple(dict.fromkeys(warnings)))
             return replace(report, **totals, redacted=intake.redactor.count)
 
@@ -108,9 +137,7 @@ def _updates(
             notices.add(f"Spans of a trace that has more than {limit}", trace[:64], len(new))
         elif new:
             spans = sorted((_from_row(trace, row) for row in rows), key=_order_of_export)
-            records = (
-                replace(r, record_ids=(name,), log=None, line=None) for r in runs_of(spans, ignore)
-            )
+            records = _records(spans)
             try:
                 runs = [prepare_run(r, _REQUEST, base, settings, {}, VERSION) for r in records]
             except InvalidDataError as error:
@@ -122,7 +149,50 @@ def _updates(
                     notices.add(f"Spans of a trace with {_UNKNOWN}", trace[:64], len(new))
                 elif own and not runs:
                     warnings.append(f"A trace so far has {_UNKNOWN}")
-                yield _Update(key, main, len(held), new, runs)
+                extents = {run.iri: extent_of(r) for run, r in zip(runs, records, strict=True)}
+                tail = _Tail(len(rows), sum(map(len, rows)), spans[-WINDOW:], extents)
+                yield _Update(key, main, len(held), new, runs, tail)
+
+
+def _records(spans: list[Span]) -> list[RunRecord]:
+    ids = (main_run_id(spans[0].trace),)
+    return [replace(run, record_ids=ids, log=None, line=None) for run in runs_of(spans, ignore)]
+
+
+def _sequel(journal: Journal, trace: str, sent: dict[str, bytes], tails: Tails) -> _Update | None:
+    """None unless all that is new began after the first span of the tail had ended."""
+    key, base = record_key(main_run_id(trace)), journal.head().base
+    with suppress(KeyError, UnsureError, InvalidDataError):
+        count, size, last, extents = tails.pop(key)
+        count, size = count + len(sent), size + sum(map(len, sent.values()))
+        require(count <= MOST_SPANS and size <= MOST_BYTES)
+        require(not recent_spans.spans_of(journal.sql, key, list(sent)))
+        new, since = [_from_row(trace, row) for row in sent.values()], last[0].end
+        require(since and all(s.parent and s.start and s.start > since for s in new))
+        above = _ancestors(journal, key, [*last, *new])
+        windows = (sorted([*above, *last, *more], key=_order_of_export) for more in ((), new))
+        then, now = ({mint(base, "run", r.id): r for r in _records(each)} for each in windows)
+        require(now and then.keys() == now.keys())
+        found = {
+            iri: continued(journal, iri, extents[iri], then[iri], run, _REQUEST)
+            for iri, run in now.items()
+            if run != then[iri]
+        }
+        extents = extents | {iri: each.extent for iri, each in found.items()}
+        tail = _Tail(count, size, sorted([*last, *new], key=_order_of_export)[-WINDOW:], extents)
+        runs = [each.staged for each in found.values()]
+        return _Update(key, "", count - len(sent), sent, runs, tail, is_sequel=True)
+    return None
+
+
+def _ancestors(journal: Journal, key: str, spans: list[Span]) -> list[Span]:
+    """The stored spans above these."""
+    asked, found = {span.id for span in spans}, list[Span]()
+    while parents := {span.parent for span in (*spans, *found) if span.parent} - asked:
+        asked |= parents
+        rows = recent_spans.spans_of(journal.sql, key, list(map(record_key, parents)))
+        found += (_from_row(spans[0].trace, row) for row in rows.values())
+    return found
 
 
 def _write(transaction: Transaction, updates: list[_Update]) -> dict[str, Any]:
@@ -137,7 +207,7 @@ def _write(transaction: Transaction, updates: list[_Update]) -> dict[str, Any]:
                 counts.update(store_run(transaction, run, whole=not run.earlier))
         if not counts["erased"]:
             recent_spans.put_spans(transaction.sql, update.key, update.spans)
-        if not any(run.earlier for run in update.runs):
+        if not (update.is_sequel or any(run.earlier for run in update.runs)):
             _withdraw_others(transaction, update)
         totals += counts
     recent_spans.drop_old_spans(transaction.sql)

@@ -21,6 +21,9 @@ if TYPE_CHECKING:
 
 _EVIDENCE = 20
 
+Past = Sequence[Step] | Knowledge
+"""A run's steps so far, or what it knows from them."""
+
 
 class Checker:
     """Keeps the prepared shapes, and what the last run that it was asked about knows."""
@@ -32,7 +35,7 @@ class Checker:
         self._run: tuple[str | None, list[Step], Knowledge] = (None, [], Knowledge(None))
 
     def check(
-        self, guards: Sequence[GuardShape], step: Step, goal: str | None, steps: Sequence[Step]
+        self, guards: Sequence[GuardShape], step: Step, goal: str | None, steps: Past
     ) -> list[Objection]:
         in_force = [
             each
@@ -48,14 +51,15 @@ class Checker:
         found = [objection for each in suspects if (objection := self._objection(each, data))]
         return sorted(found, key=lambda each: (not each.refuses, each.kind))
 
-    def call_graph(self, step: Step, goal: str | None, steps: Sequence[Step]) -> str:
+    def call_graph(self, step: Step, goal: str | None, steps: Past) -> str:
         return ntriples(call_triples(*self.describe(step, goal, steps), goal))
 
-    def describe(
-        self, step: Step, goal: str | None, steps: Sequence[Step]
-    ) -> tuple[Call, list[str]]:
+    def describe(self, step: Step, goal: str | None, steps: Past) -> tuple[Call, list[str]]:
         """The call, and its facts."""
         call = Call.unstored(step)
+        if isinstance(steps, Knowledge):
+            steps.hear(step.cue)
+            return call, facts_of(call, steps)
         with self._lock:
             before, taken, known = self._run
             if before != goal or taken != steps[: len(taken)]:

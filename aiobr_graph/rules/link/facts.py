@@ -46,7 +46,7 @@ def facts_of(call: Call, known: Knowledge) -> list[str]:
         facts.add("repeats failure")
     if (blamed := known.blamed[call.action]) and blamed & set(map(call.setting, call.names)):
         facts.add("blamed value")
-    if len(known.streaks[call.action]) >= 2:
+    if known.streaks[call.action] >= 2:
         facts.add("streak 2")
     return sorted(facts)
 

@@ -37,8 +37,8 @@ class Knowledge:
         self.actions: set[str] = set()
         """The tools that have worked, other than shells."""
         self.failed: set[tuple[Any, ...]] = set()
-        self.streaks: defaultdict[str, list[Call]] = defaultdict(list)
-        """For each action, the calls that have failed since one last worked."""
+        self.streaks: defaultdict[str, int] = defaultdict(int)
+        """For each action, how many calls have failed since one last worked."""
         self.blamed: defaultdict[str, set[str]] = defaultdict(set)
         """For each action, the names that its errors have given back."""
         self.missing: set[str] = set()
@@ -46,6 +46,17 @@ class Knowledge:
         self.places: set[str] = {"", ".", "/", "/tmp"}
         """The folders that a command has made or used without an error."""
         self.hear(goal)
+
+    def as_plain(self) -> dict[str, Any]:
+        """All that it holds, in Python's own types."""
+        return {name: dict(v) if isinstance(v, dict) else v for name, v in vars(self).items()}
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any]) -> "Knowledge":
+        known = cls(None)
+        for name, own in vars(known).items():
+            (own.extend if isinstance(own, list) else own.update)(plain.get(name, ()))
+        return known
 
     @property
     def count(self) -> int:
@@ -71,7 +82,7 @@ class Knowledge:
 
     def _take_failure(self, call: Call) -> None:
         self.failed.add(call.identity)
-        self.streaks[call.action].append(call)
+        self.streaks[call.action] += 1
         kind = call.error_kind or ""
         named = names_in(telling_line(call.complaint, shell=call.script is not None) or "")
         self.blamed[call.action].update([call.setting(n) for n in named if n in call.names][:1])

@@ -19,6 +19,7 @@ from aiobr_graph.rdf.sparql.evaluation import Query, start_query, stored_triples
 from aiobr_graph.rdf.terms import Term, Triple
 from aiobr_graph.store import graphs
 from aiobr_graph.store.artifacts import read_artifact
+from aiobr_graph.store.catalogue import count_steps
 from aiobr_graph.store.journal.entries import Entry
 from aiobr_graph.store.journal.transactions import Head, Journal
 from aiobr_graph.store.views.checkpoints import PrivateCopy, checkpoints_in, table_stamps
@@ -226,8 +227,7 @@ class View:
                 return head
 
     def _is_better_in_memory(self, head: Head) -> bool:
-        [(steps,)] = self._journal.sql.rows("SELECT COALESCE(SUM(steps), 0) FROM runs")
-        fits = self._fits_in_memory and steps <= _MOST_STEPS_IN_MEMORY
+        fits = self._fits_in_memory and count_steps(self._journal) <= _MOST_STEPS_IN_MEMORY
         return fits and not checkpoints_in(self._journal.view_folder(head))
 
     def _open(self, head: Head, *, in_memory: bool) -> None:
