@@ -22,6 +22,7 @@ lint: everything
 	$(BIN)/lint-imports
 
 bench: $(VENV)/has-core
+	$(BIN)/python benchmarks/sessions.py
 	$(BIN)/python benchmarks/real_logs.py
 	$(BIN)/python benchmarks/long_runs.py
 	$(BIN)/python benchmarks/baselines.py

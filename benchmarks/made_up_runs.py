@@ -2,6 +2,8 @@
 
 import json
 import random
+from datetime import UTC, datetime
+from uuid import UUID
 
 VERBS = ("get", "list", "check", "update", "create", "close")
 NOUNS = ("order", "invoice", "ticket", "account", "parcel")
@@ -60,3 +62,42 @@ def write_logs(path, numbers):
 
 def sentence(number):
     return " ".join(random.Random(number).sample(WORDS, 8))
+
+
+def shell_step(number):
+    """A command, and a listing of about 8 kB that names files of its own."""
+    chance = random.Random(number)
+    lines = (
+        f"src/{word}/{word}_{chance.randrange(20_000)}.py: {' '.join(chance.sample(WORDS, 40))}"
+        for word in chance.sample(WORDS, 36)
+    )
+    return f"grep -r {chance.choice(WORDS)} src", "\n".join(lines)
+
+
+def session_lines(session, numbers):
+    """Claude Code's records of these steps. It logs each result twice."""
+    for n in numbers:
+        command, output = shell_step(f"{session} {n}")
+        call = f"toolu_{session}_{n:09}"
+        use = {"type": "tool_use", "id": call, "name": "Bash", "input": {"command": command}}
+        usage = {"input_tokens": 9, "cache_read_input_tokens": 20_000 + n % 80 * 2_000}
+        reply = {"id": f"msg_{session}_{n:09}", "model": "claude-sonnet-4-5", "content": [use]}
+        result = {"type": "tool_result", "tool_use_id": call, "content": output}
+        records = [("user", {"content": sentence(n)}, {})] if n % 20 == 0 else []
+        records += [
+            ("assistant", reply | {"usage": usage | {"output_tokens": 90}}, {}),
+            ("user", {"content": [result]}, {"toolUseResult": {"stdout": output}}),
+        ]
+        for k, (role, message, more) in enumerate(records):
+            time = datetime.fromtimestamp(1_780_000_000 + 10 * n + k, UTC).isoformat()
+            place = {"sessionId": session, "uuid": f"{session}-{n:09}-{k}", "timestamp": time}
+            record = {"type": role, "cwd": "/work", "message": {"role": role} | message}
+            yield json.dumps(record | place | more) + "\n"
+
+
+def add_to_session(folder, number, steps):
+    """Gives the session's log, which is named for its id."""
+    session = str(UUID(int=random.Random(number).getrandbits(128)))
+    with (folder / f"{session}.jsonl").open("a", encoding="utf-8") as log:
+        log.writelines(session_lines(session, steps))
+    return folder / f"{session}.jsonl"

@@ -44,9 +44,9 @@ def in_new_process(function, *arguments):
 
 
 def report(work, ours, baseline, goal, unit="ms", scale=1e3):
-    verdict = "holds" if ours <= goal * baseline else "MISSED"
+    verdict = "" if goal is None else "holds" if ours <= goal * baseline else "MISSED"
     figures = f"{ours * scale:10.2f} {baseline * scale:10.2f} {unit:2} {ours / baseline:6.2f}"
-    print(f"{work:58} {figures} {goal:5}  {verdict}", flush=True)
+    print(f"{work:58} {figures} {goal or '':5}  {verdict}", flush=True)
 
 
 def medians(pairs):
