@@ -30,6 +30,15 @@ def column(ledger, query, **options):
     return [next(iter(row.values())) for row in ledger.query(query, **options)]
 
 
+def facts(ledger):
+    """All that the runs and `link` say, less the ledger's address and the times of writing."""
+    ledger.evolve(fit=False)
+    rows = ledger.query("""SELECT ?s ?p ?o { GRAPH ?g { ?s ?p ?o }
+        FILTER (CONTAINS(STR(?s), "/run/") && ?p != aku:worldVersion) }""")
+    assert rows
+    return {"{s} {p} {o}".format(**row).replace(ledger.world().base, "") for row in rows}
+
+
 def tamper(folder, statement, *parameters):
     with closing(sqlite3.connect(Path(folder) / "journal.sqlite")) as database, database:
         return database.execute(statement, parameters).fetchall()

@@ -96,3 +96,17 @@ def test_no_command_line_shows_a_password(tmp_path, monkeypatch):
     process = learner.start(f"postgresql://me:hunter2@/ledger?host={tmp_path}")
     assert b"hunter2" not in Path(f"/proc/{process.pid}/cmdline").read_bytes()
     assert process.wait(60) == 0
+
+
+def test_a_few_steps_in_a_large_ledger_are_recorded_at_once_and_learned_from_at_the_end(
+    ledger, folder, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("aiobr_graph.rules.pending._FEW_STEPS", 0)
+    monkeypatch.setattr(learner, "start", learner._learn)
+    state, calls = State(folder), [("ls", "src", False)] * 41
+    for count, thorough, is_behind in [(40, False, False), (41, False, True), (41, True, False)]:
+        log = claude_log(tmp_path / "s1.jsonl", "s1", *calls[:count])
+        learner.watch(state, log, "claude-code", "claude-code:s1")
+        learner.start_for_hooks(state, thorough=thorough)
+        assert ledger.runs()[0].steps == count
+        assert bool(ledger.unread_runs()) == learner.has_work(state, but=()) == is_behind

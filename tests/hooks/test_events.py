@@ -13,6 +13,7 @@ from click.testing import CliRunner
 
 from aiobr_graph import Ledger, Step
 from aiobr_graph.cli import cli
+from aiobr_graph.hooks.session import LONG_LOG_BYTES
 from tests.hooks.project import NO_PARENT, Project, claude_log, teach
 from tests.ledgers import files_holding, fill
 
@@ -308,3 +309,27 @@ def test_the_lines_of_the_brief_that_a_new_session_is_handed_join_its_run(claude
     assert ledger.lessons()[0].id in {row["line"] for row in rows}
     ledger.erase(ledger.runs(log="new.jsonl")[0])
     assert not ledger.query("ASK { ?run aku:handed ?line }")
+
+
+def test_a_long_session_is_guarded_from_its_whole_past_as_it_ends_and_resumes(project, tmp_path):
+    project.install("claude-code")
+    (project.ledger / "guards").mkdir()
+    (project.ledger / "guards" / "own.ttl").write_text(UNSEEN)
+    calls = [("ls old", f"file_{n}.txt\n" + "and so on " * 4_000, False) for n in range(60)]
+    log = claude_log(tmp_path / "s1.jsonl", "s1", *calls)
+    assert (tmp_path / "s1.jsonl").stat().st_size > LONG_LOG_BYTES
+
+    def objects(name):
+        project.told("SessionStart", source="compact", transcript_path=log)
+        return bool(project.told("PreToolUse", transcript_path=log, **bash(f"rm old/{name}")))
+
+    project.fire("SessionStart", source="resume", transcript_path=log)
+    assert [objects(name) for name in ("file_0.txt", "file_59.txt", "a_1.txt")] == [0, 0, 1]
+    [note] = project.ledger.glob("view/*/hooks/*/known")
+    note.write_bytes(note.read_bytes().replace(b"file_0.txt", b"file_x.txt"))
+    assert not objects("file_0.txt")
+
+    project.fire("SessionEnd", transcript_path=log)
+    claude_log(tmp_path / "s1.jsonl", "s1", *calls, ("ls old", "a_1.txt", False))
+    assert [objects(name) for name in ("file_0.txt", "a_1.txt", "b_2.txt")] == [0, 0, 1]
+    project.settle()

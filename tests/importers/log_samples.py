@@ -9,6 +9,8 @@ from aiobr_graph.files.sources import text_source
 from aiobr_graph.importers.readers import read_log
 
 SESSION = "0b7e3a52-91c4-4f0e-8d26-5a1f7c9e2b30"
+SECRET = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
+OUTPUTS = ["ok", "Error: no such file", '{"paid": true}', '{"paid": false, "n": 2}', SECRET, "é🙏"]
 
 
 class Call(NamedTuple):
@@ -50,6 +52,18 @@ def random_turns(seed):
             for k in range(rng.randint(0, 3))
         )
         cue = rng.choice(["yes", "go on"]) if not turns or not turns[-1].calls else ""
+        turns.append(Turn(cue, f"words {n}" if rng.random() < 0.5 or not calls else "", calls))
+    return turns
+
+
+def long_talk(seed, length=70):
+    rng, turns = random.Random(seed), [Turn("Mend the parser", "Looking.")]
+    for n in range(length):
+        calls = tuple(
+            Call(f"call-{n:03}-{k}", rng.choice("ab"), {"n": n, "k": k}, rng.choice(OUTPUTS))
+            for k in range(rng.choice([0, 1, 1, 1, 3]))
+        )
+        cue = f"go on {n}" if not turns[-1].calls or rng.random() < 0.1 else ""
         turns.append(Turn(cue, f"words {n}" if rng.random() < 0.5 or not calls else "", calls))
     return turns
 

@@ -2,7 +2,8 @@ import json
 import re
 from dataclasses import replace
 
-from aiobr_graph import Step
+from aiobr_graph import Ledger, Step
+from aiobr_graph.report import reports
 from aiobr_graph.report.formats import as_markdown
 from aiobr_graph.text.phrasing import spans
 from tests.ledgers import chat, write_json
@@ -94,3 +95,16 @@ def test_a_bad_file_is_named_and_the_good_ones_are_still_reported(aiobr, tmp_pat
     assert "bad.json" in result.stderr
     assert json.loads(result.stdout)["totals"]["runs"] == 1
     assert aiobr("report").stdout.startswith("1 run")
+
+
+def test_the_last_report_is_kept_until_a_run_or_a_claim_changes(ledger, location, monkeypatch):
+    names = record(ledger, [run([sh("make", error="no rule")], None, f"Job {n}") for n in range(4)])
+    first, made, assemble = ledger.report(), [], reports.assemble
+    monkeypatch.setattr(reports, "assemble", lambda claims: made.append(1) or assemble(claims))
+    with Ledger.open(location) as other:
+        assert (other.report(), made) == (first, [])
+    assert ledger.report(agent="nobody") != first
+    ledger.label(names[0], "failure")
+    assert ledger.report() != first
+    ledger.put_file("claims/own.rq", b"SELECT")
+    assert ledger.report().problems and len(made) == 3

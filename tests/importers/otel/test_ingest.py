@@ -8,7 +8,7 @@ import pytest
 from aiobr_graph import Ledger, UnreadableError
 from aiobr_graph.importers.otel import ingest
 from aiobr_graph.store import recent_spans
-from tests.importers.log_samples import TURNS, Call, Turn, jsonl, otlp, span, spans
+from tests.importers.log_samples import TURNS, Call, Turn, jsonl, long_talk, otlp, span, spans
 from tests.ledgers import files_holding
 
 ERRAND = [Turn("find it", "", (Call("2", "grep", {}, "here"),))]
@@ -127,3 +127,24 @@ def test_spans_without_ids_or_past_the_limit_are_rejected_and_the_rest_kept(ledg
 def test_body_that_is_not_otlp_is_refused(ledger, body):
     with pytest.raises(UnreadableError, match="the request"):
         ledger.import_otlp(body, format="json")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_long_trace_that_is_read_from_its_end_is_what_its_file_gives(
+    ledger, tmp_path, monkeypatch, seed
+):
+    monkeypatch.setattr(ingest, "WINDOW", 10)
+    rng, flat = random.Random(seed), spans(long_talk(seed, 45), inference=bool(seed % 2))
+    if seed > 1:
+        flat.insert(-4, flat.pop(7))
+    sequels, sequel = [], ingest._sequel
+    monkeypatch.setattr(ingest, "_sequel", lambda *a: sequels.append(sequel(*a)) or sequels[-1])
+    sent = 40
+    send(ledger, *flat[:sent])
+    while sent < len(flat) - 1:
+        send(ledger, *flat[sent : (sent := min(sent + rng.choice([1, 1, 4]), len(flat) - 1))])
+    assert sum(map(bool, sequels)) > len(sequels) / 2
+    # The root has the trace read whole, which would hide a fault.
+    assert stored(ledger) == from_file(tmp_path, flat[:-1])
+    send(ledger, flat[-1])
+    assert stored(ledger) == from_file(tmp_path, flat)

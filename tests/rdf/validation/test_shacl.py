@@ -9,7 +9,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from aiobr_graph import InvalidDataError, Settings, Step
-from aiobr_graph.rdf.terms import AKU, RDF, SH, by_subject, double, first, integer, ntriples, text
+from aiobr_graph.rdf.terms import (
+    AKU,
+    RDF,
+    SH,
+    XSD,
+    by_subject,
+    double,
+    first,
+    integer,
+    ntriples,
+    text,
+)
 from aiobr_graph.rdf.trajectories import step_triples
 from aiobr_graph.rdf.validation import shacl
 from aiobr_graph.rdf.validation.pyshacl_engine import Pyshacl
@@ -185,3 +196,23 @@ def test_a_property_whose_values_a_shape_judges_is_part_of_the_form():
     free = {name.rpartition("/")[2][:-1] for name in shacl._free_properties()}
     assert {"result", "cue", "after"} <= free
     assert free.isdisjoint({"status", "confidence", "outcome", "worldVersion", "scope"})
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [
+        [(AKU.action, '""')],
+        [(AKU.action, '"ls"'), (AKU.action, '"cat"')],
+        [(AKU.seconds, f'"-1.0"^^{XSD.double}')],
+        [(AKU.seconds, f'"INF"^^{XSD.double}')],
+        [(AKU.checkResult, '"maybe"')],
+        [(AKU.retries, '"a step"')],
+    ],
+)
+def test_a_link_is_refused_though_one_like_it_has_passed(bad):
+    good = {AKU.action: '"ls"', AKU.seconds: f'"1.5"^^{XSD.double}'}
+    good |= {AKU.checkResult: '"passed"', AKU.retries: "<urn:example:step>"}
+    shacl.require_valid_links(("<urn:example:a>", p, o) for p, o in good.items())
+    pairs = [*(pair for pair in good.items() if pair[0] != bad[0][0]), *bad]
+    with pytest.raises(InvalidDataError):
+        shacl.require_valid_links(("<urn:example:b>", p, o) for p, o in pairs)

@@ -1,8 +1,12 @@
+import random
 from datetime import UTC, datetime
 
+import genai_prices
 import pytest
 
 from aiobr_graph import InvalidDataError, Usage, UsageError
+from aiobr_graph.model.usage import TOKEN_KINDS
+from aiobr_graph.rules.link.prices import price_of
 
 # Dollars for a million tokens: 3 read, 0.3 cached, 3.75 written, 6 for an hour, 15 output.
 MODEL = "claude-sonnet-4-5"
@@ -87,3 +91,19 @@ def test_real_sessions_cost_what_ccusage_says(ledger, shared, corpus, runs, toke
     stored = [ledger.replay(run) for run in ledger.runs()]
     assert sum(run.tokens for run in stored) == tokens
     assert sum(run.parent_run is None for run in stored) == runs
+
+
+@pytest.mark.parametrize(
+    "model", ["claude-sonnet-4-5", "claude-opus-4-6", "gpt-5", "gemini-2.5-pro", "deepseek-chat"]
+)
+def test_a_call_costs_what_the_library_says(model):
+    rng = random.Random(model)
+    for _ in range(40):
+        kinds = {kind: rng.choice([0, 900, 150_000]) for kind in TOKEN_KINDS}
+        hour = rng.choice([0, kinds["cache_write_tokens"] // 3])
+        usage = Usage(**kinds, hour_cache_tokens=hour, steps_before=0)
+        kinds |= {"input_tokens": usage.prompt_tokens, "cache_write_1h_tokens": hour}
+        counts = genai_prices.Usage(**kinds)
+        time = datetime(2026, 3, 1, rng.randrange(24), tzinfo=UTC)
+        theirs = genai_prices.calc_price(counts, model, genai_request_timestamp=time)
+        assert price_of(usage, model, time, {}).total == pytest.approx(float(theirs.total_price))

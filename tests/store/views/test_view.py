@@ -70,3 +70,16 @@ def test_the_copy_of_a_dead_process_is_swept(folder):
     with Ledger.open(folder) as ledger:
         ledger.query("ASK {}")
     assert list(folder.glob("view/**/copy-*")) == []
+
+
+@pytest.mark.parametrize("room", [2**30, 100_000])
+def test_a_report_builds_its_view_in_memory_unless_that_outgrows_its_room(
+    folder, monkeypatch, room
+):
+    with Ledger.open(folder) as ledger:
+        on_disk = ledger.report()
+    shutil.rmtree(folder / "view")
+    monkeypatch.setattr("aiobr_graph.store.views.oxigraph.MOST_BYTES_IN_MEMORY", room)
+    with Ledger.open(folder) as ledger:
+        assert (ledger.report(), column(ledger, COUNT)) == (on_disk, [30])
+        assert bool(list(folder.glob("view/*/copy-*"))) == (room < 2**30)
