@@ -119,7 +119,7 @@ class LogReader:
             grown = log.read(self._journal, self.index, self.notices.add)
         if earlier and grown:
             mark.extents, mark.entries = dict(earlier.extents), dict(earlier.entries)
-            for record, staged, mark.extents[staged.iri] in grown.sequels:
+            for record, staged, mark.extents[staged.iri], _ in grown.sequels:
                 add(staged)
                 self.index.add(record)
         # What is appended while it is read belongs to the next reading.

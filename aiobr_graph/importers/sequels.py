@@ -51,10 +51,17 @@ class Continued(NamedTuple):
     record: RunRecord
     staged: StagedRun
     extent: Extent
+    stored: End
 
 
 def continued(
-    journal: Journal, iri: str, extent: Extent, then: RunRecord, now: RunRecord, file: str
+    journal: Journal,
+    iri: str,
+    extent: Extent,
+    then: RunRecord,
+    now: RunRecord,
+    file: str,
+    earlier: End | None = None,
 ) -> Continued:
     """The window's first half, in which something may be missing, only has to stay as it was."""
     offset = extent.steps - len(then.steps)
@@ -62,7 +69,7 @@ def continued(
     require(offset >= 0 and skipped < len(then.steps) <= len(now.steps))
     # Without tokens to compare, the window might give them to other steps than the whole does.
     require(not extent.tokens or any(map(usage_in, then.steps[skipped:])))
-    stored = load_end(journal, iri, offset + skipped)
+    stored = load_end(journal, iri, offset + skipped, earlier)
     if stored is None or (stored.steps, stored.run.reader_version) != (extent.steps, VERSION):
         raise UnsureError
     run = stored.run
@@ -97,7 +104,7 @@ def continued(
         sequel=Sequel(stored.seq, extent.steps, [each for each in before if each not in after]),
     )
     record = replace(now, cost=whole.cost, tokens=whole.tokens)
-    return Continued(record, staged, Extent(offset + len(now.steps), dict(tokens)))
+    return Continued(record, staged, Extent(offset + len(now.steps), dict(tokens)), stored)
 
 
 def _ending(stored: End, part: RunRecord, skipped: int, offset: int, intake: Intake) -> Trajectory:

@@ -1,14 +1,15 @@
 """What the rules after `link` know of the runs: the rows of named queries over the graph."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 from aiobr_graph.model.queries import Row
 from aiobr_graph.model.runs import Step, Trajectory
-from aiobr_graph.rdf.sparql.evaluation import Query, prepare, python_results
+from aiobr_graph.rdf.sparql.evaluation import Query, prepare, python_results, python_value
 from aiobr_graph.rdf.sparql.named import named_query
 from aiobr_graph.rdf.terms import Term, iri, text
 from aiobr_graph.rules.link.call import Call, Digests
@@ -63,6 +64,12 @@ class Retry(NamedTuple):
     changes: Sequence[str]
 
 
+def _shared_value(term: Any) -> Any:
+    """Many rows name the same step, or hold the same fact."""
+    value = python_value(term)
+    return sys.intern(value) if type(value) is str else value
+
+
 class Graph:
     """One state of a ledger's graph. `trajectory` reads a run whole, so it is only for samples."""
 
@@ -80,7 +87,7 @@ class Graph:
         lone = cache(lambda: lone_steps(journal, head.seq))
         return cls(
             head.base,
-            lambda query: view.evaluate(query, python_results),
+            lambda query: view.evaluate(query, partial(python_results, value=_shared_value)),
             lambda run: lone().get(run) or load_trajectory(journal, run, until=head.seq),
         )
 

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Mapping
+from itertools import chain, starmap
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -25,10 +26,12 @@ from aiobr_graph.rdf.trajectories import read_trajectory
 from aiobr_graph.rdf.validation.shacl import require_valid
 from aiobr_graph.store import graphs
 from aiobr_graph.store.catalogue import AT_OR_BELOW, bindable, holder, is_run, missing, origins_of
-from aiobr_graph.store.journal.entries import Entry, replay, replay_lines
+from aiobr_graph.store.journal.entries import replay, replay_lines, unpacked_pieces
 from aiobr_graph.store.journal.transactions import Journal, Reader, Transaction
 
 _ALL = 2**61
+_PAYLOADS = """SELECT seq, payload FROM entries WHERE graph = ? AND seq > ? AND seq <= ?
+               AND payload IS NOT NULL ORDER BY seq"""
 
 
 def load_trajectory(reader: Reader, run: str, *, until: int | None = None) -> Trajectory:
@@ -42,8 +45,8 @@ def load_trajectory(reader: Reader, run: str, *, until: int | None = None) -> Tr
 class End(NamedTuple):
     """The end of a run of so many `steps`, whose last entry is `seq`.
 
-    `run` has no steps. `triples` are its own and those of the last steps, and `state` is the one
-    before them.
+    `run` has no steps. `triples` are its own and those of the steps `after` so many, and `state`
+    is the one before them. `lines` are all that was kept of the journal in that `generation`.
     """
 
     seq: int
@@ -51,26 +54,33 @@ class End(NamedTuple):
     run: Trajectory
     triples: list[Triple]
     state: dict[str, Any]
+    after: int
+    generation: str
+    lines: bytes
 
 
-def load_end(journal: Journal, run: str, after: int) -> End | None:
+def load_end(journal: Journal, run: str, after: int, earlier: End | None = None) -> End | None:
     """An imported run after so many steps. The lines of those are passed over, unparsed."""
     with journal.snapshot() as reader:
         rows = reader.sql.rows("SELECT seq, steps FROM runs WHERE iri = ?", (run,))
-        entries = reader.standing(run)
-    if not rows:
-        return None
-    [(seq, steps)] = rows
+        generation, since, kept = reader.head().generation, 0, b""
+        if earlier and earlier.generation == generation and earlier.after <= after:
+            since, kept = earlier.seq, earlier.lines
+        if not rows:
+            return None
+        [(seq, steps)] = rows
+        entries = reader.sql.rows(_PAYLOADS, (run, since, seq))
     late = "|".join(map(str, range(after + 1, steps + 1)))
     own = rf"> (?!{AKU.step}|{AKU.recordKey})|> {AKU.step} \S+/(?:{late})>|/usage/|/state/0>"
     of_steps = rf"/st(?:ep|ate)/(?:{late})\b|/step/\d+> {AKU.delta}"
     wanted = re.compile(rf"\n(- )?(<{re.escape(run)}(?:{own}|{of_steps}).*)".encode())
     lines: dict[bytes, None] = {}
-    for is_removed, line in wanted.findall(b"".join([b"\n", *map(Entry.text, entries)])):
-        if is_removed:
-            lines.pop(line, None)
-        else:
-            lines[line] = None
+    for piece in chain([kept], *starmap(unpacked_pieces, entries)):
+        for is_removed, line in wanted.findall(b"\n" + piece):
+            if is_removed:
+                lines.pop(line, None)
+            else:
+                lines[line] = None
     triples, deltas = [], {}
     for s, p, o in (parse_line(line.decode("utf-8", "replace")) for line in lines):
         if p == AKU.delta and (position := int(s[:-1].rpartition("/")[2])) <= after:
@@ -81,7 +91,7 @@ def load_end(journal: Journal, run: str, after: int) -> End | None:
     state = dict(head.values or {})
     for position in sorted(deltas):
         apply_delta(state, deltas[position])
-    return End(seq, steps, head, triples, state)
+    return End(seq, steps, head, triples, state, after, generation, b"\n".join(lines))
 
 
 def _borrowed(reader: Reader, triples: list[Triple]) -> list[Triple]:

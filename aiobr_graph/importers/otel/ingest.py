@@ -30,6 +30,7 @@ from aiobr_graph.store import recent_spans
 from aiobr_graph.store.catalogue import is_run, record_key, runs_holding
 from aiobr_graph.store.intake import Intake
 from aiobr_graph.store.journal.transactions import Journal, Transaction
+from aiobr_graph.store.trajectories import End
 from aiobr_graph.text.names import mint
 
 MOST_SPANS = 20_000
@@ -52,6 +53,7 @@ class _Tail(NamedTuple):
     size: int
     last: list[Span]
     extents: dict[str, Extent]
+    ends: dict[str, End]
 
 
 Tails = dict[str, _Tail]
@@ -150,7 +152,7 @@ def _updates(
                 elif own and not runs:
                     warnings.append(f"A trace so far has {_UNKNOWN}")
                 extents = {run.iri: extent_of(r) for run, r in zip(runs, records, strict=True)}
-                tail = _Tail(len(rows), sum(map(len, rows)), spans[-WINDOW:], extents)
+                tail = _Tail(len(rows), sum(map(len, rows)), spans[-WINDOW:], extents, {})
                 yield _Update(key, main, len(held), new, runs, tail)
 
 
@@ -163,7 +165,7 @@ def _sequel(journal: Journal, trace: str, sent: dict[str, bytes], tails: Tails) 
     """None unless all that is new began after the first span of the tail had ended."""
     key, base = record_key(main_run_id(trace)), journal.head().base
     with suppress(KeyError, UnsureError, InvalidDataError):
-        count, size, last, extents = tails.pop(key)
+        count, size, last, extents, ends = tails.pop(key)
         count, size = count + len(sent), size + sum(map(len, sent.values()))
         require(count <= MOST_SPANS and size <= MOST_BYTES)
         require(not recent_spans.spans_of(journal.sql, key, list(sent)))
@@ -174,12 +176,14 @@ def _sequel(journal: Journal, trace: str, sent: dict[str, bytes], tails: Tails) 
         then, now = ({mint(base, "run", r.id): r for r in _records(each)} for each in windows)
         require(now and then.keys() == now.keys())
         found = {
-            iri: continued(journal, iri, extents[iri], then[iri], run, _REQUEST)
+            iri: continued(journal, iri, extents[iri], then[iri], run, _REQUEST, ends.get(iri))
             for iri, run in now.items()
             if run != then[iri]
         }
         extents = extents | {iri: each.extent for iri, each in found.items()}
-        tail = _Tail(count, size, sorted([*last, *new], key=_order_of_export)[-WINDOW:], extents)
+        ends = ends | {iri: each.stored for iri, each in found.items()}
+        last = sorted([*last, *new], key=_order_of_export)[-WINDOW:]
+        tail = _Tail(count, size, last, extents, ends)
         runs = [each.staged for each in found.values()]
         return _Update(key, "", count - len(sent), sent, runs, tail, is_sequel=True)
     return None

@@ -73,11 +73,11 @@ def python_value(term: Any) -> Any:
     return term.value if type(term) is NamedNode else str(term)
 
 
-def python_results(results: Any) -> Any:
+def python_results(results: Any, value: Callable[[Any], Any] = python_value) -> Any:
     """Rows by name for SELECT, a bool for ASK, an rdflib Graph for CONSTRUCT and DESCRIBE."""
     if isinstance(results, QuerySolutions):
         names = [variable.value for variable in results.variables]
-        return [dict(zip(names, map(python_value, row), strict=True)) for row in results]
+        return [dict(zip(names, map(value, row), strict=True)) for row in results]
     if isinstance(results, QueryBoolean):
         return bool(results)
     return rdflib_graph(results.serialize(format=RdfFormat.N_TRIPLES))

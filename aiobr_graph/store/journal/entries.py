@@ -2,7 +2,8 @@
 
 import hashlib
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from io import BytesIO
 from typing import Any, NamedTuple
 
 from aiobr_graph.model.errors import LedgerError
@@ -18,6 +19,7 @@ _REMOVED = "- "
 # earlier release that had the ledger open during an upgrade from reading an entry as empty.
 MARK = b"\xff\n"
 _SHORTEST_PACKED = 200
+_PIECE_BYTES = 2**20
 # Making a compressor takes longer than compressing a step.
 _thread = threading.local()
 
@@ -43,7 +45,7 @@ class Entry(NamedTuple):
     def text(self) -> bytes:
         """Its payload, or nothing if that was dropped."""
         if not isinstance(self.payload, bytes | None) or (self.payload or b"").startswith(MARK):
-            raise LedgerError(f"entry {self.seq} of the journal is damaged; run `aiobr verify`")
+            raise _damage(self.seq)
         return self.payload or b""
 
     @property
@@ -65,6 +67,10 @@ class Entry(NamedTuple):
 
 
 COLUMNS = ", ".join(Entry._fields)
+
+
+def _damage(seq: int) -> LedgerError:
+    return LedgerError(f"entry {seq} of the journal is damaged; run `aiobr verify`")
 
 
 def read_entry(row: Sequence[Any]) -> Entry:
@@ -139,3 +145,18 @@ def unpack(stored: Any) -> Any:
         return compression.zstd.decompress(stored[len(MARK) :])
     except compression.zstd.ZstdError:
         return stored
+
+
+def unpacked_pieces(seq: int, stored: bytes) -> Iterator[bytes]:
+    """An entry's payload in pieces of whole lines, so that a long one is never held at once."""
+    from aiobr_graph.files.compression import zstd
+
+    if not isinstance(stored, bytes):
+        raise _damage(seq)
+    data = BytesIO(stored)
+    try:
+        with zstd.open(data) if data.read(len(MARK)) == MARK else BytesIO(stored) as file:
+            while piece := file.read(_PIECE_BYTES):
+                yield piece + file.readline()
+    except (zstd.ZstdError, EOFError):
+        raise _damage(seq) from None

@@ -7,19 +7,20 @@ from pyoxigraph import NamedNode, RdfFormat, Store, parse
 from aiobr_graph.rdf.terms import Triple
 from aiobr_graph.store.journal.entries import Entry, encode_payload
 
-_BATCH_BYTES = 16 * 2**20
+# On disk, each batch makes table files that RocksDB must merge. It takes six times its size.
+_BATCH_BYTES, _BATCH_BYTES_IN_MEMORY = 32 * 2**20, 2 * 2**20
 # The bulk loader writes table files of its own, which is only worth it for many quads.
 _BULK_BYTES = 2**20
 
 
-def apply_entries(store: Store, entries: Iterable[Entry]) -> int:
+def apply_entries(store: Store, entries: Iterable[Entry], *, in_memory: bool = False) -> int:
     """Make the store hold what it held plus these entries. Gives the bytes that were read."""
     batch = _Batch(store)
     total = applied = 0
     for entry in entries:
         batch.take(entry)
         total += len(entry.payload or b"")
-        if total - applied > _BATCH_BYTES:
+        if total - applied > (_BATCH_BYTES_IN_MEMORY if in_memory else _BATCH_BYTES):
             batch.flush()
             applied = total
     batch.flush()

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 from pyoxigraph import NamedNode, Quad, RdfFormat, Store
 
+from aiobr_graph.collector import give_back_memory
 from aiobr_graph.files.package_data import ontology_turtle
 from aiobr_graph.model.errors import LedgerError, QueryError
 from aiobr_graph.rdf.sparql.decay import decay_query
@@ -33,8 +34,8 @@ CHECKPOINT_BYTES = 256 * 2**10
 # More than three, since another thread may put a copy on disk back between two of them.
 _ATTEMPTS = 5
 # In memory, a view takes about twice the size of its payloads. So many steps have about this many.
-MOST_BYTES_IN_MEMORY = 88 * 2**20
-_MOST_STEPS_IN_MEMORY = 10_000
+MOST_BYTES_IN_MEMORY = 256 * 2**20
+_MOST_STEPS_IN_MEMORY = 25_000
 _QUERIES_AT_ONCE = 2
 _ONTOLOGY = NamedNode(AKU_NAMESPACE)
 _TABLE_FILES = 60
@@ -111,6 +112,7 @@ class View:
         quarter of the time, and its queries half.
         """
         self._mending(lambda store, head: None, loading=True)
+        give_back_memory()
 
     @contextmanager
     def pinned(self) -> Iterator[Head]:
@@ -139,7 +141,9 @@ class View:
             with ThreadPoolExecutor(_QUERIES_AT_ONCE) as threads:
                 return list(threads.map(lambda each: consume(start_query(store, each)), queries))
 
-        return self.read(answers)
+        found = self.read(answers)
+        give_back_memory()
+        return found
 
     def describe(self, subjects: Iterable[Term], *, without: Collection[str]) -> list[Triple]:
         """The triples about these nodes, in every graph but those named."""
@@ -274,7 +278,7 @@ class View:
         if replica.filter:
             replica.filter.hide_runs(replica.store)
         entries = filter(replica.filter.admits, wanted()) if replica.filter else wanted()
-        replica.unpublished += apply_entries(replica.store, entries)
+        replica.unpublished += apply_entries(replica.store, entries, in_memory=not replica.copy)
         if self._ontology and not replica.store.contains_named_graph(_ONTOLOGY):
             replica.store.load(ontology_turtle(), RdfFormat.TURTLE, to_graph=_ONTOLOGY)
             replica.has_own_triples = True
