@@ -23,6 +23,7 @@ lint: everything
 
 bench: $(VENV)/has-core
 	$(BIN)/python benchmarks/sessions.py
+	$(BIN)/python benchmarks/interfaces.py
 	$(BIN)/python benchmarks/real_logs.py
 	$(BIN)/python benchmarks/long_runs.py
 	$(BIN)/python benchmarks/baselines.py

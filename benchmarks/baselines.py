@@ -62,6 +62,7 @@ def measure_queries(ledger, folder):
     bare = pyoxigraph.Store(folder / "loaded")
     bare.bulk_load(path=folder / "export.nq")
     bare.optimize()
+    ledger.query(OWN_QUERY)
     with Ledger.open(folder / "ledger") as fresh:
         first = seconds(lambda: fresh.query(OWN_QUERY))
     print(f"{'the first query of a handle':58} {first * 1e3:10.2f}")
@@ -100,7 +101,9 @@ def main(runs):
         for number in range(runs // 5):
             ledger.remember(sentence(number))
         ledger.evolve()
-        measure_queries(ledger, folder)
+        # After `evolve` the handle has its view in memory, where the baseline is on disk.
+        with Ledger.open(folder / "ledger") as on_disk:
+            measure_queries(on_disk, folder)
         measure_commands(folder, ledger.runs(limit=1)[0].id)
 
 

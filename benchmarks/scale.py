@@ -7,6 +7,7 @@ Seconds are processor time, and milliseconds are medians by the clock.
 """
 
 import argparse
+import os
 import resource
 import sys
 import tempfile
@@ -33,10 +34,10 @@ GROWTH = {
 
 
 def processor_seconds(work):
-    """Over minutes, other work on the machine disturbs this less than it does the clock."""
-    start = time.process_time()
+    """With that of the helpers. Other work on the machine disturbs it less than the clock."""
+    start = sum(os.times()[:4])
     work()
-    return time.process_time() - start
+    return sum(os.times()[:4]) - start
 
 
 def typical_ms(work, cases):

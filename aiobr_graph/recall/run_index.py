@@ -5,6 +5,7 @@ import sqlite3
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 import Stemmer
@@ -12,6 +13,7 @@ import Stemmer
 from aiobr_graph.model.runs import Found, Trajectory
 from aiobr_graph.recall.sqlite_view import TOKENIZER, SqliteView, StaleViewError, transaction
 from aiobr_graph.store.artifacts import whole_result
+from aiobr_graph.store.helpers import helping, jobs_of_runs
 from aiobr_graph.store.journal.transactions import Head, Journal, Reader
 from aiobr_graph.store.trajectories import load_trajectory
 from aiobr_graph.text.phrasing import clipped
@@ -29,6 +31,9 @@ _TABLES = (
 _CHANGE_TERMS = "INSERT INTO terms (terms, rowid, words, parts) VALUES (?, ?, ?, ?)"
 _EXCERPT = 160
 _APOSTROPHE = re.compile(r"(?<=\w)['’ʼ](?=\w)")
+
+_Texts = dict[int, str]
+_Spelt = dict[str, tuple[str, str]]
 
 
 class RunIndex:
@@ -68,15 +73,28 @@ class RunIndex:
         with self._journal.snapshot() as reader:
             if seq and not reader.holds(seq, hash):
                 raise StaleViewError
-            changed = reader.sql.rows("SELECT iri FROM runs WHERE seq > ?", (seq,))
-            for (run,) in changed:
-                _update(connection, run, dict(_texts(reader, load_trajectory(reader, run))))
+            changed = reader.sql.rows("SELECT iri, steps FROM runs WHERE seq > ?", (seq,))
+            jobs = jobs_of_runs(changed)
+            with helping(self._journal, _spelt_texts, jobs) as results:
+                for runs, result in zip(jobs, results, strict=True):
+                    texts, spelt = result or (_texts_of(reader, runs), {})
+                    for run in runs:
+                        _update(connection, run, texts[run], spelt)
             if changed:
                 head = reader.head()
                 connection.execute("UPDATE position SET seq = ?, hash = ?", (head.seq, head.hash))
 
 
-def _update(connection: sqlite3.Connection, run: str, texts: dict[int, str]) -> None:
+def _texts_of(reader: Reader, runs: list[str]) -> dict[str, _Texts]:
+    return {run: dict(_texts(reader, load_trajectory(reader, run))) for run in runs}
+
+
+def _spelt_texts(journal: Journal, runs: list[str]) -> tuple[dict[str, _Texts], _Spelt]:
+    texts = _texts_of(journal, runs)
+    return texts, {text: _spellings(text) for each in texts.values() for text in each.values()}
+
+
+def _update(connection: sqlite3.Connection, run: str, texts: _Texts, spelt: _Spelt) -> None:
     """A run that has grown pays only for its new steps."""
     held = connection.execute("SELECT id, position, text FROM steps WHERE run = ?", (run,))
     for id, position, text in held.fetchall():
@@ -87,7 +105,9 @@ def _update(connection: sqlite3.Connection, run: str, texts: dict[int, str]) -> 
             connection.execute("DELETE FROM steps WHERE id = ?", (id,))
     for position, text in texts.items():
         row = connection.execute("INSERT INTO steps VALUES (NULL, ?, ?, ?)", (run, position, text))
-        connection.execute(_CHANGE_TERMS, (None, row.lastrowid, *_spellings(text)))
+        connection.execute(
+            _CHANGE_TERMS, (None, row.lastrowid, *(spelt.get(text) or _spellings(text)))
+        )
 
 
 def _texts(reader: Reader, run: Trajectory) -> Iterator[tuple[int, str]]:
@@ -112,10 +132,14 @@ def _flat(value: Any) -> str:
 
 
 def _spellings(text: str) -> tuple[str, str]:
-    """A text's terms with each name whole, and with each in its parts.
+    """A text's terms with each name whole, and with each in its parts."""
+    spelt = list(filter(any, map(_between_spaces, text.split())))
+    return " ".join([words for words, _ in spelt]), " ".join([pieces for _, pieces in spelt])
 
-    An apostrophe is a term, or "I'd" would be found in `for i, d in`.
-    """
+
+@lru_cache(maxsize=1 << 16)
+def _between_spaces(text: str) -> tuple[str, str]:
+    """An apostrophe is a term, or "I'd" would be found in `for i, d in`."""
     words = [word for piece in _APOSTROPHE.split(text) for word in ("|", *split(piece))][1:]
     return " ".join(map(stem, words)), " ".join([stem(p) for word in words for p in parts(word)])
 

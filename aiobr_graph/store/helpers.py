@@ -25,6 +25,9 @@ Result = TypeVar("Result")
 
 # A job is about a tenth of a second's work, and a helper takes three times that to start.
 _JOBS_A_HELPER = 4
+_STEPS_A_JOB = 200
+# What reading a run costs, apart from its steps.
+_STEPS_A_RUN = 3
 _MOST_HELPERS = 8
 _JOBS_AHEAD = 24
 # A thread waits for the interpreter's lock at each piece that it reads.
@@ -42,6 +45,12 @@ def in_jobs(items: Iterable[Job], weight: Callable[[Job], float]) -> list[list[J
         jobs[-1].append(item)
         room -= own
     return jobs
+
+
+def jobs_of_runs(lengths: Iterable[tuple[str, int]]) -> list[list[str]]:
+    """From each run with its number of steps."""
+    jobs = in_jobs(lengths, lambda row: (row[1] + _STEPS_A_RUN) / _STEPS_A_JOB)
+    return [[run for run, _ in job] for job in jobs]
 
 
 @contextmanager

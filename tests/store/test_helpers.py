@@ -5,7 +5,6 @@ import pytest
 
 from aiobr_graph import Ledger, UnreadableError
 from aiobr_graph.importers import pipeline
-from aiobr_graph.rules.link import updating
 from aiobr_graph.store import helpers
 from tests.importers.log_samples import SESSION, claude_code, codex, jsonl, random_turns
 from tests.ledgers import facts
@@ -16,6 +15,10 @@ def worker(journal, job):
         os._exit(1)
     print("what a plug-in may print")
     return os.getpid(), 12 // job
+
+
+def hits(ledger):
+    return [(run.id[-16:], run.found) for run in ledger.runs(search="error: no")]
 
 
 def test_a_job_that_fails_or_whose_helper_dies_is_left_to_the_caller(ledger, monkeypatch):
@@ -41,7 +44,7 @@ def test_helpers_give_the_ledger_and_the_messages_of_one_process(tmp_path, monke
     (logs / "codex.jsonl").write_text(jsonl(codex()), encoding="utf-8")
     (broken := tmp_path / "broken.jsonl").write_text(jsonl(own[:1]) + "{]\n" + jsonl(own))
     monkeypatch.setattr(pipeline, "_BYTES_A_JOB", 2_000)
-    monkeypatch.setattr(updating, "_STEPS_A_JOB", 1)
+    monkeypatch.setattr(helpers, "_STEPS_A_JOB", 1)
     started, start, found = [], helpers.start_module, []
     monkeypatch.setattr(
         helpers, "start_module", lambda *a, **k: started.append(a) or start(*a, **k)
@@ -51,6 +54,10 @@ def test_helpers_give_the_ledger_and_the_messages_of_one_process(tmp_path, monke
         with Ledger.open(tmp_path / str(cores)) as ledger:
             with pytest.raises(UnreadableError, match="jsonl:2") as refusal:
                 ledger.import_files(logs, broken)
-            found.append((facts(ledger), str(refusal.value)))
-        assert len(started) == (cores - 1) * 4
-    assert found[0] == found[1] and any("forked" in fact.lower() for fact in found[0][0])
+            found.append((facts(ledger), str(refusal.value), hits(ledger)))
+        assert len(started) == (cores - 1) * 6
+    assert (
+        found[0] == found[1]
+        and found[0][2]
+        and any("forked" in fact.lower() for fact in found[0][0])
+    )

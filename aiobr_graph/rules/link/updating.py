@@ -23,7 +23,7 @@ from aiobr_graph.store.artifacts import whole_result
 from aiobr_graph.store.cancellations import amend_refusals
 from aiobr_graph.store.catalogue import holder
 from aiobr_graph.store.derived import commit, plan_difference, provenance
-from aiobr_graph.store.helpers import helping, in_jobs
+from aiobr_graph.store.helpers import helping, jobs_of_runs
 from aiobr_graph.store.journal.transactions import Journal
 from aiobr_graph.store.trajectories import load_trajectory, lone_steps
 from aiobr_graph.store.views.loading import apply_triples
@@ -31,9 +31,6 @@ from aiobr_graph.store.views.oxigraph import View
 from aiobr_graph.text.refusals import refusal_in
 
 _TRIPLES_AT_ONCE = 60_000
-_STEPS_A_JOB = 200
-# What reading a run costs, apart from its steps.
-_STEPS_A_RUN = 3
 
 
 class _Batch:
@@ -127,8 +124,7 @@ def _batches(
 ) -> Iterator[Iterator[_Batch]]:
     """The facts of the runs that have changed. With `progress`, they are to be written."""
     changed = journal.sql.rows("SELECT iri, steps FROM runs WHERE seq > ? ORDER BY seq", (since,))
-    parts = in_jobs(changed, lambda row: (row[1] + _STEPS_A_RUN) / _STEPS_A_JOB)
-    jobs = [_Job([run for run, _ in part], until, amends=bool(progress)) for part in parts]
+    jobs = [_Job(runs, until, amends=bool(progress)) for runs in jobs_of_runs(changed)]
 
     def joined(results: Iterator[_Batch | None]) -> Iterator[_Batch]:
         batch, done = _Batch(), 0
