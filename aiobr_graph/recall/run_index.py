@@ -105,9 +105,8 @@ def _update(connection: sqlite3.Connection, run: str, texts: _Texts, spelt: _Spe
             connection.execute("DELETE FROM steps WHERE id = ?", (id,))
     for position, text in texts.items():
         row = connection.execute("INSERT INTO steps VALUES (NULL, ?, ?, ?)", (run, position, text))
-        connection.execute(
-            _CHANGE_TERMS, (None, row.lastrowid, *(spelt.get(text) or _spellings(text)))
-        )
+        terms = spelt.get(text) or _spellings(text)
+        connection.execute(_CHANGE_TERMS, (None, row.lastrowid, *terms))
 
 
 def _texts(reader: Reader, run: Trajectory) -> Iterator[tuple[int, str]]:
