@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 from aiobr_graph.files.atomic import drafting
 from aiobr_graph.model.errors import UnreadableError, UsageError
+from aiobr_graph.model.json_values import without_comments
 
 _Keys = Sequence[str | int]
 
-_STRING_OR_COMMENT = re.compile(r'"(?:[^"\\\n]|\\.)*"|(//[^\r\n]*|/\*.*?\*/|\A\ufeff)', re.DOTALL)
 _BETWEEN = re.compile(r"[\s,:]*")
 _DECODER = json.JSONDecoder()
 
@@ -52,12 +52,12 @@ class _Member(NamedTuple):
 
 def parsed(text: str) -> Any:
     """Raises `json.JSONDecodeError`, with the line and the column."""
-    return json.loads(_without_comments(text))
+    return json.loads(without_comments(text))
 
 
 def with_member(text: str, path: _Keys, key: str | None, value: Any) -> str:
     """Add a last member to the object at `path` or, with no key, to the array."""
-    bare = _without_comments(text)
+    bare = without_comments(text)
     opening = _locate(bare, path)
     members = _members(bare, opening)
     newline = "\r\n" if "\r\n" in text else "\n"
@@ -73,7 +73,7 @@ def with_member(text: str, path: _Keys, key: str | None, value: Any) -> str:
 
 def without_member(text: str, path: _Keys) -> str:
     """The inverse of `with_member`."""
-    bare = _without_comments(text)
+    bare = without_comments(text)
     opening = _locate(bare, path[:-1])
     members = _members(bare, opening)
     gone = [member for member in members if member.key == path[-1]][-1]
@@ -89,11 +89,6 @@ def without_member(text: str, path: _Keys) -> str:
         return before + after[:comma] + after[comma + 1 :]
     emptied = len(before) == opening + 1 and after.lstrip()[0] in "]}"
     return before + (after.lstrip() if emptied else after)
-
-
-def _without_comments(text: str) -> str:
-    """Comments become spaces, so that offsets stay the same."""
-    return _STRING_OR_COMMENT.sub(lambda m: re.sub(r"[^\n]", " ", m[1]) if m[1] else m[0], text)
 
 
 def _locate(bare: str, path: _Keys) -> int:

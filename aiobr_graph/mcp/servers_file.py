@@ -11,15 +11,13 @@ from pathlib import Path
 from typing import Any
 
 from aiobr_graph.model.errors import UnreadableError, UsageError
+from aiobr_graph.model.json_values import JSON_STRING, without_comments
 
 # Set for each server that is started from a file, so that a script cannot make that endless.
 NESTED = "_AIOBR_UPSTREAM"
 _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
 _HEADER = re.compile(r"\s*([!#$%&'*+.^_`|~\w-]+)\s*:\s*([ -~]*?)\s*", re.ASCII)
-# Editors allow comments and trailing commas. Strings are matched so that they are left alone.
-_STRING = r'"(?:[^"\\\n]|\\.)*"'
-_COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*.*?\*/", re.DOTALL)
-_LAST_COMMA = re.compile(rf"({_STRING})|,(?=\s*[\]}}])")
+_LAST_COMMA = re.compile(rf"({JSON_STRING})|,(?=\s*[\]}}])")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,10 +86,8 @@ def checked_url(url: str) -> str:
 def _document(path: Path) -> Any:
     try:
         data = path.read_bytes()
-        text = data.decode(json.detect_encoding(data))
-        for pattern in (_COMMENT, _LAST_COMMA):
-            text = pattern.sub(lambda match: match[1] or re.sub(".", " ", match[0]), text)
-        return json.loads(text)
+        text = without_comments(data.decode(json.detect_encoding(data)))
+        return json.loads(_LAST_COMMA.sub(lambda match: match[1] or " ", text))
     except OSError as error:
         raise UnreadableError(f"{path}: {error.strerror}") from None
     except json.JSONDecodeError as error:

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from datetime import date, time
 from enum import Enum
@@ -13,6 +14,10 @@ MAX_DEPTH = 100
 DELTA_KEYS = 32
 DELTA_VALUE_LENGTH = 256
 
+# Strings are matched so that they are left alone.
+JSON_STRING = r'"(?:[^"\\\n]|\\.)*"'
+_COMMENT = rf"(?s){JSON_STRING}|(//[^\r\n]*|/\*.*?\*/|\A\ufeff)"
+
 Delta = dict[str, list[Any]]
 
 encode_json = json.JSONEncoder(
@@ -23,20 +28,25 @@ encode_json = json.JSONEncoder(
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     members = dict(pairs)
     if len(members) < len(pairs):
-        raise ValueError("a repeated key")
+        raise ValueError("a key is repeated")
     return members
 
 
 def _finite(text: str) -> float:
     number = float(text)
     if not math.isfinite(number):
-        raise ValueError("not a JSON number")
+        raise ValueError(f"{text} is not a finite number")
     return number
 
 
-_decode = json.JSONDecoder(
+decode_json = json.JSONDecoder(
     object_pairs_hook=_without_repeats, parse_float=_finite, parse_constant=_finite
 ).decode
+
+
+def without_comments(text: str) -> str:
+    """JSON as editors allow it. Comments become spaces, so that offsets stay the same."""
+    return re.sub(_COMMENT, lambda m: re.sub(r"[^\n]", " ", m[1]) if m[1] else m[0], text)
 
 
 def as_json(value: Any) -> Any:
@@ -49,7 +59,7 @@ def _from_text(text: str) -> Any:
     if not stripped or stripped[0] not in '{["-0123456789tf':
         return text
     try:
-        value = _decode(stripped)
+        value = decode_json(stripped)
     except (ValueError, RecursionError):
         return text
     if isinstance(value, dict | list):

@@ -13,6 +13,7 @@ from typing import Any
 import pyoxigraph
 
 from aiobr_graph.files.limits import nests_too_deeply
+from aiobr_graph.model.json_values import decode_json
 from aiobr_graph.rdf import terms
 from aiobr_graph.rdf.terms import RDF, XSD, Term
 from aiobr_graph.rdf.validation.violations import Violation, short_name
@@ -210,24 +211,6 @@ def _parse_json(lexical: str) -> Any:
     if nests_too_deeply(lexical):
         raise LossError("its JSON is nested too deeply", "JSON of less depth")
     try:
-        return _DECODER.decode(lexical)
+        return decode_json(lexical)
     except ValueError as error:
         raise LossError(f"its rdf:JSON text is not JSON: {error}", "well-formed JSON") from None
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    built = dict(pairs)
-    if len(built) < len(pairs):
-        raise ValueError("a key is repeated")
-    return built
-
-
-def _finite(written: str) -> float:
-    if not math.isfinite(number := float(written)):
-        raise ValueError(f"{written} is not a finite number")
-    return number
-
-
-_DECODER = json.JSONDecoder(
-    object_pairs_hook=_without_repeats, parse_float=_finite, parse_constant=_finite
-)
