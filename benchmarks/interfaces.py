@@ -12,6 +12,7 @@ import shlex
 import subprocess
 import tempfile
 import time
+from collections import defaultdict
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -25,11 +26,11 @@ from sessions import AIOBR, process
 
 from aiobr_graph import Ledger
 
-SMALL = ("coding-claude-gh", "coding-mini-swe")
+SMALL = ("coding-claude-gh",)
 LARGE = ("harbor-tmax", "harbor-lemoncrow", "tau2-airline", "sessions-agentv", "tau-airline")
 # Those that write come last. Each `label` leaves the rules something to do.
 COMMANDS = """world; runs; runs --search test; replay {run}; compare {run} {other}
-diff agent:{agent} agent:{agent2}; report --agent {agent}; report --format html; recall test
+diff model:{model} model:{model2}; report --model {model}; report --format html; recall test
 why {run}; skills; guards; check Bash; brief; suggest test; assess {run}; evaluate; export; verify
 score {run}; config; files; remember Tabs; label {run} failure; report; label {run} success; evolve
 compress; score; observe; publish site --base https://example.org/; copy copied; redact --yes
@@ -41,7 +42,7 @@ TOOLS = {
     "suggest": {"goal": "Mend the tests"},
     "check": {"trigger": "Bash", "arguments": {"command": "ls"}},
     "report": {},
-    "diff": {"base": "agent:{agent}", "new": "agent:{agent2}"},
+    "diff": {"base": "model:{model}", "new": "model:{model2}"},
     "replay": {"run": "{run}"},
     "query": {"text": "SELECT (COUNT(*) AS ?n) {{ ?run a aku:Trajectory }}"},
     "remember": {"content": "Tests run with make"},
@@ -114,8 +115,11 @@ def measure(logs, simulated_runs):
         with Ledger.open(folder / "ledger") as ledger:
             runs, world = sorted(ledger.runs(), key=lambda run: run.steps), ledger.world()
         print(f"{world.trajectories:,} runs, {world.transitions:,} steps")
-        agents = sorted({run.agent for run in runs if run.agent})
-        names = {"run": runs[-1].id, "other": runs[-2].id, "agent": agents[-1], "agent2": agents[0]}
+        models = defaultdict(set)
+        for run in runs:
+            models[run.task or run.id].update(filter(None, [run.model]))
+        rivals = sorted(max(models.values(), key=len)) or ["none"]
+        names = {"run": runs[-1].id, "other": runs[-2].id, "model": rivals[0], "model2": rivals[-1]}
         for part in (time_queries, time_pages, time_tools, time_commands):
             times.update(part(folder, names))
         return times

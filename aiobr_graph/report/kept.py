@@ -24,11 +24,11 @@ def kept_report(journal: Journal, chosen: RunFilter, assemble: Callable[[], Repo
     state = short_hash(ascii([head.hash, chosen, own, problem, code_stamp(), time.tzname]))
     with suppress(msgspec.DecodeError):
         kept = (read_cache(journal, name) or (0, b""))[1]
-        if kept.startswith(state.encode()):
-            return msgspec.json.decode(kept[len(state) :], type=Report)
+        if kept.startswith(f'["{state}"'.encode()):
+            return msgspec.json.decode(kept, type=tuple[str, Report])[1]
     report = assemble()
     # A user's claim may ask for the time, or have run out of it.
     is_lasting = not (report.problems or any(map(_ASKS_THE_TIME.search, own.values())))
     if is_lasting and journal.head() == head:
-        write_cache(journal, name, head, state.encode() + msgspec.json.encode(report))
+        write_cache(journal, name, head, msgspec.json.encode((state, report)))
     return report

@@ -111,8 +111,9 @@ class View:
         Without a checkpoint to start from, a small ledger is loaded into memory. That takes a
         quarter of the time, and its queries half.
         """
-        self._mending(lambda store, head: None, loading=True)
-        give_back_memory()
+        before = self._replica.seq
+        if self._mending(lambda store, head: head.seq, loading=True) != before:
+            give_back_memory()
 
     @contextmanager
     def pinned(self) -> Iterator[Head]:
