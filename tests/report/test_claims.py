@@ -158,10 +158,11 @@ def test_a_claim_can_have_a_threshold_and_a_line_in_the_brief(ledger, claims):
     )
     header = "# figure never: count ?step if ?path = none\n" + lines
     (claims / "reads.rq").write_text(re.sub("# say.*\n", header, READS))
+    assert "Often read" not in ledger.brief(hurried=True)
     assert [claim.text for claim in claims_of(ledger.report()) if ".py" in claim.text] == [
         "`src/a.py`: 4 reads."
     ]
-    assert "Often read" not in ledger.brief(hurried=True)
+    assert "Often read" in ledger.brief(hurried=True)
     assert ledger.brief() == ledger.brief(hurried=True)
     assert ledger.brief().endswith("\n\n- Often read. `src/a.py`: 4 reads.")
 
