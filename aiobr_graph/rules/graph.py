@@ -1,9 +1,8 @@
 """What the rules after `link` know of the runs: the rows of named queries over the graph."""
 
-import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -64,10 +63,15 @@ class Retry(NamedTuple):
     changes: Sequence[str]
 
 
-def _shared_value(term: Any) -> Any:
-    """Many rows name the same step, or hold the same fact."""
-    value = python_value(term)
-    return sys.intern(value) if type(value) is str else value
+def _rows_sharing_text(results: Any) -> Any:
+    """Many rows name the same step or fact. On some Pythons, `sys.intern` would never free them."""
+    texts: dict[str, str] = {}
+
+    def shared(term: Any) -> Any:
+        value = python_value(term)
+        return texts.setdefault(value, value) if type(value) is str else value
+
+    return python_results(results, shared)
 
 
 class Graph:
@@ -87,7 +91,7 @@ class Graph:
         lone = cache(lambda: lone_steps(journal, head.seq))
         return cls(
             head.base,
-            lambda query: view.evaluate(query, partial(python_results, value=_shared_value)),
+            lambda query: view.evaluate(query, _rows_sharing_text),
             lambda run: lone().get(run) or load_trajectory(journal, run, until=head.seq),
         )
 
