@@ -119,9 +119,10 @@ class LogReader:
             grown = log.read(self._journal, self.index, self.notices.add)
         if earlier and grown:
             mark.extents, mark.entries = dict(earlier.extents), dict(earlier.entries)
-            for record, staged, mark.extents[staged.iri], _ in grown.sequels:
-                add(staged)
-                self.index.add(record)
+            for sequel in grown.sequels:
+                mark.extents[sequel.staged.iri] = sequel.extent
+                add(sequel.staged)
+                self.index.add(sequel.record)
         # What is appended while it is read belongs to the next reading.
         records = grown.new if grown else self._runs([sources[0].first_bytes(size)], unit.format)
         self._stage(records, sources, unit.format, add, mark)

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Mapping
-from itertools import chain, starmap
+from itertools import chain
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -26,12 +26,10 @@ from aiobr_graph.rdf.trajectories import read_trajectory
 from aiobr_graph.rdf.validation.shacl import require_valid
 from aiobr_graph.store import graphs
 from aiobr_graph.store.catalogue import AT_OR_BELOW, bindable, holder, is_run, missing, origins_of
-from aiobr_graph.store.journal.entries import replay, replay_lines, unpacked_pieces
+from aiobr_graph.store.journal.entries import replay, replay_lines
 from aiobr_graph.store.journal.transactions import Journal, Reader, Transaction
 
 _ALL = 2**61
-_PAYLOADS = """SELECT seq, payload FROM entries WHERE graph = ? AND seq > ? AND seq <= ?
-               AND payload IS NOT NULL ORDER BY seq"""
 
 
 def load_trajectory(reader: Reader, run: str, *, until: int | None = None) -> Trajectory:
@@ -63,19 +61,19 @@ def load_end(journal: Journal, run: str, after: int, earlier: End | None = None)
     """An imported run after so many steps. The lines of those are passed over, unparsed."""
     with journal.snapshot() as reader:
         rows = reader.sql.rows("SELECT seq, steps FROM runs WHERE iri = ?", (run,))
-        generation, since, kept = reader.head().generation, 0, b""
-        if earlier and earlier.generation == generation and earlier.after <= after:
-            since, kept = earlier.seq, earlier.lines
         if not rows:
             return None
         [(seq, steps)] = rows
-        entries = reader.sql.rows(_PAYLOADS, (run, since, seq))
+        generation, since, kept = reader.head().generation, 0, b""
+        if earlier and earlier.generation == generation and earlier.after <= after:
+            since, kept = earlier.seq, earlier.lines
+        pieces = reader.standing_pieces(run, since, seq)
     late = "|".join(map(str, range(after + 1, steps + 1)))
     own = rf"> (?!{AKU.step}|{AKU.recordKey})|> {AKU.step} \S+/(?:{late})>|/usage/|/state/0>"
     of_steps = rf"/st(?:ep|ate)/(?:{late})\b|/step/\d+> {AKU.delta}"
     wanted = re.compile(rf"\n(- )?(<{re.escape(run)}(?:{own}|{of_steps}).*)".encode())
     lines: dict[bytes, None] = {}
-    for piece in chain([kept], *starmap(unpacked_pieces, entries)):
+    for piece in chain([kept], pieces):
         for is_removed, line in wanted.findall(b"\n" + piece):
             if is_removed:
                 lines.pop(line, None)

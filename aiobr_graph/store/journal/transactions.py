@@ -29,6 +29,7 @@ from aiobr_graph.store.journal.entries import (
     payload_digest,
     read_entry,
     replay,
+    unpacked_pieces,
 )
 from aiobr_graph.store.journal.index_tables import index_entry
 from aiobr_graph.text.names import graph_name
@@ -122,6 +123,13 @@ class Reader:
         statement = f"""SELECT {COLUMNS} FROM entries WHERE graph = ? AND payload IS NOT NULL
                         ORDER BY seq"""
         return list(map(read_entry, self.sql.rows(statement, (graph,))))
+
+    def standing_pieces(self, graph: str, after: int, until: int) -> Iterator[bytes]:
+        """Their payloads between two positions, read now and unpacked a piece at a time."""
+        statement = """SELECT seq, payload FROM entries WHERE graph = ? AND seq > ? AND seq <= ?
+                       AND payload IS NOT NULL ORDER BY seq"""
+        rows = self.sql.rows(statement, (graph, after, until))
+        return (piece for row in rows for piece in unpacked_pieces(*row))
 
     def triples(self, graph: str, subject: str | None = None) -> list[Triple]:
         """What a graph holds now; with `subject`, what the entries on that subject put there."""

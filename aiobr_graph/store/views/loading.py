@@ -7,7 +7,7 @@ from pyoxigraph import NamedNode, RdfFormat, Store, parse
 from aiobr_graph.rdf.terms import Triple
 from aiobr_graph.store.journal.entries import Entry, encode_payload
 
-# On disk, each batch makes table files that RocksDB must merge. It takes six times its size.
+# Loading a batch takes six times its size in memory. On disk, each makes files to be merged.
 _BATCH_BYTES, _BATCH_BYTES_IN_MEMORY = 32 * 2**20, 2 * 2**20
 # The bulk loader writes table files of its own, which is only worth it for many quads.
 _BULK_BYTES = 2**20
