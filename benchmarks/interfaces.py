@@ -1,4 +1,4 @@
-"""Every command, page, MCP tool and named query, on a large ledger and on a small one.
+"""The commands, pages, MCP tools and named queries that use a ledger, on a large and a small one.
 
 python benchmarks/interfaces.py [--data ../shared/data] [--small PATH ...] [--large PATH ...]
 
@@ -21,7 +21,7 @@ from urllib.request import ProxyHandler, Request, build_opener
 
 from baselines import ABOUT_ONE_RUN
 from made_up_runs import write_logs
-from real_logs import report, seconds
+from real_logs import DATA, report, seconds
 from sessions import AIOBR, process
 
 from aiobr_graph import Ledger
@@ -91,7 +91,7 @@ def time_tools(folder, names):
 
 
 def time_commands(folder, names):
-    for command in dict.fromkeys(COMMANDS.replace("\n", "; ").split("; ")):
+    for command in COMMANDS.replace("\n", "; ").split("; "):
         words = [word.format(**names) for word in shlex.split(command)]
         start = time.perf_counter()
         done = subprocess.run(
@@ -135,7 +135,7 @@ def main(data, small, large):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path(__file__).parents[2] / "shared" / "data")
+    parser.add_argument("--data", type=Path, default=DATA)
     for size in ("--small", "--large"):
         parser.add_argument(size, type=Path, nargs="+", metavar="PATH")
     main(**vars(parser.parse_args()))

@@ -23,6 +23,7 @@ from made_up_runs import write_logs
 from aiobr_graph import Ledger
 
 CORPORA = {"tau-airline": 200, "tau2-airline": 400, "coding-claude-gh": 100}
+DATA = Path(__file__).parents[2] / "shared" / "data"
 GIVEN = ("arguments", "result", "error", "cue", "said")
 
 
@@ -47,6 +48,14 @@ def report(work, ours, baseline, goal, unit="ms", scale=1e3):
     verdict = "" if goal is None else "holds" if ours <= goal * baseline else "MISSED"
     figures = f"{ours * scale:10.2f} {baseline * scale:10.2f} {unit:2} {ours / baseline:6.2f}"
     print(f"{work:58} {figures} {goal or '':5}  {verdict}", flush=True)
+
+
+def options(description, parts, rounds):
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--data", type=Path, default=DATA)
+    parser.add_argument("--rounds", type=int, default=rounds)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
+    return vars(parser.parse_args())
 
 
 def medians(pairs):
@@ -165,8 +174,4 @@ def main(data, rounds, parts):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path(__file__).parents[2] / "shared" / "data")
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
-    main(**vars(parser.parse_args()))
+    main(**options(__doc__, PARTS, rounds=5))

@@ -6,7 +6,6 @@ python benchmarks/sessions.py [--data ../shared/data] [--rounds 3] [PART ...]
 absent, simulated ones stand in. The long sessions, runs and traces are always simulated.
 """
 
-import argparse
 import gzip
 import json
 import os
@@ -22,7 +21,7 @@ from statistics import median
 
 from filelock import FileLock
 from made_up_runs import add_to_session, shell_step, write_logs
-from real_logs import disk_bytes, report, seconds
+from real_logs import disk_bytes, medians, options, report, seconds
 
 from aiobr_graph import Ledger
 
@@ -35,10 +34,10 @@ UNSEEN = """@prefix sh: <http://www.w3.org/ns/shacl#> .
 SETTLING_SECONDS = 2
 
 
-def process(*words, **options):
+def process(*words, **how):
     """Its seconds by the clock, and the most memory that it or a child took, in bytes."""
     start, quiet = time.perf_counter(), dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
-    with subprocess.Popen(words, **quiet, **options) as running:
+    with subprocess.Popen(words, **quiet, **how) as running:
         _, status, usage = os.wait4(running.pid, 0)
     assert status == 0, words
     return time.perf_counter() - start, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
@@ -144,7 +143,7 @@ class Session:
 
 
 def in_turns(work, sessions, rounds):
-    return list(zip(*([work(each) for each in sessions] for _ in range(rounds)), strict=True))
+    return [[work(each) for each in sessions] for _ in range(rounds)]
 
 
 def stopped_sessions(folder, *lengths):
@@ -160,16 +159,16 @@ def measure_long_session(data, folder, rounds):
     title = f"in {sessions[0].log.stat().st_size / 1e6:.0f} MB : in 50 steps"
     learning = in_turns(Session.learn_a_step, sessions, rounds)
     for at, (name, unit, scale) in enumerate([("time", "s", 1), ("memory", "MB", 1e-6)]):
-        medians = (median(pair[at] for pair in each) for each in learning)
-        report(f"the learner's {name} for a step {title}", *medians, 2, unit, scale)
-    report(f"resuming {title}", *map(median, in_turns(Session.resume, sessions, rounds)), 1.5)
+        pair = medians((long[at], short[at]) for long, short in learning)
+        report(f"the learner's {name} for a step {title}", *pair, 2, unit, scale)
+    report(f"resuming {title}", *medians(in_turns(Session.resume, sessions, rounds)), 1.5)
     sessions[0].require_guarded()
 
 
 def measure_guard(data, folder, rounds):
     sessions = stopped_sessions(folder, 2_000, 50)
-    medians = map(median, in_turns(Session.check, sessions, 5 * rounds))
-    report("a Guard about the run after 2,000 steps : after 50", *medians, 2)
+    pair = medians(in_turns(Session.check, sessions, 5 * rounds))
+    report("a Guard about the run after 2,000 steps : after 50", *pair, 2)
     sessions[0].require_guarded()
 
 
@@ -236,8 +235,4 @@ def main(data, rounds, parts):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path(__file__).parents[2] / "shared" / "data")
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
-    main(**vars(parser.parse_args()))
+    main(**options(__doc__, PARTS, rounds=3))
